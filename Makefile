@@ -6,19 +6,20 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" paimon_fdw.con
 MODULE_big = paimon_fdw
 
 SOURCES := $(sort $(wildcard fdw/*/*.c fdw/*/*/*.c))
-OBJS = $(SOURCES:.c=.o)
-SERVER_OBJS = $(filter fdw/postgres/%,$(OBJS))
+SERVER_SOURCES = $(filter fdw/postgres/%,$(SOURCES))
+OBJS = $(SOURCES:%.c=build/release/%.o)
+SERVER_OBJS = $(SERVER_SOURCES:%.c=build/release/%.o)
 DATA := $(sort $(wildcard $(EXTENSION)--*.sql))
 
 REGRESS = $(or $(T),$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
 
-# libcurl is loaded on first use, by fdw/io/libcurl.c.
+# libcurl is loaded on first use, by fdw/io/http/libcurl.c.
 LIBRARIES := $(filter-out -lcurl,$(shell awk '/^[a-z]/ { print "-l" $$1 }' test/tools/libraries)) -ldl -lm
-PG_CPPFLAGS = -Iinclude -D_GNU_SOURCE
+PG_CPPFLAGS = -Iinclude -Ifdw -D_GNU_SOURCE
 PG_CFLAGS = -MMD -MP -fvisibility=hidden
 SHLIB_LINK = $(LIBRARIES)
-EXTRA_CLEAN = $(SOURCES:.c=.d) build
+EXTRA_CLEAN = build
 
 # The server's JIT has nothing to inline from a wrapper.
 override with_llvm = no
@@ -43,6 +44,10 @@ override CPPFLAGS += -idirafter build/include
 $(SERVER_OBJS): | build/include/xlocale.h
 endif
 
+build/release/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -c -o $@ $<
+
 build/include/xlocale.h:
 	@mkdir -p $(@D) && echo '#include <locale.h>' > $@
 
@@ -62,7 +67,7 @@ build/server: FORCE
 
 .PHONY: FORCE
 
--include $(SOURCES:.c=.d)
+-include $(OBJS:.o=.d)
 include test/unit/unit.mk
 include test/test.mk
 include test/fuzz/fuzz.mk

@@ -8,12 +8,12 @@ STAGED = PG_CONFIG=$$(PG_CONFIG='$(PG_CONFIG)' test/tools/stage) && export PG_CO
 
 # With SANITIZE=1 or COVERAGE=1 the server loads a library made of the unit tests' objects.
 ifneq ($(VARIANT),)
-STAGED_OBJS = $(OBJS:%=$(UNIT_DIR)/%)
+STAGED_OBJS = $(SOURCES:%.c=$(UNIT_DIR)/%.o)
 STAGED_CC = $(CC) $(UNIT_FLAGS)
 UNIT_FLAGS += -fPIC -fvisibility=hidden
-$(SERVER_OBJS:%=$(UNIT_DIR)/%): UNIT_FLAGS += $(CPPFLAGS)
-$(SERVER_OBJS:%=$(UNIT_DIR)/%): build/server
--include $(SERVER_OBJS:%.o=$(UNIT_DIR)/%.d)
+$(SERVER_SOURCES:%.c=$(UNIT_DIR)/%.o): UNIT_FLAGS += $(CPPFLAGS)
+$(SERVER_SOURCES:%.c=$(UNIT_DIR)/%.o): build/server
+-include $(SERVER_SOURCES:%.c=$(UNIT_DIR)/%.d)
 else
 STAGED_OBJS = $(OBJS)
 STAGED_CC = $(CC) $(filter-out -MMD -MP,$(CFLAGS)) $(LDFLAGS)
@@ -74,7 +74,7 @@ SUITES = unit regress integration
 
 coverage:
 	@test/tools/packages build server python
-	+@$(SUBMAKE) all build/unit-counted $(SERVER_OBJS:%=build/objects-counted/%) COVERAGE=1
+	+@$(SUBMAKE) all build/unit-counted $(SERVER_SOURCES:%.c=build/objects-counted/%.o) COVERAGE=1
 	+@test/tools/coverage $(SUITES)
 
 lint:

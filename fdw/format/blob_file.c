@@ -13,10 +13,10 @@
  * from the last.  NULL and unchanged rows have a negative one, and no bytes.
  */
 #include "format/blob_file.h"
-#include "base/codec.h"
+#include "base/codec/codec.h"
 #include "base/host.h"
 #include "base/limits.h"
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/format.h"
 
 #define VERSION		 1

@@ -6,7 +6,7 @@
 
 #include "base/host.h"
 #include "base/limits.h"
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/variant_encoding.h"
 
 /* The size of a primitive that is preceded by its length. */

@@ -9,7 +9,7 @@
 
 #include "base/bytes_set.h"
 #include "base/host.h"
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/variant.h"
 #include "format/variant_encoding.h"
 

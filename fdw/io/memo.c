@@ -5,7 +5,7 @@
  * A memo's bytes are the time it was written, and then its text.
  */
 #include "base/buffer.h"
-#include "base/cursor.h"
+#include "base/codec/cursor.h"
 #include "io/clock.h"
 #include "io/memo.h"
 

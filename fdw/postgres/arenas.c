@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "postgres/host.h"
-#include "postgres/settings.h"
+#include "postgres/options/settings.h"
 
 /* Adding up a scan's contexts is slow, so it is done once in so many bytes. */
 #define WEIGHING_STEP ((size_t) (8 * PM_MB))

@@ -13,13 +13,13 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "io/libcurl.h"
-#include "postgres/aggregate.h"
-#include "postgres/executor.h"
-#include "postgres/import.h"
-#include "postgres/join.h"
-#include "postgres/settings.h"
-#include "postgres/shared.h"
+#include "io/http/libcurl.h"
+#include "postgres/aggregate/aggregate.h"
+#include "postgres/node/foreign_scan.h"
+#include "postgres/commands/import.h"
+#include "postgres/join/join.h"
+#include "postgres/options/settings.h"
+#include "postgres/cache/shared.h"
 
 PG_MODULE_MAGIC;
 

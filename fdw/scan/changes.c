@@ -11,7 +11,7 @@
 
 #include "scan/changes.h"
 #include "base/host.h"
-#include "scan/split.h"
+#include "scan/plan/split.h"
 
 /* Keys are looked up if they are at most this share of a bucket's rows. */
 #define LOOKUP_SHARE 4

@@ -13,7 +13,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/filter.h"
+#include "predicate/filter.h"
 #include "base/host.h"
 #include "scan/row_index.h"
 

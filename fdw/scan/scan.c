@@ -7,7 +7,7 @@
  * share round trips, and delivers from the first that has a batch.
  */
 #include "base/host.h"
-#include "scan/task.h"
+#include "scan/read/task.h"
 
 #define MAX_OPEN_FILES 256
 

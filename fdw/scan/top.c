@@ -10,7 +10,7 @@
  * wider part, before the rest.
  */
 #include "scan/top.h"
-#include "scan/split.h"
+#include "scan/plan/split.h"
 
 /* Each try takes this many times as much of the range as the one before. */
 #define WIDENING 64

@@ -10,8 +10,8 @@
  */
 #include "table/binary_row.h"
 
-#include "base/calendar.h"
-#include "base/cursor.h"
+#include "base/types/calendar.h"
+#include "base/codec/cursor.h"
 
 #define SLOT_SIZE		  8
 #define KIND_BITS		  8

@@ -8,9 +8,9 @@
  */
 #include <stdlib.h>
 
-#include "base/calendar.h"
+#include "base/types/calendar.h"
 #include "table/bounds.h"
-#include "table/segment.h"
+#include "table/segment/segment.h"
 
 /* 1600-01-01, by when Java's two calendars agree. */
 #define FIRST_GREGORIAN_DAY (-135140)

@@ -4,7 +4,7 @@
  */
 #include "table/bucket.h"
 
-#include "base/cursor.h"
+#include "base/codec/cursor.h"
 #include "table/binary_row.h"
 
 #define MURMUR_SEED 42

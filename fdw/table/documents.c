@@ -10,7 +10,7 @@
 #include "table/documents.h"
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/codec/json.h"
 
 #define MOST_DOCUMENTS 256
 #define MOST_JSON	   (4 * PM_MB)

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "base/java_text.h"
+#include "base/types/java_text.h"
 
 #define MOST_ID_DIGITS 18
 

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/blob.h"
+#include "base/cache.h"
 #include "base/error.h"
-#include "base/java_text.h"
+#include "base/types/java_text.h"
 #include "base/limits.h"
 #include "table/schema_types.h"
 

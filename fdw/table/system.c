@@ -5,9 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/calendar.h"
+#include "base/types/calendar.h"
 #include "base/host.h"
-#include "base/json.h"
+#include "base/codec/json.h"
 #include "base/limits.h"
 #include "table/system.h"
 #include "table/paths.h"

@@ -8,10 +8,10 @@
 #include <stdlib.h>
 
 #include "base/host.h"
-#include "base/java_text.h"
-#include "base/packed.h"
+#include "base/types/java_text.h"
+#include "base/types/packed.h"
 #include "table/binary_row.h"
-#include "table/manifest_records.h"
+#include "table/manifest/records.h"
 #include "table/paths.h"
 #include "table/system.h"
 

@@ -4,8 +4,8 @@
  */
 #include "table/table.h"
 
-#include "base/cursor.h"
-#include "base/java_text.h"
+#include "base/codec/cursor.h"
+#include "base/types/java_text.h"
 #include "base/limits.h"
 #include "table/rules.h"
 #include "table/paths.h"

@@ -11,8 +11,8 @@
 #include "table/versions.h"
 
 #include "base/host.h"
-#include "base/java_text.h"
-#include "base/json.h"
+#include "base/types/java_text.h"
+#include "base/codec/json.h"
 #include "base/limits.h"
 #include "table/paths.h"
 

@@ -4,8 +4,8 @@
  *
  * No allocation returns NULL: it raises, as does one past PM_MAX_ALLOCATION.
  */
-#ifndef PM_ARENA_H
-#define PM_ARENA_H
+#ifndef PM_BASE_ARENA_H
+#define PM_BASE_ARENA_H
 
 #include "base/base.h"
 

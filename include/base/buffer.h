@@ -2,8 +2,8 @@
  * buffer.h
  *		Growing bytes that we own.
  */
-#ifndef PM_BUFFER_H
-#define PM_BUFFER_H
+#ifndef PM_BASE_BUFFER_H
+#define PM_BASE_BUFFER_H
 
 #include "base/arena.h"
 

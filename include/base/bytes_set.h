@@ -2,10 +2,10 @@
  * bytes_set.h
  *		Numbers distinct strings of bytes in the order that they are first seen.
  */
-#ifndef PM_BYTES_SET_H
-#define PM_BYTES_SET_H
+#ifndef PM_BASE_BYTES_SET_H
+#define PM_BASE_BYTES_SET_H
 
-#include "base/vector.h"
+#include "base/types/vector.h"
 
 typedef struct PmBytesSet
 {

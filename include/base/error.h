@@ -7,8 +7,8 @@
  * with pm_arena_on_release().  Messages follow PostgreSQL's style guide, and
  * never hold a secret or a value from a row.
  */
-#ifndef PM_ERROR_H
-#define PM_ERROR_H
+#ifndef PM_BASE_ERROR_H
+#define PM_BASE_ERROR_H
 
 #include "base/base.h"
 

@@ -5,8 +5,8 @@
  * fdw/postgres answers for a backend, and test/unit for a plain process.  The
  * host also provides the functions so marked in arena.h, error.h and blob.h.
  */
-#ifndef PM_HOST_H
-#define PM_HOST_H
+#ifndef PM_BASE_HOST_H
+#define PM_BASE_HOST_H
 
 #include <poll.h>
 

@@ -2,8 +2,8 @@
  * limits.h
  *		Ceilings on what a file may ask of us, set above what real tables bring.
  */
-#ifndef PM_LIMITS_H
-#define PM_LIMITS_H
+#ifndef PM_BASE_LIMITS_H
+#define PM_BASE_LIMITS_H
 
 #include "base/base.h"
 

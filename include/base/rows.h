@@ -2,8 +2,8 @@
  * rows.h
  *		Sets of row positions in a file, as ordered and disjoint ranges.
  */
-#ifndef PM_ROWS_H
-#define PM_ROWS_H
+#ifndef PM_BASE_ROWS_H
+#define PM_BASE_ROWS_H
 
 #include "base/arena.h"
 

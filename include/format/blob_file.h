@@ -2,8 +2,8 @@
  * blob_file.h
  *		What a ".blob" file offers beyond its one column.
  */
-#ifndef PM_BLOB_FILE_H
-#define PM_BLOB_FILE_H
+#ifndef PM_FORMAT_BLOB_FILE_H
+#define PM_FORMAT_BLOB_FILE_H
 
 #include "format/reader.h"
 

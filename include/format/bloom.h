@@ -4,8 +4,8 @@
  *
  * They differ only in how they hash strings.  Parquet's is another design.
  */
-#ifndef PM_BLOOM_H
-#define PM_BLOOM_H
+#ifndef PM_FORMAT_BLOOM_H
+#define PM_FORMAT_BLOOM_H
 
 #include "base/base.h"
 

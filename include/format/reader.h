@@ -7,10 +7,10 @@
  * requests them and returns false or NULL, and is called again, with the same
  * arguments, after pm_io_wait().
  */
-#ifndef PM_READER_H
-#define PM_READER_H
+#ifndef PM_FORMAT_READER_H
+#define PM_FORMAT_READER_H
 
-#include "base/predicate.h"
+#include "predicate/predicate.h"
 #include "base/rows.h"
 #include "io/readahead.h"
 

@@ -6,10 +6,10 @@
  * and sees that the members of a container do not share bytes, so a caller
  * may simply recurse.
  */
-#ifndef PM_VARIANT_H
-#define PM_VARIANT_H
+#ifndef PM_FORMAT_VARIANT_H
+#define PM_FORMAT_VARIANT_H
 
-#include "base/vector.h"
+#include "base/types/vector.h"
 
 #define PM_UUID_SIZE 16
 

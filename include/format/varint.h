@@ -6,10 +6,10 @@
  * The bytes must be followed by PM_BUFFER_SLACK readable ones, and the caller
  * checks afterwards that it has not run into those.
  */
-#ifndef PM_VARINT_H
-#define PM_VARINT_H
+#ifndef PM_FORMAT_VARINT_H
+#define PM_FORMAT_VARINT_H
 
-#include "base/cursor.h"
+#include "base/codec/cursor.h"
 
 #define PM_MAX_VARINT_SIZE 10
 

@@ -2,12 +2,12 @@
  * clock.h
  *		The two clocks that requests and credentials go by.
  */
-#ifndef PM_CLOCK_H
-#define PM_CLOCK_H
+#ifndef PM_IO_CLOCK_H
+#define PM_IO_CLOCK_H
 
 #include <time.h>
 
-#include "base/type.h"
+#include "base/types/type.h"
 
 #define PM_MICROS_PER_MILLI INT64_C(1000)
 

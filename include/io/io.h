@@ -5,7 +5,7 @@
 #ifndef PM_IO_H
 #define PM_IO_H
 
-#include "io/store.h"
+#include "io/store/store.h"
 
 typedef struct PmIoSettings
 {

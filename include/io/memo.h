@@ -6,11 +6,11 @@
  * need not ask again.  The process keeps a copy too, since a note may be too
  * long to keep, or the cache be turned off.
  */
-#ifndef PM_MEMO_H
-#define PM_MEMO_H
+#ifndef PM_IO_MEMO_H
+#define PM_IO_MEMO_H
 
-#include "base/blob.h"
-#include "base/json.h"
+#include "base/cache.h"
+#include "base/codec/json.h"
 
 /* The newest memo under the key, or NULL if there is none as young as that. */
 extern json_t *pm_memo_read(PmArena *arena, PmBlobKey key, int64_t max_age_ms);

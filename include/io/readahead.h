@@ -6,8 +6,8 @@
  * A range stays until the reader says that it has passed the range's "until",
  * a position in whatever unit the reader counts in: rows, for a data file.
  */
-#ifndef PM_READAHEAD_H
-#define PM_READAHEAD_H
+#ifndef PM_IO_READAHEAD_H
+#define PM_IO_READAHEAD_H
 
 #include "base/buffer.h"
 #include "io/io.h"

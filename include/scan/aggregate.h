@@ -2,8 +2,8 @@
  * aggregate.h
  *		Groups and aggregates the batches of a scan, in bounded memory.
  */
-#ifndef PM_AGGREGATE_H
-#define PM_AGGREGATE_H
+#ifndef PM_SCAN_AGGREGATE_H
+#define PM_SCAN_AGGREGATE_H
 
 #include "scan/aggregate/expression.h"
 #include "scan/aggregate/groups.h"

@@ -2,8 +2,8 @@
  * changes.h
  *		The rows in which two versions of a table may differ.
  */
-#ifndef PM_CHANGES_H
-#define PM_CHANGES_H
+#ifndef PM_SCAN_CHANGES_H
+#define PM_SCAN_CHANGES_H
 
 #include "scan/scan.h"
 

@@ -5,8 +5,8 @@
  * It stands in for a scan that is started over and over with other values, as
  * under a correlated subquery on a column that is not the key.
  */
-#ifndef PM_ROW_INDEX_H
-#define PM_ROW_INDEX_H
+#ifndef PM_SCAN_ROW_INDEX_H
+#define PM_SCAN_ROW_INDEX_H
 
 #include "scan/scan.h"
 

@@ -5,7 +5,7 @@
 #ifndef PM_SCAN_H
 #define PM_SCAN_H
 
-#include "table/files.h"
+#include "table/manifest/files.h"
 
 /* A column of the table, or a field of nested ROWs. */
 typedef struct PmScanColumn

@@ -2,8 +2,8 @@
  * top.h
  *		Bounds the rows that ORDER BY ... LIMIT can return.
  */
-#ifndef PM_TOP_H
-#define PM_TOP_H
+#ifndef PM_SCAN_TOP_H
+#define PM_SCAN_TOP_H
 
 #include "scan/scan.h"
 

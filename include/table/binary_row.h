@@ -2,10 +2,10 @@
  * binary_row.h
  *		Paimon's BinaryRow, in which manifests hold keys, partitions and bounds.
  */
-#ifndef PM_BINARY_ROW_H
-#define PM_BINARY_ROW_H
+#ifndef PM_TABLE_BINARY_ROW_H
+#define PM_TABLE_BINARY_ROW_H
 
-#include "base/vector.h"
+#include "base/types/vector.h"
 
 /* The number of fields of a row as a manifest holds it, led by that count. */
 extern int pm_binary_row_arity(PmBytes row);

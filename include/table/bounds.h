@@ -2,10 +2,10 @@
  * bounds.h
  *		Where a manifest describes other values than its file gives back.
  */
-#ifndef PM_BOUNDS_H
-#define PM_BOUNDS_H
+#ifndef PM_TABLE_BOUNDS_H
+#define PM_TABLE_BOUNDS_H
 
-#include "table/files.h"
+#include "table/manifest/files.h"
 
 /*
  * May ORC give back another value than it was given?  It fits strings to their

@@ -2,10 +2,10 @@
  * bucket.h
  *		From a key to its bucket.
  */
-#ifndef PM_BUCKET_H
-#define PM_BUCKET_H
+#ifndef PM_TABLE_BUCKET_H
+#define PM_TABLE_BUCKET_H
 
-#include "base/vector.h"
+#include "base/types/vector.h"
 #include "table/table.h"
 
 typedef struct PmBucketHasher PmBucketHasher;

@@ -2,11 +2,11 @@
  * paths.h
  *		Where a table's files lie.  No name from a manifest can lead elsewhere.
  */
-#ifndef PM_PATHS_H
-#define PM_PATHS_H
+#ifndef PM_TABLE_PATHS_H
+#define PM_TABLE_PATHS_H
 
 #include "format/reader.h"
-#include "table/files.h"
+#include "table/manifest/files.h"
 
 /* Does the name stay within the folder that it is appended to? */
 extern bool pm_is_plain_name(const char *name);

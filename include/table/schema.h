@@ -2,10 +2,10 @@
  * schema.h
  *		A table's schema file: its fields, keys and options.
  */
-#ifndef PM_SCHEMA_H
-#define PM_SCHEMA_H
+#ifndef PM_TABLE_SCHEMA_H
+#define PM_TABLE_SCHEMA_H
 
-#include "base/type.h"
+#include "base/types/type.h"
 
 typedef struct PmOption
 {

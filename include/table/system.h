@@ -6,10 +6,10 @@
  * instant or a duration is a number of microseconds, JSON is text, and a list
  * of names is a packed array.
  */
-#ifndef PM_SYSTEM_H
-#define PM_SYSTEM_H
+#ifndef PM_TABLE_SYSTEM_H
+#define PM_TABLE_SYSTEM_H
 
-#include "base/vector.h"
+#include "base/types/vector.h"
 #include "table/table.h"
 
 #define PM_MAX_SYSTEM_COLUMNS 20

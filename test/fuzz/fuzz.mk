@@ -2,7 +2,7 @@
 # FUZZ_SECONDS; T picks targets. "make fuzz-replay" is its quick form, without clang.
 
 FUZZ_SECONDS = 600
-FUZZ_SOURCES = $(filter-out $(SERVER_OBJS:.o=.c),$(SOURCES)) $(wildcard test/unit/host*.c) \
+FUZZ_SOURCES = $(filter-out $(SERVER_SOURCES),$(SOURCES)) $(wildcard test/unit/host*.c) \
 	test/unit/data_file.c test/unit/slow_store.c \
 	$(filter-out %/replay.c,$(wildcard test/fuzz/*.c))
 FUZZ_FLAGS = -g -O1 -fwrapv -fno-strict-aliasing -DPM_CHECKED -fsanitize=fuzzer,address,undefined \

@@ -5,9 +5,9 @@
  * The linker sends calls of pm_http_start and pm_http_wait here, so nothing is
  * ever sent.
  */
-#include "base/cursor.h"
+#include "base/codec/cursor.h"
 #include "fuzz.h"
-#include "io/s3.h"
+#include "io/store/s3.h"
 
 extern __typeof__(pm_http_start) __wrap_pm_http_start;
 extern __typeof__(pm_http_wait)	 __wrap_pm_http_wait;

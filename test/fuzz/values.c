@@ -2,7 +2,7 @@
  * values.c
  *		Looks into values, and takes bytes for a binary row or a variant.
  */
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/variant.h"
 #include "fuzz.h"
 #include "table/binary_row.h"

@@ -2,7 +2,7 @@
  * host_blobs.c
  *		The blob store for a plain process: a list that never evicts.
  */
-#include "base/blob.h"
+#include "base/cache.h"
 #include "base/buffer.h"
 #include "unit.h"
 

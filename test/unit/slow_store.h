@@ -8,7 +8,7 @@
 #ifndef SLOW_STORE_H
 #define SLOW_STORE_H
 
-#include "io/driver.h"
+#include "io/store/driver.h"
 
 extern const PmDriver slow_store_driver;
 

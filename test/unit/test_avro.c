@@ -2,7 +2,7 @@
  * test_avro.c
  *		Avro files that no fixture is like: large ones, and rare encodings.
  */
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "data_file.h"
 #include "folder.h"
 #include "slow_store.h"

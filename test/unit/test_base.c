@@ -4,9 +4,9 @@
  */
 #include <math.h>
 
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "base/rows.h"
-#include "base/utf8.h"
+#include "base/codec/utf8.h"
 #include "unit.h"
 
 static PmRows

@@ -6,10 +6,10 @@
 
 #include <roaring/roaring.h>
 
-#include "base/bitmap.h"
-#include "base/codec.h"
+#include "base/codec/bitmap.h"
+#include "base/codec/codec.h"
 #include "folder.h"
-#include "table/indexes.h"
+#include "table/index/indexes.h"
 
 #define SPAN 300000
 

@@ -4,10 +4,10 @@
  */
 #include "unit.h"
 
-#include "base/calendar.h"
-#include "base/cast.h"
-#include "base/java_text.h"
-#include "base/packed.h"
+#include "base/types/calendar.h"
+#include "base/types/cast.h"
+#include "base/types/java_text.h"
+#include "base/types/packed.h"
 #include "table/schema_types.h"
 
 #define LTZ "TIMESTAMP(3) WITH LOCAL TIME ZONE"

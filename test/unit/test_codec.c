@@ -9,7 +9,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/codec.h"
+#include "base/codec/codec.h"
 #include "base/limits.h"
 #include "unit.h"
 

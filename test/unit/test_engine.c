@@ -2,7 +2,7 @@
  * test_engine.c
  *		The merge engines where Java fails, and so leaves no fixture an answer.
  */
-#include "scan/engine.h"
+#include "scan/engine/engine.h"
 #include "unit.h"
 
 #define NFIELDS 3

@@ -6,7 +6,7 @@
 
 #include "data_file.h"
 #include "slow_store.h"
-#include "table/indexes.h"
+#include "table/index/indexes.h"
 #include "unit.h"
 
 static PmRows

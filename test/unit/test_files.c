@@ -7,8 +7,8 @@
 #include "folder.h"
 #include "slow_store.h"
 #include "table/binary_row.h"
-#include "table/manifest.h"
-#include "table/segment_codec.h"
+#include "table/manifest/manifest.h"
+#include "table/segment/codec.h"
 
 #define NDAYS		6 /* the first is NULL */
 #define NZONES		3

@@ -7,8 +7,8 @@
  */
 #include <stdlib.h>
 
-#include "base/calendar.h"
-#include "base/packed.h"
+#include "base/types/calendar.h"
+#include "base/types/packed.h"
 #include "data_file.h"
 #include "folder.h"
 #include "slow_store.h"

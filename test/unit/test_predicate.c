@@ -4,9 +4,9 @@
  */
 #include <stdlib.h>
 
-#include "base/filter.h"
-#include "base/keyset.h"
-#include "base/search.h"
+#include "predicate/filter.h"
+#include "predicate/keyset.h"
+#include "base/types/search.h"
 #include "unit.h"
 
 #define ROWS	301

@@ -2,9 +2,9 @@
  * test_s3.c
  *		Addresses, signatures and replies of object stores, with no network.
  */
-#include "io/s3.h"
-#include "io/sign.h"
-#include "io/xml.h"
+#include "io/store/s3.h"
+#include "io/auth/sign.h"
+#include "io/http/xml.h"
 #include "unit.h"
 
 /* The example of a listing in Amazon's description of Signature Version 4. */

@@ -2,7 +2,7 @@
  * test_scan.c
  *		Scans of the fixtures: no setting changes the rows, and each saves work.
  */
-#include "base/filter.h"
+#include "predicate/filter.h"
 #include "scan/scan.h"
 #include "scan/top.h"
 #include "slow_store.h"

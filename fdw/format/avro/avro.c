@@ -9,7 +9,7 @@
  * first.  A few neighbouring blocks make one extent.  Since no byte range can
  * be named in advance, the file is read ahead here, a window at a time.
  */
-#include "base/codec.h"
+#include "base/codec/codec.h"
 #include "base/host.h"
 #include "base/limits.h"
 #include "format/avro/avro.h"

@@ -5,7 +5,7 @@
  * The rows have been walked, so every value is known to lie within them.
  */
 #include "base/host.h"
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/avro/avro.h"
 
 typedef enum Method

@@ -2,7 +2,7 @@
  * schema.c
  *		Turns the JSON schema in an Avro header into flat nodes.
  */
-#include "base/json.h"
+#include "base/codec/json.h"
 #include "base/limits.h"
 #include "format/avro/avro.h"
 

@@ -7,7 +7,7 @@
  * instant gives the wall clock.  An instant counts from 2015 in UTC; but by
  * default Paimon takes the JVM's offset from it before writing, which we add.
  */
-#include "base/calendar.h"
+#include "base/types/calendar.h"
 #include "base/host.h"
 #include "format/orc/column.h"
 

@@ -4,7 +4,7 @@
  */
 #include "base/host.h"
 #include "base/limits.h"
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/orc/column.h"
 
 static OrcNode *

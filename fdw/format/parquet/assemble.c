@@ -9,7 +9,7 @@
  * needs from its first leaf.
  */
 #include "base/host.h"
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/parquet/nested.h"
 
 /* Rows between two checks for an interrupt. */

@@ -7,7 +7,7 @@
  * object.  A value is in one or the other, except that "value" holds those
  * fields of an object that have no group.  A field in neither is absent.
  */
-#include "base/packed.h"
+#include "base/types/packed.h"
 #include "format/parquet/nested.h"
 
 struct ParquetShredding

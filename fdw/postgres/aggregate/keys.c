@@ -24,7 +24,7 @@
 
 #include "postgres/aggregate/query.h"
 #include "postgres/host.h"
-#include "postgres/monotone.h"
+#include "postgres/expr/monotone.h"
 
 /* An expression on one column, as a function from its values to a key's. */
 typedef struct PaimonKeyMap

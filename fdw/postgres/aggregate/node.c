@@ -12,11 +12,11 @@
 #include "utils/memutils.h"
 #include "utils/ruleutils.h"
 
-#include "postgres/aggregate.h"
+#include "postgres/aggregate/aggregate.h"
 #include "postgres/aggregate/query.h"
 #include "postgres/aggregate/spill.h"
 #include "postgres/host.h"
-#include "postgres/source.h"
+#include "postgres/node/source.h"
 
 typedef struct AggregateState
 {

@@ -22,8 +22,8 @@
 #include "utils/typcache.h"
 
 #include "postgres/aggregate/query.h"
-#include "postgres/settings.h"
-#include "postgres/source.h"
+#include "postgres/options/settings.h"
+#include "postgres/node/source.h"
 
 /* How many of our operations on a row cost as much as one of the executor's. */
 #define OPERATIONS_PER_OPERATOR 12

@@ -13,8 +13,8 @@
 #include "utils/varlena.h"
 
 #include "postgres/aggregate/query.h"
-#include "postgres/comparison.h"
-#include "postgres/datum.h"
+#include "postgres/expr/comparison.h"
+#include "postgres/types/datum.h"
 #include "postgres/host.h"
 
 /* PostgreSQL's own aggregates of these names, for any type that we compute. */

@@ -18,7 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "postgres/aggregate/query.h"
-#include "postgres/datum.h"
+#include "postgres/types/datum.h"
 #include "postgres/host.h"
 
 /* Each operation keeps a batch of values, and evaluating them recurses. */

@@ -10,10 +10,10 @@
  * An expression owns the memory of its last result.  It may be part of several
  * others, but not both inside and outside one branch of a choice.
  */
-#ifndef PM_EXPRESSION_H
-#define PM_EXPRESSION_H
+#ifndef PM_SCAN_AGGREGATE_EXPRESSION_H
+#define PM_SCAN_AGGREGATE_EXPRESSION_H
 
-#include "base/filter.h"
+#include "predicate/filter.h"
 #include "scan/aggregate/wide.h"
 
 /* Any sum of so wide a number still fits in PM_MAX_WORDS. */

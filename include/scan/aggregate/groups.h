@@ -5,10 +5,10 @@
  * A group is a row of 64-bit words: its key, then its state.  Two words may
  * together be a text, which is a PmBytes whose data the table owns.
  */
-#ifndef PM_GROUPS_H
-#define PM_GROUPS_H
+#ifndef PM_SCAN_AGGREGATE_GROUPS_H
+#define PM_SCAN_AGGREGATE_GROUPS_H
 
-#include "base/vector.h"
+#include "base/types/vector.h"
 
 /* Temporary files.  The host removes those that are left open. */
 typedef struct PmTempFiles

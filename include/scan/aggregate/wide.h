@@ -5,8 +5,8 @@
  * PostgreSQL's numeric never overflows, so neither may a product or a sum of
  * ours.  Callers know a bound on each result, and give it enough words.
  */
-#ifndef PM_WIDE_H
-#define PM_WIDE_H
+#ifndef PM_SCAN_AGGREGATE_WIDE_H
+#define PM_SCAN_AGGREGATE_WIDE_H
 
 #include "base/base.h"
 

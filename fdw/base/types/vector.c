@@ -1,0 +1,147 @@
+/*
+ * vector.c
+ *		Builds vectors a value at a time.
+ */
+#include "base/types/packed.h"
+
+uint64_t
+pm_new_dictionary_id(void)
+{
+	static uint64_t last;
+
+	return ++last;
+}
+
+void
+pm_builder_init(PmBuilder *builder, PmArena *arena, PmStorage storage)
+{
+	*builder = (PmBuilder){.storage = storage,
+						   .nulls = pm_buffer(arena),
+						   .values = pm_buffer(arena),
+						   .heap = pm_buffer(arena)};
+}
+
+void
+pm_builder_reset(PmBuilder *builder, PmStorage storage)
+{
+	builder->storage = storage;
+	builder->count = 0;
+	builder->nulls.length = 0;
+	builder->values.length = 0;
+	builder->heap.length = 0;
+}
+
+void
+pm_builder_free(PmBuilder *builder)
+{
+	pm_buffer_free(&builder->nulls);
+	pm_buffer_free(&builder->values);
+	pm_buffer_free(&builder->heap);
+	builder->count = 0;
+}
+
+/* Counts new rows.  The flags come into being with the first NULL. */
+static inline void
+count_rows(PmBuilder *builder, bool is_null, int rows)
+{
+	if (is_null && builder->nulls.length == 0)
+		memset(pm_buffer_extend(&builder->nulls, builder->count), 0,
+			   builder->count);
+	if (is_null || builder->nulls.length > 0)
+		memset(pm_buffer_extend(&builder->nulls, rows), is_null, rows);
+	builder->count += rows;
+}
+
+static PmSpan
+heap_since(const PmBuilder *builder, size_t begin)
+{
+	return (PmSpan){(uint32_t) begin,
+					(uint32_t) (builder->heap.length - begin)};
+}
+
+static pm_always_inline void
+append(PmBuilder *builder, const PmValue *value, int times)
+{
+	size_t	 width = pm_storage_width(builder->storage);
+	uint8_t *slots = pm_buffer_extend(&builder->values, width * times);
+	union
+	{
+		PmInt128 number;
+		PmSpan	 span;
+	} slot = {0};
+
+	if (!value->is_null && builder->storage == PM_STORAGE_BYTES)
+	{
+		size_t begin = builder->heap.length;
+
+		pm_buffer_append(&builder->heap, value->bytes.data,
+						 value->bytes.length);
+		slot.span = heap_since(builder, begin);
+	}
+	else if (!value->is_null)
+		slot.number = value->number;
+
+	for (int i = 0; i < times; i++)
+	{
+		if (width == sizeof(int64_t))
+			memcpy(slots + i * sizeof(int64_t), &slot, sizeof(int64_t));
+		else
+			memcpy(slots + i * sizeof(PmInt128), &slot, sizeof(PmInt128));
+	}
+	count_rows(builder, value->is_null, times);
+}
+
+void
+pm_builder_add(PmBuilder *builder, const PmValue *value)
+{
+	append(builder, value, 1);
+}
+
+void
+pm_builder_repeat(PmBuilder *builder, const PmValue *value, int times)
+{
+	if (times > 0)
+		append(builder, value, times);
+}
+
+void
+pm_builder_add_heap(PmBuilder *builder, size_t begin)
+{
+	PmSpan span = heap_since(builder, begin);
+
+	pm_buffer_append(&builder->values, &span, sizeof(span));
+	count_rows(builder, false, 1);
+}
+
+PmVector
+pm_builder_vector(const PmBuilder *builder)
+{
+	static const uint8_t no_heap[PM_BUFFER_SLACK];
+
+	return (PmVector){
+		.storage = builder->storage,
+		.nulls = builder->nulls.length ? builder->nulls.data : NULL,
+		.int64s = (const int64_t *) builder->values.data,
+		.heap = builder->heap.data ? builder->heap.data : no_heap};
+}
+
+void
+pm_batch_prefetch(const PmBatch *batch, int ncolumns)
+{
+	const PmVector *end = batch->columns + ncolumns;
+	PmSelection		rows = batch->selection;
+
+	for (const PmVector *column = batch->columns; column < end; column++)
+		for (int i = 0; i < rows.count; i++)
+		{
+			PmVector rest = pm_vector_skip(column, pm_selected(rows, i));
+
+			__builtin_prefetch(rest.codes ? (const void *) rest.codes
+										  : rest.spans);
+		}
+	for (const PmVector *column = batch->columns; column < end; column++)
+		for (int i = 0; column->storage == PM_STORAGE_BYTES && i < rows.count;
+			 i++)
+			__builtin_prefetch(
+				pm_vector_bytes(column, pm_selected(rows, i)).data);
+}

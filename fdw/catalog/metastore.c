@@ -1,0 +1,356 @@
+/*
+ * metastore.c
+ *		Chooses a server's catalog, and is the one that a file system makes.
+ *
+ * There, a database is a folder "NAME.db" in the warehouse, and a table is a
+ * folder in it whose "schema" folder holds a schema file.
+ */
+#include "catalog/metastore.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/host.h"
+#include "table/paths.h"
+
+#define DATABASE_SUFFIX ".db"
+
+/* Hadoop marks an empty folder on an object store with a file so named. */
+#define FOLDER_MARKER "_$folder$"
+
+/* Folders that are asked at once whether they are tables. */
+#define LISTINGS_AT_ONCE 64
+
+typedef struct Listing
+{
+	int					 count;
+	const PmFolderEntry *entries;
+} Listing;
+
+void
+pm_check_name(const char *what, const char *name)
+{
+	if (!pm_is_plain_name(name))
+		pm_error_with(
+			PM_ERROR_INVALID_OPTION,
+			"A name cannot be empty, \".\" or \"..\", or hold a slash.", NULL,
+			"invalid Paimon %s name \"%s\"", what, name);
+}
+
+/* The store that has the location as its root, or else the warehouse. */
+static PmCatalogEntry
+open_root(PmArena *arena, const PmAccess *access, const char *location)
+{
+	PmStoreConfig *config = pm_new(arena, PmStoreConfig);
+	PmCatalogEntry root = {0};
+
+	*config = access->catalog->store;
+	if (location != NULL)
+		config->root = location;
+	if (config->root == NULL)
+		pm_error_with(
+			PM_ERROR_INVALID_OPTION, NULL,
+			"Set \"warehouse\" on the server, or \"location\" on the foreign table.",
+			"server has no warehouse");
+	root.path = pm_path_normalize(arena, config->root);
+	root.store = pm_store_open(arena, config);
+	return root;
+}
+
+static PmIo *
+open_io(PmArena *arena, const PmAccess *access, const PmCatalogEntry *entry)
+{
+	return pm_io_create(arena, entry->store, access->settings,
+						access->counters);
+}
+
+static Listing
+list_folder(PmArena *arena, PmIo *io, const char *folder)
+{
+	Listing listing;
+
+	listing.count =
+		pm_fetch_entries(pm_fetch_listing(arena, io, folder), &listing.entries);
+	return listing;
+}
+
+static char *
+database_folder(PmArena *arena, const char *warehouse, const char *database)
+{
+	pm_check_name("database", database);
+	return pm_sprintf(arena, "%s/%s" DATABASE_SUFFIX, warehouse, database);
+}
+
+/* The names of a listing's folders that end in a suffix, without it. */
+static PmNames
+folder_names(PmArena *arena, Listing listing, const char *suffix)
+{
+	const char *marked = pm_sprintf(arena, "%s" FOLDER_MARKER, suffix);
+	PmNames		names = {0};
+
+	for (int i = 0; i < listing.count; i++)
+	{
+		const char *ending = listing.entries[i].is_folder ? suffix : marked;
+		PmBytes		name = pm_cstring_bytes(listing.entries[i].name);
+
+		if (name.length <= strlen(ending))
+			continue;
+		name.length -= strlen(ending);
+		if (strcmp((const char *) name.data + name.length, ending) == 0)
+			*PM_PUSH(arena, names) = pm_bytes_cstring(arena, name);
+	}
+	return names;
+}
+
+static int
+compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *) a, *(const char *const *) b);
+}
+
+static PmNames
+sorted_and_distinct(PmNames names)
+{
+	int kept = 0;
+
+	if (names.count > 1)
+		qsort(names.items, names.count, sizeof(*names.items), compare_names);
+	for (int i = 0; i < names.count; i++)
+		if (kept == 0 || strcmp(names.items[kept - 1], names.items[i]) != 0)
+			names.items[kept++] = names.items[i];
+	names.count = kept;
+	return names;
+}
+
+static bool
+has_name(PmNames names, const char *name)
+{
+	for (int i = 0; i < names.count; i++)
+		if (strcmp(names.items[i], name) == 0)
+			return true;
+	return false;
+}
+
+/* A hint for a name that differs from a real one only in case, or NULL. */
+static const char *
+case_hint(PmArena *arena, PmNames names, const char *name)
+{
+	for (int i = 0; i < names.count; i++)
+		if (strcasecmp(names.items[i], name) == 0)
+			return pm_sprintf(
+				arena, "Perhaps you meant \"%s\"; names keep their case.",
+				names.items[i]);
+	return NULL;
+}
+
+static Listing
+list_warehouse(PmArena *arena, PmIo *io, const char *warehouse)
+{
+	Listing listing = list_folder(arena, io, warehouse);
+
+	if (listing.count == 0)
+		pm_error(PM_ERROR_NO_FILE,
+				 "Paimon warehouse \"%s\" does not exist or is empty",
+				 warehouse);
+	return listing;
+}
+
+static void
+check_database(PmArena *arena, PmIo *io, const char *warehouse,
+			   const char *database)
+{
+	PmNames names = folder_names(arena, list_warehouse(arena, io, warehouse),
+								 DATABASE_SUFFIX);
+
+	if (has_name(names, database))
+		return;
+	pm_error_with(
+		PM_ERROR_NO_DATABASE,
+		pm_sprintf(arena, "There is no folder \"%s\".",
+				   database_folder(arena, warehouse, database)),
+		names.count > 0
+			? case_hint(arena, names, database)
+			: "A warehouse is the folder that holds the \".db\" folders, and this one holds none.",
+		"Paimon database \"%s\" does not exist", database);
+}
+
+static bool
+holds_schema(PmFetch *fetch)
+{
+	const PmFolderEntry *entries;
+	int					 count = pm_fetch_entries(fetch, &entries);
+
+	for (int i = 0; i < count; i++)
+		if (!entries[i].is_folder &&
+			pm_numbered_name(entries[i].name, "schema-") >= 0)
+			return true;
+	return false;
+}
+
+/* Keeps those of a database's folders that are tables. */
+static PmNames
+keep_tables(PmArena *arena, PmIo *io, const char *folder, PmNames names)
+{
+	PmArena *round = pm_arena_create(arena, "paimon table listings");
+	int		 kept = 0;
+
+	for (int first = 0; first < names.count; first += LISTINGS_AT_ONCE)
+	{
+		int		 count = pm_min(names.count - first, LISTINGS_AT_ONCE);
+		PmFetch *fetches[LISTINGS_AT_ONCE];
+
+		pm_check_interrupts();
+		for (int i = 0; i < count; i++)
+			fetches[i] =
+				pm_fetch_listing(round, io,
+								 pm_sprintf(round, "%s/%s/schema", folder,
+											names.items[first + i]));
+		for (int i = 0; i < count; i++)
+			if (holds_schema(fetches[i]))
+				names.items[kept++] = names.items[first + i];
+		pm_arena_reset(round);
+	}
+	pm_arena_delete(round);
+	names.count = kept;
+	return names;
+}
+
+static PmNames
+filesystem_databases(PmArena *arena, const PmAccess *access)
+{
+	PmCatalogEntry root = open_root(arena, access, NULL);
+
+	return folder_names(
+		arena, list_warehouse(arena, open_io(arena, access, &root), root.path),
+		DATABASE_SUFFIX);
+}
+
+static PmNames
+filesystem_tables(PmArena *arena, const PmAccess *access, const char *database)
+{
+	PmCatalogEntry root = open_root(arena, access, NULL);
+	PmIo		  *io = open_io(arena, access, &root);
+	const char	  *folder = database_folder(arena, root.path, database);
+	Listing		   listing = list_folder(arena, io, folder);
+
+	if (listing.count == 0)
+		check_database(arena, io, root.path, database);
+	return keep_tables(arena, io, folder, folder_names(arena, listing, ""));
+}
+
+static PmNames
+tables_at(PmArena *arena, const PmAccess *access, const char *location)
+{
+	PmCatalogEntry root = open_root(arena, access, location);
+	PmIo		  *io = open_io(arena, access, &root);
+	Listing		   listing = list_folder(arena, io, root.path);
+
+	if (listing.count == 0)
+		pm_error(PM_ERROR_NO_FILE, "folder \"%s\" does not exist or is empty",
+				 root.path);
+	return keep_tables(arena, io, root.path, folder_names(arena, listing, ""));
+}
+
+/* Asks nothing of the store: a table that is missing shows when it is read. */
+static bool
+filesystem_find(PmArena *arena, const PmAccess *access,
+				const PmTableRequest *request, PmCatalogEntry *entry)
+{
+	*entry = open_root(arena, access, request->location);
+	if (request->location == NULL)
+	{
+		pm_check_name("database", request->database);
+		pm_check_name("table", request->table);
+		entry->path =
+			pm_sprintf(arena, "%s/%s" DATABASE_SUFFIX "/%s", entry->path,
+					   request->database, request->table);
+	}
+	return true;
+}
+
+const PmCatalog pm_filesystem_catalog = {
+	.databases = filesystem_databases,
+	.tables = filesystem_tables,
+	.find = filesystem_find,
+};
+
+static const PmCatalog *
+catalog_of(const PmAccess *access, const char *location)
+{
+	const char *metastore = access->catalog->metastore;
+
+	if (location == NULL && metastore != NULL &&
+		strcasecmp(metastore, "rest") == 0)
+		return &pm_rest_catalog;
+	return &pm_filesystem_catalog;
+}
+
+PmNames
+pm_catalog_databases(PmArena *arena, const PmAccess *access)
+{
+	return sorted_and_distinct(
+		catalog_of(access, NULL)->databases(arena, access));
+}
+
+PmNames
+pm_catalog_tables(PmArena *arena, const PmAccess *access, const char *database,
+				  const char *location)
+{
+	if (location != NULL)
+		return sorted_and_distinct(tables_at(arena, access, location));
+	return sorted_and_distinct(
+		catalog_of(access, NULL)->tables(arena, access, database));
+}
+
+bool
+pm_catalog_find(PmArena *arena, const PmAccess *access,
+				const PmTableRequest *request, PmCatalogEntry *entry)
+{
+	if (request->branch != NULL)
+		pm_check_name("branch", request->branch);
+	return catalog_of(access, request->location)
+		->find(arena, access, request, entry);
+}
+
+/* Raises if the database is missing too.  Otherwise it may give a hint. */
+static const char *
+missing_table_hint(PmArena *arena, const PmAccess *access, PmIo *io,
+				   const PmTableRequest *request)
+{
+	const char *warehouse = open_root(arena, access, NULL).path;
+	Listing		listing = list_folder(
+			arena, io, database_folder(arena, warehouse, request->database));
+
+	if (listing.count == 0)
+		check_database(arena, io, warehouse, request->database);
+	if (strchr(request->table, '$'))
+		return "A branch is named by the \"branch\" option, not as part of the table's name.";
+	return case_hint(arena, folder_names(arena, listing, ""), request->table);
+}
+
+void
+pm_catalog_report_missing(PmArena *arena, const PmAccess *access,
+						  const PmTableRequest *request,
+						  const PmCatalogEntry *entry)
+{
+	PmIo	   *io = open_io(arena, access, entry);
+	bool		has_folder = list_folder(arena, io, entry->path).count > 0;
+	const char *detail =
+		has_folder
+			? pm_sprintf(arena, "Folder \"%s/schema\" holds no schema file.",
+						 entry->path)
+			: pm_sprintf(arena, "Folder \"%s\" does not exist or is empty.",
+						 entry->path);
+	const char *hint = NULL;
+
+	if (request->location != NULL)
+		pm_error_with(
+			has_folder ? PM_ERROR_NO_TABLE : PM_ERROR_NO_FILE, detail,
+			"The location is the folder that holds a table's \"schema\" and \"snapshot\" folders.",
+			"there is no Paimon table at \"%s\"", entry->path);
+	if (!has_folder && catalog_of(access, NULL) == &pm_filesystem_catalog)
+		hint = missing_table_hint(arena, access, io, request);
+	pm_error_with(PM_ERROR_NO_TABLE, detail, hint,
+				  "Paimon table \"%s.%s\" does not exist", request->database,
+				  request->table);
+}

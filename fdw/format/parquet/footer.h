@@ -1,0 +1,204 @@
+/*
+ * footer.h
+ *		A Parquet file's footer, in a flat form that is read in place.
+ *
+ * A file is a sequence of row groups, each with one chunk of pages for every
+ * leaf of the schema.  Page indexes and bloom filters follow, then the footer,
+ * its 4-byte length, and "PAR1".  Enums marked so have the format's numbers.
+ */
+#ifndef PM_FORMAT_PARQUET_FOOTER_H
+#define PM_FORMAT_PARQUET_FOOTER_H
+
+#include "format/format.h"
+
+/* The format's numbers. */
+typedef enum ParquetPhysical
+{
+	PARQUET_BOOLEAN,
+	PARQUET_INT32,
+	PARQUET_INT64,
+	PARQUET_INT96,
+	PARQUET_FLOAT,
+	PARQUET_DOUBLE,
+	PARQUET_BYTE_ARRAY,
+	PARQUET_FIXED_ARRAY,
+	PARQUET_GROUP /* ours: not a leaf */
+} ParquetPhysical;
+
+/* The format's numbers. */
+typedef enum ParquetEncoding
+{
+	PARQUET_PLAIN = 0,
+	PARQUET_PLAIN_DICTIONARY = 2,
+	PARQUET_RLE = 3,
+	PARQUET_DELTA_BINARY_PACKED = 5,
+	PARQUET_DELTA_LENGTH_BYTE_ARRAY = 6,
+	PARQUET_DELTA_BYTE_ARRAY = 7,
+	PARQUET_RLE_DICTIONARY = 8,
+	PARQUET_BYTE_STREAM_SPLIT = 9
+} ParquetEncoding;
+
+/* The format's numbers. */
+typedef enum ParquetPageType
+{
+	PARQUET_DATA_PAGE = 0,
+	PARQUET_DICTIONARY_PAGE = 2,
+	PARQUET_DATA_PAGE_V2 = 3
+} ParquetPageType;
+
+/* What a logical type, or the older converted type, makes of a node. */
+typedef enum ParquetMeaning
+{
+	PARQUET_UNANNOTATED,
+	PARQUET_STRING,
+	PARQUET_SIGNED,
+	PARQUET_UNSIGNED,
+	PARQUET_DECIMAL,
+	PARQUET_DATE,
+	PARQUET_TIME,
+	PARQUET_TIMESTAMP,
+	PARQUET_INSTANT,
+	PARQUET_UUID,
+	PARQUET_OTHER_MEANING
+} ParquetMeaning;
+
+/* The kinds of metadata that we keep through pm_reader_keep_metadata(). */
+typedef enum ParquetMetadataKind
+{
+	PARQUET_KEPT_FOOTER,
+	PARQUET_KEPT_PAGES,
+	PARQUET_KEPT_BLOOM,
+	PARQUET_KEPT_BOUNDS /* and above: one for each way to read them */
+} ParquetMetadataKind;
+
+/*
+ * An element of the schema.  Nodes lie in preorder, so a group's first child
+ * follows it, and a node's next sibling is "size" nodes on.
+ */
+typedef struct ParquetNode
+{
+	PmSpan			name;
+	int32_t			parent;
+	int32_t			size;
+	int32_t			nchildren;
+	int32_t			leaf; /* its number among the leaves, if it is one */
+	ParquetPhysical physical;
+	ParquetMeaning	meaning;
+	int32_t			length;	   /* of a fixed array */
+	int32_t			precision; /* a decimal's digits, or a time's fraction's */
+	int32_t			scale;
+	uint8_t			definition; /* the levels at which it is present */
+	uint8_t			repetition;
+	bool			repeated;
+	bool			ordered; /* bounds follow the order of its meaning */
+} ParquetNode;
+
+/* Some bytes of the file; of length 0 if the file lacks them. */
+typedef struct ParquetRegion
+{
+	int64_t offset;
+	int64_t length;
+} ParquetRegion;
+
+typedef struct ParquetChunk
+{
+	ParquetRegion pages;
+	ParquetRegion offset_index;
+	ParquetRegion column_index;
+	ParquetRegion bloom;	  /* the offset may come without the length */
+	int64_t		  null_count; /* -1 if unknown */
+	PmSpan		  min;
+	PmSpan		  max;
+	bool		  has_bounds;
+	bool		  signed_bounds; /* of old, when every order was signed */
+	int32_t		  codec;
+	int32_t coded_pages; /* leading ones with codes; INT32_MAX if unknown */
+} ParquetChunk;
+
+/* The parts follow the struct, at the offsets that it gives. */
+typedef struct ParquetFooter
+{
+	int32_t		  nleaves;
+	int32_t		  ngroups;
+	uint32_t	  slot_mask;
+	uint32_t	  nodes;	  /* ParquetNode; the first is the root */
+	uint32_t	  slots;	  /* int32_t: nodes, hashed by parent and name */
+	uint32_t	  first_rows; /* int64_t: of each group, and the end */
+	uint32_t	  chunks;	  /* ParquetChunk, group by group */
+	uint32_t	  text;		  /* what the spans point into */
+	ParquetRegion indexes;	  /* holds every page index */
+} ParquetFooter;
+
+/* Reads the footer, or finds it cached.  Returns NULL while waiting. */
+extern const ParquetFooter *pm_parquet_footer(PmReader *reader);
+
+/* The row group that holds a row. */
+extern int pm_parquet_find_group(const ParquetFooter *footer, int64_t row);
+
+/* A group's child of that name, or NULL. */
+extern const ParquetNode *pm_parquet_child(const ParquetFooter *footer,
+										   const ParquetNode   *group,
+										   const char		   *name);
+
+/* The schema and the text of a footer, while it is parsed. */
+typedef struct ParquetSchema
+{
+	PM_ARRAY(ParquetNode) nodes;
+	PmBuffer			  text;
+	int32_t				  nleaves;
+} ParquetSchema;
+
+struct Thrift;
+
+/* Parses the list of schema elements, into the arena of the text. */
+extern void pm_parquet_parse_schema(const struct Thrift *list,
+									ParquetSchema		*schema);
+
+/* Appends the table that pm_parquet_child() searches, and returns its mask. */
+extern uint32_t pm_parquet_hash_names(const ParquetSchema *schema,
+									  PmBuffer			  *out);
+
+static inline PmSpan
+pm_parquet_add_text(PmBuffer *text, PmBytes bytes)
+{
+	PmSpan span = {(uint32_t) text->length, (uint32_t) bytes.length};
+
+	pm_buffer_append(text, bytes.data, bytes.length);
+	return span;
+}
+
+static inline const void *
+pm_parquet_part(const ParquetFooter *footer, uint32_t offset)
+{
+	return (const uint8_t *) footer + offset;
+}
+
+static inline const ParquetNode *
+pm_parquet_root(const ParquetFooter *footer)
+{
+	return pm_parquet_part(footer, footer->nodes);
+}
+
+static inline PmBytes
+pm_parquet_text(const ParquetFooter *footer, PmSpan span)
+{
+	return pm_bytes(pm_parquet_part(footer, footer->text + span.offset),
+					span.length);
+}
+
+/* A group's first row; after the last group, the file's row count. */
+static inline int64_t
+pm_parquet_first_row(const ParquetFooter *footer, int group)
+{
+	return (
+		(const int64_t *) pm_parquet_part(footer, footer->first_rows))[group];
+}
+
+static inline bool
+pm_parquet_is_coded(ParquetEncoding encoding)
+{
+	return encoding == PARQUET_RLE_DICTIONARY ||
+		   encoding == PARQUET_PLAIN_DICTIONARY;
+}
+
+#endif

@@ -1,0 +1,167 @@
+/*
+ * stats.c
+ *		Counts each foreign table's work, for paimon_stat_tables.
+ *
+ * The counters lie in a fixed array, so that counting never allocates and is
+ * safe during an abort.  A table that finds its set full takes the place of the
+ * one that has been idle longest, which is also how dropped tables leave.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "postgres/cache/shared.h"
+#include "postgres/cache/stats.h"
+
+#define UNIX_EPOCH_MS \
+	((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+
+typedef struct Watch
+{
+	MemoryContextCallback callback;
+	const PmScanCounters *counters;
+	Oid					  relid;
+	uint64				  owner;
+	int64				  snapshot_id;
+	TimestampTz			  snapshot_time;
+} Watch;
+
+static Oid table_being_read = InvalidOid;
+
+static TimestampTz
+last_activity(const PaimonTableStats *table)
+{
+	return Max(table->last_scan, table->last_error);
+}
+
+/* Finds or makes a table's counters, and leaves their set locked. */
+static PaimonTableStats *
+lock_table(PaimonShared *shared, Oid relid, LWLock **lock)
+{
+	uint32			  hash = murmurhash32(relid) + MyDatabaseId;
+	PaimonTableSet	 *set = &shared->table_sets[hash % PAIMON_TABLE_SETS];
+	PaimonTableStats *idlest = set->tables;
+
+	*lock = &set->lock;
+	LWLockAcquire(*lock, LW_EXCLUSIVE);
+	for (int i = 0; i < PAIMON_SET_SIZE; i++)
+	{
+		PaimonTableStats *table = &set->tables[i];
+
+		if (table->relid == relid && table->database == MyDatabaseId)
+			return table;
+		if (last_activity(table) < last_activity(idlest))
+			idlest = table;
+	}
+	*idlest = (PaimonTableStats){.database = MyDatabaseId, .relid = relid};
+	return idlest;
+}
+
+static void
+count_outcome(PaimonShared *shared, PmCacheOutcome outcome)
+{
+	pg_atomic_uint64 *events = shared->caches[PM_MANIFEST_CACHE].events;
+
+	if (outcome == PM_CACHE_HIT)
+		pg_atomic_fetch_add_u64(&events[PAIMON_HIT], 1);
+	else if (outcome == PM_CACHE_INCREMENTAL)
+		pg_atomic_fetch_add_u64(&events[PAIMON_INCREMENTAL], 1);
+	else if (outcome == PM_CACHE_MISS)
+		pg_atomic_fetch_add_u64(&events[PAIMON_MISS], 1);
+}
+
+static void
+count_scan(void *argument)
+{
+	const Watch		   *watch = argument;
+	const PmIoCounters *io = &watch->counters->io;
+	PaimonShared	   *shared = paimon_shared();
+	PaimonTableStats   *table;
+	LWLock			   *lock;
+
+	if (shared == NULL)
+		return;
+	if (!IsParallelWorker())
+		count_outcome(shared, watch->counters->manifests.outcome);
+
+	table = lock_table(shared, watch->relid, &lock);
+	table->owner = watch->owner;
+	table->scans += !IsParallelWorker();
+	table->requests += io->requests.count;
+	table->bytes += io->requests.bytes;
+	table->retries += io->retries;
+	table->wait_us += io->wait_us;
+	table->last_scan = GetCurrentStatementStartTimestamp();
+	table->snapshot_id = watch->snapshot_id;
+	table->snapshot_time = watch->snapshot_time;
+	LWLockRelease(lock);
+}
+
+/* Returns 0 for a time that a timestamp cannot hold. */
+static TimestampTz
+snapshot_time(const PmSnapshot *snapshot)
+{
+	if (snapshot->time_ms <= 0 || snapshot->time_ms >= END_TIMESTAMP / 1000)
+		return 0;
+	return (snapshot->time_ms + UNIX_EPOCH_MS) * 1000;
+}
+
+void
+paimon_stats_watch(MemoryContext context, Oid relid, const PmTable *table,
+				   const PmScanCounters *counters)
+{
+	Watch *watch;
+
+	if (paimon_shared() == NULL)
+		return;
+	watch = MemoryContextAlloc(context, sizeof(Watch));
+	*watch = (Watch){.callback = {.func = count_scan, .arg = watch},
+					 .counters = counters,
+					 .relid = relid,
+					 .owner = pm_files_owner(table)};
+	if (table->snapshot != NULL)
+	{
+		watch->snapshot_id = table->snapshot->id;
+		watch->snapshot_time = snapshot_time(table->snapshot);
+	}
+	MemoryContextRegisterResetCallback(context, &watch->callback);
+}
+
+Oid
+paimon_stats_enter(Oid relid)
+{
+	Oid outer = table_being_read;
+
+	/* Attaching is what registers the callback that counts an error. */
+	if (paimon_shared() != NULL)
+		table_being_read = relid;
+	return outer;
+}
+
+void
+paimon_stats_leave(Oid outer)
+{
+	table_being_read = outer;
+}
+
+void
+paimon_stats_abort(void)
+{
+	PaimonShared	 *shared;
+	PaimonTableStats *table;
+	LWLock			 *lock;
+
+	if (!OidIsValid(table_being_read) || (shared = paimon_shared()) == NULL)
+		return;
+	table = lock_table(shared, table_being_read, &lock);
+	table->errors++;
+	table->last_error = GetCurrentStatementStartTimestamp();
+	LWLockRelease(lock);
+	table_being_read = InvalidOid;
+}

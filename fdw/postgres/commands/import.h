@@ -1,0 +1,84 @@
+/*
+ * import.h
+ *		Declares foreign tables for the tables of a Paimon database.
+ */
+#ifndef PAIMON_COMMANDS_IMPORT_H
+#define PAIMON_COMMANDS_IMPORT_H
+
+#include "foreign/foreign.h"
+#include "nodes/parsenodes.h"
+
+#include "postgres/options/options.h"
+
+/* A column as an import declares it, in the database's encoding. */
+typedef struct PaimonColumnDef
+{
+	const char	 *name;
+	const char	 *paimon_name;
+	int32		  field_id;
+	const PmType *paimon_type;
+	Oid			  typid;
+	int32		  typmod;
+	Oid			  collation; /* InvalidOid for the default */
+	bool		  not_null;
+	const char	 *comment; /* or NULL */
+} PaimonColumnDef;
+
+/* The collation for text columns, or InvalidOid.  Raises if it is unknown. */
+extern Oid paimon_style_collation(const PaimonImportStyle *style);
+
+/* One column for each of the schema's fields, in their order. */
+extern PaimonColumnDef *paimon_derive_columns(const PmSchema		  *schema,
+											  const PaimonImportStyle *style);
+
+/* As SQL: a column's type, its COLLATE clause if any, and all of it. */
+extern char *paimon_type_sql(const PaimonColumnDef *column);
+extern char *paimon_collation_sql(const PaimonColumnDef *column);
+extern char *paimon_column_sql(const PaimonColumnDef *column);
+
+/*
+ * Distinct identifiers for Paimon's names.  A name that has to be folded or cut
+ * yields to one that does not, and takes a suffix such as "_2".
+ */
+extern const char **paimon_local_names(const char *const *names, int count,
+									   bool lower_case, bool are_columns);
+
+/* The import of one database into one schema. */
+typedef struct PaimonImport
+{
+	ForeignServer *server;
+	const char	  *schema;
+	List		  *given; /* options, as DefElems */
+	PaimonOptions *options;
+	PmNames		   tables;
+	const char	 **local_names; /* of those tables */
+	bool		   dry_run;		/* tables are examined, but not created */
+} PaimonImport;
+
+/* Checks the options, and lists the database. */
+extern PaimonImport *paimon_import_begin(Oid serverid, const char *database,
+										 const char *schema, List *given);
+
+/*
+ * Creates the foreign table for one of the tables, with its comments and view.
+ * Warns and returns false if the table cannot be read.
+ */
+extern bool paimon_import_table(const PaimonImport *import, int number);
+
+/* What reading metadata needs, with counters that nobody looks at. */
+extern const PmAccess *paimon_access(const PaimonOptions *options);
+
+/* Runs a utility command as the current user. */
+extern void paimon_run(const char *format, ...) pg_attribute_printf(1, 2);
+
+/* Does the work in a subtransaction, and returns its error, if any. */
+extern ErrorData *paimon_try(void (*work)(void *), void *argument);
+
+/* Is it one table's fault, so that the others may well be readable? */
+extern bool paimon_concerns_one_table(int sqlstate);
+
+/* The callback for IMPORT FOREIGN SCHEMA. */
+extern List *paimon_import_schema(ImportForeignSchemaStmt *statement,
+								  Oid					   serverid);
+
+#endif

@@ -1,0 +1,401 @@
+/*
+ * sync.c
+ *		paimon_sync(): which tables to change, add and drop, and the report.
+ *
+ * Every change is an ordinary command, run as the current user.  Each table has
+ * a subtransaction, so that one that cannot be changed stops no other.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_rewrite.h"
+#include "commands/defrem.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "postgres/commands/browse.h"
+#include "postgres/host.h"
+#include "postgres/commands/sync.h"
+
+PG_FUNCTION_INFO_V1(paimon_sync);
+
+typedef struct Job
+{
+	PaimonSync	  sync;
+	PaimonImport *import;
+	bool		 *is_declared; /* by number among the import's tables */
+
+	/* The foreign table in hand, or the number of the one to create. */
+	Oid relid;
+	int number;
+} Job;
+
+void
+paimon_sync_report(PaimonSync *sync, const char *column, const char *action,
+				   const char *detail)
+{
+	PaimonSyncLine *line = palloc(sizeof(PaimonSyncLine));
+
+	*line = (PaimonSyncLine){column, action, detail};
+	sync->lines = lappend(sync->lines, line);
+}
+
+/* A view depends on its columns through its rule. */
+static ObjectAddress
+dependent_object(const FormData_pg_depend *dependency)
+{
+	ObjectAddress object = {dependency->classid, dependency->objid,
+							dependency->objsubid};
+	Relation	  rules;
+	HeapTuple	  tuple;
+
+	if (object.classId != RewriteRelationId)
+		return object;
+	rules = table_open(RewriteRelationId, AccessShareLock);
+	tuple =
+		get_catalog_object_by_oid(rules, Anum_pg_rewrite_oid, object.objectId);
+	if (tuple != NULL && ((Form_pg_rewrite) GETSTRUCT(tuple))->ev_type == '1')
+		ObjectAddressSet(object, RelationRelationId,
+						 ((Form_pg_rewrite) GETSTRUCT(tuple))->ev_class);
+	table_close(rules, AccessShareLock);
+	return object;
+}
+
+static int
+compare_strings(const ListCell *a, const ListCell *b)
+{
+	return strcmp(strVal(lfirst(a)), strVal(lfirst(b)));
+}
+
+char *
+paimon_sync_dependents(Oid relid, AttrNumber attnum, Oid except_view)
+{
+	Relation	catalog = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple	tuple;
+	List	   *names = NIL;
+	ListCell   *cell;
+	char	   *text = NULL;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL,
+							  lengthof(keys), keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
+		ObjectAddress  object = dependent_object(dependency);
+
+		if (dependency->deptype == DEPENDENCY_NORMAL &&
+			(attnum == 0 || dependency->refobjsubid == attnum) &&
+			(object.classId != RelationRelationId ||
+			 (object.objectId != except_view && object.objectId != relid)))
+			names = list_append_unique(
+				names, makeString(getObjectDescription(&object, false)));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	list_sort(names, compare_strings);
+	foreach(cell, names)
+		text = text ? psprintf("%s, %s", text, strVal(lfirst(cell)))
+					: strVal(lfirst(cell));
+	return text;
+}
+
+/* Is it still "SELECT * FROM" the table, though that may have grown since? */
+static bool
+shows_table_plainly(Relation view, Oid relid)
+{
+	Query	  *query = get_view_query(view);
+	List	  *from = query->jointree->fromlist;
+	AttrNumber attnum = 0;
+	ListCell  *cell;
+
+	if (list_length(from) != 1 || !IsA(linitial(from), RangeTblRef) ||
+		rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)
+				->relid != relid ||
+		query->jointree->quals || query->groupClause || query->distinctClause ||
+		query->sortClause || query->limitCount || query->limitOffset ||
+		query->havingQual || view->rd_options != NULL)
+		return false;
+	foreach(cell, query->targetList)
+	{
+		Var		   *var = (Var *) lfirst_node(TargetEntry, cell)->expr;
+		const char *name = NameStr(
+			TupleDescAttr(RelationGetDescr(view), foreach_current_index(cell))
+				->attname);
+
+		if (!IsA(var, Var) || var->varattno <= attnum ||
+			strcmp(name, get_attname(relid, var->varattno, false)) != 0)
+			return false;
+		while (++attnum < var->varattno)
+			if (get_atttype(relid, attnum) != InvalidOid)
+				return false;
+	}
+	return get_atttype(relid, attnum + 1) == InvalidOid;
+}
+
+Oid
+paimon_sync_own_view(Oid relid, const PaimonImportStyle *style)
+{
+	Oid schema =
+		style->views ? get_namespace_oid(style->views, true) : InvalidOid;
+	Oid		 viewid = get_relname_relid(get_rel_name(relid), schema);
+	Relation view;
+
+	if (get_rel_relkind(viewid) != RELKIND_VIEW)
+		return InvalidOid;
+	view = relation_open(viewid, AccessShareLock);
+	if (!shows_table_plainly(view, relid))
+		viewid = InvalidOid;
+	relation_close(view, AccessShareLock);
+	return viewid;
+}
+
+static const char *
+option_value(List *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return defGetString(lfirst_node(DefElem, cell));
+	return NULL;
+}
+
+/* The schema's foreign tables that read the database, oldest first. */
+static List *
+find_tables(Oid serverid, const char *database, const char *schema)
+{
+	Oid			schemaid = LookupExplicitNamespace(schema, false);
+	Relation	catalog = table_open(ForeignTableRelationId, AccessShareLock);
+	SysScanDesc scan =
+		systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List	 *relids = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_foreign_table table = (Form_pg_foreign_table) GETSTRUCT(tuple);
+		const char			 *its_database;
+
+		if (table->ftserver != serverid ||
+			get_rel_namespace(table->ftrelid) != schemaid)
+			continue;
+		its_database =
+			option_value(GetForeignTable(table->ftrelid)->options, "database");
+		if (strcmp(its_database ? its_database : schema, database) == 0)
+			relids = lappend_oid(relids, table->ftrelid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	list_sort(relids, list_oid_cmp);
+	return relids;
+}
+
+/* The options that the import handed down, as its oldest table has them. */
+static List *
+recall_import_options(List *relids)
+{
+	List	 *given = NIL;
+	List	 *options = NIL;
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		List *own = GetForeignTable(lfirst_oid(cell))->options;
+
+		if (options == NIL && option_value(own, "schema_id") != NULL)
+			options = own;
+	}
+	foreach(cell, options)
+	{
+		char *name = lfirst_node(DefElem, cell)->defname;
+		char *value = pstrdup(defGetString(lfirst_node(DefElem, cell)));
+
+		if (strcmp(name, "location") == 0 && strrchr(value, '/') != NULL)
+			*strrchr(value, '/') = '\0';
+		if (strcmp(name, "database") != 0 && strcmp(name, "table") != 0 &&
+			strcmp(name, "schema_id") != 0)
+			given = lappend(given,
+							makeDefElem(name, (Node *) makeString(value), -1));
+	}
+	return given;
+}
+
+/* Is it a table of the database as listed, rather than of some other folder? */
+static bool
+belongs_to_listing(const PaimonImport *import, const PmTableRequest *request)
+{
+	const char *folder = import->options->request.location;
+
+	if (folder == NULL || request->location == NULL)
+		return folder == request->location;
+	return strcmp(request->location,
+				  psprintf("%s/%s", folder, request->table)) == 0;
+}
+
+static void
+sync_missing_table(Job *job, const PaimonOptions *options)
+{
+	PaimonSync *sync = &job->sync;
+	Oid			view = paimon_sync_own_view(job->relid, &options->style);
+	const char *users = paimon_sync_dependents(job->relid, 0, view);
+
+	if (users == NULL && OidIsValid(view))
+		users = paimon_sync_dependents(view, 0, view);
+	if (!sync->drop_missing || users != NULL)
+	{
+		paimon_sync_report(sync, NULL, "missing",
+						   sync->drop_missing ? psprintf("used by %s", users)
+											  : NULL);
+		return;
+	}
+	if (OidIsValid(view))
+		paimon_sync_run(
+			sync, "DROP VIEW %s",
+			quote_qualified_identifier(options->style.views, sync->table_name));
+	paimon_sync_run(
+		sync, "DROP FOREIGN TABLE %s",
+		quote_qualified_identifier(job->import->schema, sync->table_name));
+	paimon_sync_report(sync, NULL, "drop", NULL);
+}
+
+static void
+sync_declared_table(void *argument)
+{
+	Job			   *job = argument;
+	const PmNames  *tables = &job->import->tables;
+	PaimonOptions  *options = paimon_declared_options(job->relid, GetUserId());
+	PmTableRequest *request = &options->request;
+	bool			is_missing = belongs_to_listing(job->import, request);
+
+	for (int i = 0; i < tables->count; i++)
+	{
+		if (strcmp(tables->items[i], request->table) == 0)
+		{
+			job->is_declared[i] = true;
+			is_missing = false;
+		}
+	}
+	if (!paimon_owns_relation(job->relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_FOREIGN_TABLE,
+					   job->sync.table_name);
+
+	request->max_staleness_ms = 0;
+	if (is_missing)
+		sync_missing_table(job, options);
+	else
+		paimon_sync_columns(&job->sync, job->relid, options);
+}
+
+static void
+sync_new_table(void *argument)
+{
+	Job		   *job = argument;
+	PaimonSync *sync = &job->sync;
+
+	if (OidIsValid(get_relname_relid(
+			sync->table_name, get_namespace_oid(job->import->schema, false))))
+		paimon_sync_report(sync, NULL, "skip", "another relation has its name");
+	else if (paimon_import_table(job->import, job->number))
+		paimon_sync_report(sync, NULL, "add", NULL);
+	else
+		paimon_sync_report(sync, NULL, "skip", "it cannot be read");
+}
+
+/* Does one table's work, and returns its lines, or else why it was undone. */
+static void
+sync_table(FunctionCallInfo fcinfo, Job *job, const char *name,
+		   void (*work)(void *))
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "paimon sync", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ErrorData	 *error;
+	ListCell	 *cell;
+
+	job->sync.table_name = name;
+	job->sync.lines = NIL;
+	error = paimon_try(work, job);
+	if (error != NULL)
+	{
+		int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+		if (!paimon_concerns_one_table(error->sqlerrcode) &&
+			category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
+			category != ERRCODE_DEPENDENT_PRIVILEGE_DESCRIPTORS_STILL_EXIST)
+			ReThrowError(error);
+		job->sync.lines = NIL;
+		paimon_sync_report(&job->sync, NULL, "skip", error->message);
+	}
+	foreach(cell, job->sync.lines)
+	{
+		const PaimonSyncLine *line = lfirst(cell);
+		const char *texts[] = {name, line->column, line->action, line->detail};
+
+		paimon_return_texts(fcinfo, lengthof(texts), texts);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+Datum
+paimon_sync(PG_FUNCTION_ARGS)
+{
+	Oid serverid =
+		paimon_usable_server(text_to_cstring(PG_GETARG_TEXT_PP(0)))->serverid;
+	const char *database = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	const char *schema = text_to_cstring(PG_GETARG_TEXT_PP(2));
+	bool		add_tables = PG_GETARG_BOOL(5);
+	List	   *relids = find_tables(serverid, database, schema);
+	Job			job = {.sync = {.dry_run = PG_GETARG_BOOL(3),
+								.drop_missing = PG_GETARG_BOOL(4)}};
+	ListCell   *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	job.import = paimon_import_begin(serverid, database, schema,
+									 recall_import_options(relids));
+	job.import->dry_run = job.sync.dry_run;
+	job.is_declared = palloc0(job.import->tables.count);
+
+	foreach(cell, relids)
+	{
+		const char *name = get_rel_name(lfirst_oid(cell));
+
+		job.relid = lfirst_oid(cell);
+		if (name != NULL)
+			sync_table(fcinfo, &job, name, sync_declared_table);
+	}
+	for (job.number = 0; add_tables && job.number < job.import->tables.count;
+		 job.number++)
+	{
+		if (!job.is_declared[job.number])
+			sync_table(fcinfo, &job, job.import->local_names[job.number],
+					   sync_new_table);
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,43 @@
+/*
+ * evaluator.h
+ *		Has PostgreSQL evaluate expressions on stored values.
+ *
+ * The expressions are detached from any plan: their Vars have the varno
+ * PAIMON_VARNO, and all else that varies is an external Param, numbered from 1.
+ */
+#ifndef PAIMON_EXPR_EVALUATOR_H
+#define PAIMON_EXPR_EVALUATOR_H
+
+#include "postgres/expr/clause.h"
+
+#define PAIMON_VARNO 1
+
+typedef struct PaimonEvaluator
+{
+	PaimonBinding *binding;
+	ParamListInfo  params;	 /* read through its paramFetch; or NULL */
+	ExprContext	  *econtext; /* made when first needed, with its slot */
+} PaimonEvaluator;
+
+/*
+ * Detaches a copy of a movable expression.  What each new Param stands for is
+ * appended to *exprs.
+ */
+extern Node *paimon_detach(Node *node, Index varno, List **exprs);
+
+/* Evaluates an expression without Vars, in the current memory context. */
+extern Datum paimon_evaluate_constant(PaimonEvaluator *evaluator,
+									  PaimonExpr *expr, bool *isnull);
+
+/* Begins a row, freeing the Datums and results of the last one. */
+extern void paimon_evaluator_reset(PaimonEvaluator *evaluator);
+
+/* Gives an attribute of the row its value.  The path may be NULL. */
+extern void paimon_evaluator_set(PaimonEvaluator *evaluator, AttrNumber attnum,
+								 const PmValue *value, const char *path);
+
+/* Evaluates an expression on the row. */
+extern Datum paimon_evaluate(PaimonEvaluator *evaluator, PaimonExpr *expr,
+							 bool *isnull);
+
+#endif

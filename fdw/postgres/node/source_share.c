@@ -1,0 +1,180 @@
+/*
+ * source_share.c
+ *		What a source shares with its parallel workers.
+ *
+ * The leader chooses the version and writes it down in the query's shared
+ * memory, next to the number of the next split and the workers' counters.
+ *
+ * A node that is parallel safe but not parallel aware runs whole in every
+ * worker, and PostgreSQL gives it no shared memory.  Its workers would each ask
+ * for the newest snapshot, and could get different ones.  So while such a node
+ * runs, it has a stand-in for its Plan that claims to be parallel aware.  Right
+ * below a Gather, the stand-in is what the workers are sent, so that flag never
+ * tells whether rows are divided.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "optimizer/optimizer.h"
+#include "port/atomics.h"
+#include "storage/spin.h"
+
+#include "postgres/host.h"
+#include "postgres/node/source_state.h"
+#include "postgres/node/statement.h"
+
+typedef struct PaimonShare
+{
+	pg_atomic_uint64 next_split;
+	slock_t			 lock; /* for the counters */
+	PmScanCounters	 counters;
+	Size			 description_size;
+	uint8			 description[FLEXIBLE_ARRAY_MEMBER];
+} PaimonShare;
+
+/* The leader's hold on a share, which ends with either's memory. */
+typedef struct Attachment
+{
+	PaimonSource		 *source;
+	PaimonShare			 *share;
+	dsm_segment			 *segment;
+	MemoryContextCallback forget;
+} Attachment;
+
+void
+paimon_source_expect_workers(PaimonSource *source)
+{
+	PlanState *node = source->node;
+	Size	   size =
+		  IsA(node->plan, CustomScan) ? sizeof(CustomScan) : sizeof(ForeignScan);
+
+	if (node->plan->parallel_aware || !node->plan->parallel_safe ||
+		!(IsParallelWorker() ||
+		  node->state->es_plannedstmt->parallelModeNeeded))
+		return;
+	source->own_plan = node->plan;
+	node->plan =
+		memcpy(MemoryContextAlloc(source->context, size), node->plan, size);
+	node->plan->parallel_aware = true;
+}
+
+static PmBytes
+describe_version(PaimonSource *source)
+{
+	return pm_table_describe(paimon_arena(CurrentMemoryContext),
+							 paimon_source_table(source));
+}
+
+Size
+paimon_source_estimate_dsm(PaimonSource *source)
+{
+	return add_size(offsetof(PaimonShare, description),
+					describe_version(source).length);
+}
+
+/* Runs once the workers have ended, which may be after the node's shutdown. */
+static void
+collect_counters(dsm_segment *segment, Datum argument)
+{
+	Attachment *attachment = (Attachment *) DatumGetPointer(argument);
+
+	pm_scan_counters_add(&attachment->source->workers,
+						 &attachment->share->counters);
+	attachment->source->share = NULL;
+	attachment->segment = NULL;
+}
+
+static void
+forget_attachment(void *argument)
+{
+	Attachment *attachment = argument;
+
+	if (attachment->segment != NULL)
+		cancel_on_dsm_detach(attachment->segment, collect_counters,
+							 PointerGetDatum(attachment));
+}
+
+void
+paimon_source_initialize_dsm(PaimonSource *source, ParallelContext *pcxt,
+							 void *area)
+{
+	PmBytes		 description = describe_version(source);
+	PaimonShare *share = area;
+	Attachment	*attachment;
+
+	pg_atomic_init_u64(&share->next_split, 0);
+	SpinLockInit(&share->lock);
+	memset(&share->counters, 0, sizeof(share->counters));
+	share->description_size = description.length;
+	memcpy(share->description, description.data, description.length);
+
+	/* Without a segment there will be no workers. */
+	if (pcxt->seg == NULL)
+		return;
+	source->share = share;
+	attachment = MemoryContextAlloc(source->context, sizeof(Attachment));
+	*attachment =
+		(Attachment){source, share, pcxt->seg, {forget_attachment, attachment}};
+	on_dsm_detach(pcxt->seg, collect_counters, PointerGetDatum(attachment));
+	MemoryContextRegisterResetCallback(source->context, &attachment->forget);
+}
+
+void
+paimon_source_reinitialize_dsm(PaimonSource *source, void *area)
+{
+	pg_atomic_write_u64(&((PaimonShare *) area)->next_split, 0);
+}
+
+void
+paimon_source_initialize_worker(PaimonSource *source, void *area)
+{
+	PaimonShare	  *share = area;
+	PaimonOptions *options;
+	MemoryContext  caller;
+	PmTable		  *table;
+
+	/* A subplan that is used twice is visited twice. */
+	if (source->share != NULL)
+		return;
+	options = paimon_source_options(source);
+	caller = MemoryContextSwitchTo(source->context);
+	table = paimon_restore_version(
+		options, pm_bytes(share->description, share->description_size),
+		&source->counters.io);
+	MemoryContextSwitchTo(caller);
+	source->share = share;
+	paimon_source_bind(source, options, table);
+}
+
+int64_t
+paimon_source_claim_split(void *source)
+{
+	PaimonShare *share = ((PaimonSource *) source)->share;
+
+	return share ? (int64_t) pg_atomic_fetch_add_u64(&share->next_split, 1)
+				 : INT64_MAX;
+}
+
+void
+paimon_source_shutdown(PaimonSource *source)
+{
+	PaimonShare *share = source->share;
+
+	/* No worker starts after a shutdown, and EXPLAIN should tell the truth. */
+	if (source->own_plan != NULL)
+		source->node->plan = source->own_plan;
+
+	if (share != NULL && IsParallelWorker())
+	{
+		PmScanCounters counters = source->counters;
+
+		/* The leader looks up the same keys. */
+		if (source->is_divided && parallel_leader_participation)
+			counters.lookup_keys = 0;
+		SpinLockAcquire(&share->lock);
+		pm_scan_counters_add(&share->counters, &counters);
+		SpinLockRelease(&share->lock);
+		source->share = NULL;
+	}
+}

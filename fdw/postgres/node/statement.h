@@ -1,0 +1,59 @@
+/*
+ * statement.h
+ *		Which version of a table a statement reads.
+ *
+ * All nodes of a statement read one version of each table.  Under REPEATABLE
+ * READ and SERIALIZABLE, so do all statements of a transaction.
+ */
+#ifndef PAIMON_NODE_STATEMENT_H
+#define PAIMON_NODE_STATEMENT_H
+
+#include "nodes/execnodes.h"
+
+#include "postgres/options/options.h"
+#include "scan/scan.h"
+
+/*
+ * Opens, in the current memory context, the version that the transaction is
+ * held to; failing that, one no staler than given.  It binds no one to it.
+ * The counters must last as long as the table.
+ */
+extern PmTable *paimon_open_version(const PaimonOptions *options,
+									int64				 max_staleness_ms,
+									PmIoCounters		*counters);
+
+/* The same for a reader of the table, whose transaction is then held to it. */
+extern PmTable *paimon_use_version(const PaimonOptions *options,
+								   PmIoCounters		   *counters);
+
+/* Opens what pm_table_describe() wrote down, on the same terms. */
+extern PmTable *paimon_restore_version(const PaimonOptions *options,
+									   PmBytes				description,
+									   PmIoCounters		   *counters);
+
+/*
+ * The statement's version, which is chosen on the first call.  The options
+ * must last as long as the EState, and so does the table.
+ */
+extern PmTable *paimon_statement_version(EState				 *estate,
+										 const PaimonOptions *options,
+										 PmScanCounters		 *counters);
+
+/*
+ * Runs work on the last known version, in a new memory context that it returns.
+ * That version may since have expired, or lack a column that the foreign table
+ * has gained; on such an error the context is deleted, and NULL returned. There
+ * is no subtransaction, so the work must hold nothing that the context does not
+ * own.
+ */
+extern MemoryContext paimon_attempt_stale(void (*work)(void *argument),
+										  void *argument);
+
+/*
+ * What planning read is shown by the first node that then runs on that table.
+ * It is not kept in the plan, whose later runs have not read it again.
+ */
+extern void paimon_remember_planning(Oid relid, const PmScanCounters *counters);
+extern void paimon_claim_planning(Oid relid, PmScanCounters *counters);
+
+#endif

@@ -1,0 +1,41 @@
+/*
+ * option_table.h
+ *		Every option: where it may stand, and how its value is read.
+ */
+#ifndef PAIMON_OPTIONS_OPTION_TABLE_H
+#define PAIMON_OPTIONS_OPTION_TABLE_H
+
+#include "postgres/options/options.h"
+
+typedef enum PaimonOptionPlace
+{
+	PAIMON_ON_WRAPPER = 0,
+	PAIMON_ON_SERVER = 1 << 0,
+	PAIMON_ON_MAPPING = 1 << 1,
+	PAIMON_ON_TABLE = 1 << 2,
+	PAIMON_ON_COLUMN = 1 << 3,
+	PAIMON_ON_IMPORT = 1 << 4
+} PaimonOptionPlace;
+
+/*
+ * Stores a list of DefElems in a PaimonColumnOptions for a column, and in a
+ * PaimonOptions otherwise.  Raises for a wrong name or value.
+ */
+extern void paimon_apply_options(List *given, PaimonOptionPlace place,
+								 void *target);
+
+/* The same, and raises unless they agree and the current user may set them. */
+extern void paimon_validate_options(List *given, PaimonOptionPlace place,
+									PaimonOptions *options);
+
+/* Can the name stand in a path as one folder or file, and lead nowhere else? */
+extern bool paimon_is_plain_name(const char *name);
+
+static inline bool
+paimon_is_rest(const PmCatalogConfig *catalog)
+{
+	return catalog->metastore != NULL &&
+		   strcmp(catalog->metastore, "rest") == 0;
+}
+
+#endif

@@ -1,0 +1,49 @@
+/*
+ * estimate.h
+ *		Sizes from manifests, and the keys that clauses name.
+ */
+#ifndef PAIMON_PLAN_ESTIMATE_H
+#define PAIMON_PLAN_ESTIMATE_H
+
+#include "postgres/plan/planner.h"
+
+/* About the pages that the same rows would take in a heap. */
+extern BlockNumber paimon_heap_pages(const PmTableEstimate *size);
+
+/* Fills in the size of the whole table. */
+extern void paimon_estimate_table(PaimonRel *prel);
+
+/* Fills in the keys and the chosen partitions, and sets the relation's rows. */
+extern void paimon_estimate_rows(PlannerInfo *root, PaimonRel *prel);
+
+/* Some attributes, held to that many tuples of values. */
+extern PaimonKeys paimon_keys_of_attributes(PaimonRel *prel, List *attnums,
+											double count);
+
+/* What two conditions that both hold say of the key. */
+extern PaimonKeys paimon_keys_and(PaimonKeys a, PaimonKeys b);
+
+/* How the scan will find the rows of these keys. */
+extern PmAccessKind paimon_keys_access(PaimonRel *prel, PaimonKeys keys);
+
+/* About how many partitions a lookup of these keys visits for each. */
+extern double paimon_keys_partitions(PaimonRel *prel, PaimonKeys keys);
+
+/* Lets the planner see the manifests' statistics where ANALYZE has left none.
+ */
+extern void paimon_install_statistics_hook(void);
+
+/* What this backend has worked out about one snapshot of a foreign table. */
+typedef struct PaimonProfile
+{
+	Oid				relid;
+	PmBlobKey		snapshot;
+	PmTableEstimate whole;
+	MemoryContext	context; /* NULL until needed; it holds the columns */
+	List		   *columns;
+} PaimonProfile;
+
+/* The table's profile, good until that of another table is asked for. */
+extern PaimonProfile *paimon_profile(PaimonRel *prel);
+
+#endif

@@ -1,0 +1,459 @@
+/*
+ * planner.c
+ *		Sizes a foreign table, offers its paths, and makes its plan.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "access/table.h"
+#include "miscadmin.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planmain.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "postgres/expr/clause.h"
+#include "postgres/expr/comparison.h"
+#include "postgres/plan/estimate.h"
+#include "postgres/node/foreign_scan.h"
+#include "postgres/plan/ordering.h"
+#include "postgres/node/source.h"
+#include "postgres/node/statement.h"
+#include "postgres/cache/stats.h"
+
+/* Each set of outer relations is one more path for every join to weigh. */
+#define MAX_PARAMETERIZATIONS 16
+
+/* What the planner needs to bind a relation to a version of its table. */
+typedef struct Description
+{
+	RelOptInfo	  *rel;
+	Relation	   relation;
+	PaimonOptions *options;
+	List		  *attnums;
+	int64		   max_staleness_ms;
+} Description;
+
+/* Finds the join equalities on one attribute after another. */
+typedef struct MemberSearch
+{
+	List *seen;
+	Expr *current;
+} MemberSearch;
+
+PaimonRel *
+paimon_rel(RelOptInfo *rel)
+{
+	if (!IS_SIMPLE_REL(rel) || rel->fdwroutine == NULL ||
+		rel->fdwroutine->GetForeignRelSize != paimon_get_rel_size)
+		return NULL;
+	return rel->fdw_private;
+}
+
+/* Appends the attributes that the expressions read, if not yet listed. */
+static List *
+append_attributes(List *attnums, Node *exprs, Index varno, Oid relid)
+{
+	Bitmapset *used = NULL;
+	int		   member = -1;
+
+	pull_varattnos(exprs, varno, &used);
+	if (bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber,
+					  used))
+	{
+		Relation rel = table_open(relid, NoLock);
+
+		attnums = list_concat_unique_int(attnums, paimon_live_attributes(rel));
+		table_close(rel, NoLock);
+		return attnums;
+	}
+	while ((member = bms_next_member(used, member)) >= 0)
+		if (member + FirstLowInvalidHeapAttributeNumber > 0)
+			attnums = list_append_unique_int(
+				attnums, member + FirstLowInvalidHeapAttributeNumber);
+	return attnums;
+}
+
+List *
+paimon_attributes_of(PaimonRel *prel, Node *exprs)
+{
+	return append_attributes(NIL, exprs, prel->rel->relid,
+							 prel->binding->relid);
+}
+
+static void
+sort_quals(PaimonRel *prel)
+{
+	RelOptInfo *rel = prel->rel;
+	ListCell   *cell;
+
+	foreach(cell, rel->baserestrictinfo)
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+		PaimonTest	 *test = paimon_test_of(prel, rinfo);
+
+		prel->tests = lappend(prel->tests, test);
+		if (paimon_is_pushed(prel, rinfo, test))
+			prel->pushed = lappend(prel->pushed, rinfo);
+		else if (!rinfo->pseudoconstant)
+			prel->local = lappend(prel->local, rinfo);
+	}
+}
+
+static void
+describe_rel(void *argument)
+{
+	Description *wanted = argument;
+	RelOptInfo	*rel = wanted->rel;
+	PaimonRel	*prel = palloc0(sizeof(PaimonRel));
+	PmTable		*table = paimon_open_version(
+			wanted->options, wanted->max_staleness_ms, &prel->counters.io);
+
+	prel->rel = rel;
+	prel->binding = paimon_binding_create(wanted->relation, wanted->options,
+										  table, wanted->attnums);
+	prel->is_remote = !pm_path_is_local(table->path);
+	paimon_estimate_table(prel);
+	rel->fdw_private = prel;
+}
+
+/* Opening files bounds the current context, so it must not be the planner's. */
+static void
+describe_current_rel(Description *wanted)
+{
+	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
+		CurrentMemoryContext, "paimon_fdw planner", ALLOCSET_DEFAULT_SIZES));
+
+	wanted->max_staleness_ms = 0;
+	describe_rel(wanted);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+paimon_get_rel_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+{
+	Oid	  outer = paimon_stats_enter(relid);
+	List *used =
+		list_concat(extract_actual_clauses(rel->baserestrictinfo, false),
+					rel->reltarget->exprs);
+	Description wanted = {
+		.rel = rel,
+		.relation = table_open(relid, NoLock),
+		.options = paimon_table_options(
+			relid, OidIsValid(rel->userid) ? rel->userid : GetUserId()),
+		.attnums = append_attributes(NIL, (Node *) used, rel->relid, relid),
+		.max_staleness_ms = PG_INT64_MAX,
+	};
+
+	/* With the last known version, a statement asks the store only once. */
+	if (paimon_attempt_stale(describe_rel, &wanted) == NULL)
+		describe_current_rel(&wanted);
+	table_close(wanted.relation, NoLock);
+
+	sort_quals(rel->fdw_private);
+	paimon_install_statistics_hook();
+	paimon_estimate_rows(root, rel->fdw_private);
+	paimon_stats_leave(outer);
+}
+
+PaimonTest *
+paimon_test_of(PaimonRel *prel, RestrictInfo *rinfo)
+{
+	if (rinfo->pseudoconstant ||
+		!restriction_is_securely_promotable(rinfo, prel->rel) ||
+		!paimon_clause_is_movable(rinfo->clause, prel->rel->relid))
+		return NULL;
+	return paimon_parse_clause(prel->binding, prel->rel->relid, rinfo->clause);
+}
+
+bool
+paimon_is_pushed(PaimonRel *prel, RestrictInfo *rinfo, PaimonTest *test)
+{
+	return test != NULL &&
+		   (test->inexact == NULL ||
+			paimon_clause_is_on_partition(prel->binding, prel->rel->relid,
+										  rinfo->clause));
+}
+
+/* The attribute that a join clause holds to a value, or to a list; or 0. */
+static AttrNumber
+keyed_attribute(PaimonRel *prel, RestrictInfo *rinfo)
+{
+	PaimonTest *test = paimon_test_of(prel, rinfo);
+
+	return test != NULL && paimon_test_is_keyed(test) ? test->attnum
+													  : InvalidAttrNumber;
+}
+
+static List *
+keyed_attributes(PaimonRel *prel, ParamPathInfo *param_info)
+{
+	List	 *attnums = NIL;
+	ListCell *cell;
+
+	foreach(cell, param_info ? param_info->ppi_clauses : NIL)
+	{
+		AttrNumber attnum = keyed_attribute(prel, lfirst(cell));
+
+		if (attnum != InvalidAttrNumber)
+			attnums = list_append_unique_int(attnums, attnum);
+	}
+	return attnums;
+}
+
+/* The join clauses that the node has to check itself. */
+static List *
+local_join_clauses(PaimonRel *prel, ParamPathInfo *param_info)
+{
+	List	 *local = NIL;
+	ListCell *cell;
+
+	foreach(cell, param_info ? param_info->ppi_clauses : NIL)
+		if (!paimon_is_pushed(prel, lfirst(cell),
+							  paimon_test_of(prel, lfirst(cell))))
+			local = lappend(local, lfirst(cell));
+	return local;
+}
+
+/* The attributes that the node's qual and its target read, in that order. */
+static List *
+scan_outputs(PaimonRel *prel, List *local, int *ntested)
+{
+	List *attnums = paimon_attributes_of(
+		prel, (Node *) extract_actual_clauses(local, false));
+
+	*ntested = list_length(attnums);
+	return append_attributes(attnums, (Node *) prel->rel->reltarget->exprs,
+							 prel->rel->relid, prel->binding->relid);
+}
+
+static bool
+has_first_pass(PlannerInfo *root, PaimonRel *prel)
+{
+	return paimon_feeds_limit(root, prel) &&
+		   paimon_limit_order(root, prel) != NIL;
+}
+
+/* A path that is parameterized, or shared by workers, or in key order. */
+static Path *
+make_path(PlannerInfo *root, PaimonRel *prel, Relids outer, int workers,
+		  List *key_order)
+{
+	RelOptInfo	  *rel = prel->rel;
+	ParamPathInfo *param_info = get_baserel_parampathinfo(root, rel, outer);
+	int			   ntested;
+	List		  *outputs = scan_outputs(prel, prel->local, &ntested);
+	List		  *keyed = keyed_attributes(prel, param_info);
+	PaimonCost	   cost = paimon_source_cost(root, prel, outputs, keyed, 1);
+	double		   rows = param_info ? param_info->ppi_rows : rel->rows;
+	double		   divisor = paimon_parallel_divisor(workers);
+	Cost per_row = cpu_tuple_cost + paimon_datums_cost(prel, outputs) +
+				   rel->reltarget->cost.per_tuple;
+	QualCost joined;
+	Path	*path;
+
+	cost_qual_eval(&joined, local_join_clauses(prel, param_info), root);
+	cost.startup += joined.startup;
+	cost.total += joined.startup + joined.per_tuple * Max(cost.rows, rows);
+	if (keyed != NIL && cost.access == PM_ACCESS_KEY_LOOKUP)
+	{
+		PaimonKeys keys = paimon_keys_and(
+			prel->keys, paimon_keys_of_attributes(prel, keyed, 1));
+
+		rows = param_info->ppi_rows = clamp_row_est(
+			Min(rows, keys.count * paimon_keys_partitions(prel, keys)));
+	}
+	else if (key_order != NIL)
+	{
+		PaimonCost more = paimon_key_order_cost(prel, outputs);
+
+		cost.startup += more.startup;
+		cost.total += more.total;
+	}
+	else if (has_first_pass(root, prel))
+	{
+		rows = paimon_limit_estimate(root);
+		cost = paimon_source_cost(root, prel, NIL, NIL, 0);
+		cost.startup = cost.total;
+	}
+	path = (Path *) paimon_scan_path(
+		root, rel, clamp_row_est(rows / divisor), cost.startup,
+		cost.startup + (cost.total - cost.startup + rows * per_row) / divisor,
+		outer, key_order);
+	path->parallel_aware = workers > 0;
+	path->parallel_workers = workers;
+	if (workers > 0)
+		paimon_charge_workers(prel, path);
+	return path;
+}
+
+static bool
+is_next_member(PlannerInfo *root, RelOptInfo *rel, EquivalenceClass *class,
+			   EquivalenceMember *member, void *argument)
+{
+	MemberSearch *search = argument;
+
+	if (search->current == NULL && !list_member(search->seen, member->em_expr))
+		search->current = member->em_expr;
+	return equal(search->current, member->em_expr);
+}
+
+/* The join clauses that could be tested in a scan of the relation. */
+static List *
+movable_join_clauses(PlannerInfo *root, RelOptInfo *rel)
+{
+	MemberSearch search = {NIL};
+	List		*clauses = list_copy(rel->joininfo);
+	ListCell	*cell;
+
+	while (rel->has_eclass_joins)
+	{
+		search.current = NULL;
+		clauses = list_concat(clauses, generate_implied_equalities_for_column(
+										   root, rel, is_next_member, &search,
+										   rel->lateral_referencers));
+		if (search.current == NULL)
+			break;
+		search.seen = lappend(search.seen, search.current);
+	}
+	foreach(cell, clauses)
+		if (!join_clause_is_movable_to(lfirst(cell), rel))
+			clauses = foreach_delete_current(clauses, cell);
+	return clauses;
+}
+
+/* Adds a set of outer relations, and its union with each of those before. */
+static List *
+add_parameterization(List *outers, Relids outer)
+{
+	int earlier = list_length(outers);
+
+	for (int i = -1; i < earlier && list_length(outers) < MAX_PARAMETERIZATIONS;
+		 i++)
+	{
+		Relids	  both = i < 0 ? outer : bms_union(list_nth(outers, i), outer);
+		bool	  is_new = true;
+		ListCell *cell;
+
+		foreach(cell, outers)
+			is_new &= !bms_equal(lfirst(cell), both);
+		if (is_new)
+			outers = lappend(outers, both);
+	}
+	return outers;
+}
+
+static void
+add_parameterized_paths(PlannerInfo *root, PaimonRel *prel)
+{
+	RelOptInfo *rel = prel->rel;
+	List	   *outers = NIL;
+	ListCell   *cell;
+
+	foreach(cell, movable_join_clauses(root, rel))
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+		Relids		  outer =
+			bms_del_member(bms_union(rinfo->clause_relids, rel->lateral_relids),
+						   (int) rel->relid);
+
+		if (!bms_is_empty(outer) &&
+			keyed_attribute(prel, rinfo) != InvalidAttrNumber)
+			outers = add_parameterization(outers, outer);
+	}
+	foreach(cell, outers)
+		add_path(rel, make_path(root, prel, lfirst(cell), 0, NIL));
+}
+
+static void
+add_ordered_path(PlannerInfo *root, PaimonRel *prel)
+{
+	List *key_order;
+	List *pathkeys = paimon_key_pathkeys(root, prel, &key_order);
+	Path *path;
+
+	if (pathkeys == NIL)
+		return;
+	path = make_path(root, prel, prel->rel->lateral_relids, 0, key_order);
+	path->pathkeys = pathkeys;
+	add_path(prel->rel, path);
+}
+
+void
+paimon_get_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+{
+	PaimonRel *prel = rel->fdw_private;
+	int		   workers = paimon_parallel_workers(prel);
+
+	add_path(rel, make_path(root, prel, rel->lateral_relids, 0, NIL));
+	add_ordered_path(root, prel);
+	if (workers > 0 && !has_first_pass(root, prel))
+		add_partial_path(rel, make_path(root, prel, NULL, workers, NIL));
+	add_parameterized_paths(root, prel);
+}
+
+/* How many rows will do, if the query stops early, as EXISTS does; else 0. */
+static int
+rows_wanted(PlannerInfo *root, Path *path)
+{
+	if (root->tuple_fraction < 1 ||
+		!pathkeys_contained_in(root->query_pathkeys, path->pathkeys) ||
+		root->parse->hasAggs || root->parse->groupClause != NIL ||
+		root->parse->distinctClause != NIL || root->parse->hasWindowFuncs)
+		return 0;
+	return (int) Min(root->tuple_fraction, PG_INT32_MAX);
+}
+
+ForeignScan *
+paimon_get_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid,
+				ForeignPath *path, List *tlist, List *rinfos, Plan *outer_plan)
+{
+	PaimonRel		   *prel = rel->fdw_private;
+	PaimonSourceRequest request = {.key_order = path->fdw_private,
+								   .is_divided = path->path.parallel_aware};
+	List			   *keyed = keyed_attributes(prel, path->path.param_info);
+	List			   *source;
+	List			   *exprs;
+	List *private;
+	List	 *recheck = NIL;
+	String	 *refusal = NULL;
+	ListCell *cell;
+	int		  ntested;
+
+	foreach(cell, rinfos)
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+
+		if (list_member_ptr(prel->pushed, rinfo) ||
+			(!list_member_ptr(prel->local, rinfo) &&
+			 paimon_is_pushed(prel, rinfo, paimon_test_of(prel, rinfo))))
+			request.enforced = lappend(request.enforced, rinfo);
+		else
+			request.rechecked = lappend(request.rechecked, rinfo);
+	}
+
+	/* Workers may lack the parameters of a LIMIT, which lies above them. */
+	request.feeds_limit = !request.is_divided && paimon_feeds_limit(root, prel);
+	request.outputs = scan_outputs(prel, request.rechecked, &ntested);
+	request.access = paimon_keys_access(
+		prel,
+		paimon_keys_and(prel->keys, paimon_keys_of_attributes(prel, keyed, 1)));
+	source = paimon_source_plan(root, prel, &request, &exprs);
+
+	if (prel->aggregate_refusal != NULL)
+		refusal = makeString(pstrdup(prel->aggregate_refusal));
+	private = list_make5(source, request.outputs, makeInteger(ntested),
+						 makeInteger(rows_wanted(root, &path->path)), refusal);
+
+	/* Only a query with row marks can come to EvalPlanQual. */
+	if (root->rowMarks != NIL)
+		recheck = extract_actual_clauses(request.enforced, false);
+	return make_foreignscan(
+		tlist, extract_actual_clauses(request.rechecked, false), rel->relid,
+		exprs, private, NIL, recheck, outer_plan);
+}

@@ -1,0 +1,50 @@
+/*
+ * engine.h
+ *		The merge engines that combine a key's records into one row.
+ */
+#ifndef PM_SCAN_ENGINE_H
+#define PM_SCAN_ENGINE_H
+
+#include "base/types/vector.h"
+#include "table/table.h"
+
+typedef enum PmRowKind
+{
+	PM_INSERT,
+	PM_UPDATE_BEFORE,
+	PM_UPDATE_AFTER,
+	PM_DELETE
+} PmRowKind;
+
+static inline bool
+pm_is_retraction(PmRowKind kind)
+{
+	return kind == PM_UPDATE_BEFORE || kind == PM_DELETE;
+}
+
+/* One version of a row, in today's types. */
+typedef struct PmRecord
+{
+	PmRowKind		kind;
+	const PmVector *fields; /* by position in the schema; the needed are set */
+	int				row;
+} PmRecord;
+
+typedef struct PmEngine PmEngine;
+
+/*
+ * Prepares partial-update or aggregation for the fields marked in needed[], and
+ * marks the others that merging those takes, such as a group's sequence.
+ */
+extern PmEngine *pm_engine_create(PmArena *arena, const PmTable *table,
+								  bool *needed);
+
+/*
+ * Combines the records of one key, oldest first.  Returns NULL if no
+ * row is left, or else its needed fields by position, good until the next call
+ * and while the records are.
+ */
+extern const PmValue *pm_engine_merge(PmEngine *engine, const PmRecord *records,
+									  int count);
+
+#endif

@@ -1,0 +1,294 @@
+/*
+ * function.c
+ *		The list of aggregate functions, and those that choose or join values.
+ */
+#include "scan/engine/function.h"
+
+#include <strings.h>
+
+#include "base/bytes_set.h"
+#include "base/types/java_text.h"
+
+const char *
+pm_field_option(PmArena *arena, const PmTable *table, const PmField *field,
+				const char *setting)
+{
+	return pm_schema_option(
+		table->schema, pm_sprintf(arena, "fields.%s.%s", field->name, setting));
+}
+
+bool
+pm_fold_flag(const PmFold *fold, const char *setting)
+{
+	const char *value =
+		pm_field_option(fold->arena, fold->table, fold->field, setting);
+
+	return value != NULL && strcasecmp(value, "true") == 0;
+}
+
+void
+pm_fold_error(const PmFold *fold, PmErrorCode code, const char *detail,
+			  const char *hint)
+{
+	pm_error_with(
+		code, detail, hint,
+		"cannot merge column \"%s\" of table \"%s\" with aggregate function \"%s\"",
+		fold->field->name, fold->table->name, fold->function);
+}
+
+static void
+refuse(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	pm_fold_error(
+		fold, PM_ERROR_UNSUPPORTED,
+		pm_sprintf(fold->arena, "The function is not supported for type %s.",
+				   pm_type_name(fold->arena, fold->field->type)),
+		"Leave the column out of the query, or fully compact the table.");
+}
+
+static void
+refuse_two_values(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	if (!pm_fold_skips_null(value, input))
+		refuse(fold, value, input);
+}
+
+static void
+reject_retraction(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	pm_fold_error(
+		fold, PM_ERROR_INVALID_VALUE,
+		"The table holds a retraction, which the function cannot undo.",
+		pm_sprintf(fold->arena,
+				   "Set \"fields.%s.ignore-retract\" on the Paimon table.",
+				   fold->field->name));
+}
+
+static void
+keep_value(PmFold *fold, PmValue *value, const PmValue *input)
+{
+}
+
+static void
+take_input(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	*value = *input;
+}
+
+static void
+clear_value(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	*value = PM_NULL;
+}
+
+static void
+take_non_null(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	if (!input->is_null)
+		*value = *input;
+}
+
+static void
+clear_for_non_null(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	if (!input->is_null)
+		*value = PM_NULL;
+}
+
+static void
+take_first(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	if (!fold->started)
+		*value = *input;
+	fold->started = true;
+}
+
+static void
+take_first_non_null(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	if (!input->is_null)
+		take_first(fold, value, input);
+}
+
+static void
+take_least(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	if (!pm_fold_skips_null(value, input) &&
+		pm_value_compare(fold->storage, input, value) < 0)
+		*value = *input;
+}
+
+static void
+take_greatest(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	if (!pm_fold_skips_null(value, input) &&
+		pm_value_compare(fold->storage, input, value) > 0)
+		*value = *input;
+}
+
+static bool
+bind_ordered(PmFold *fold)
+{
+	if (fold->field->type->kind >= PM_BLOB)
+		fold->add = refuse_two_values;
+	return true;
+}
+
+static bool
+bind_boolean(PmFold *fold)
+{
+	return fold->field->type->kind == PM_BOOLEAN;
+}
+
+typedef struct Listagg
+{
+	PmBytes	   delimiter;
+	bool	   distinct;
+	PmBytesSet seen;
+} Listagg;
+
+/* Takes the text up to the next delimiter; after the last, "rest" is NULL. */
+static PmBytes
+next_token(PmBytes *rest, PmBytes delimiter)
+{
+	PmBytes		   token = *rest;
+	const uint8_t *found;
+
+	if (delimiter.length == 0)
+		delimiter = pm_cstring_bytes(" ");
+	found = memmem(rest->data, rest->length, delimiter.data, delimiter.length);
+	*rest = pm_bytes(NULL, 0);
+	if (found == NULL)
+		return token;
+	*rest = pm_bytes(found + delimiter.length,
+					 token.length - (size_t) (found - token.data) -
+						 delimiter.length);
+	return pm_bytes(token.data, (size_t) (found - token.data));
+}
+
+static void
+append_token(const Listagg *listagg, PmBytes token, PmBuffer *out)
+{
+	pm_buffer_append(out, listagg->delimiter.data, listagg->delimiter.length);
+	pm_buffer_append(out, token.data, token.length);
+}
+
+static void
+append_unseen(Listagg *listagg, PmBytes joined, PmBytes input, PmBuffer *out)
+{
+	pm_bytes_set_clear(&listagg->seen);
+	while (joined.data != NULL)
+		pm_bytes_set_add(&listagg->seen,
+						 next_token(&joined, listagg->delimiter));
+	while (input.data != NULL)
+	{
+		PmBytes token = next_token(&input, listagg->delimiter);
+		int		count = listagg->seen.members.count;
+
+		if (!pm_java_is_blank(token) &&
+			pm_bytes_set_add(&listagg->seen, token) == count)
+			append_token(listagg, token, out);
+	}
+}
+
+static void
+join_text(PmFold *fold, PmValue *value, const PmValue *input)
+{
+	Listagg	 *listagg = fold->state;
+	PmBuffer *out;
+
+	if (input->is_null || pm_java_is_blank(input->bytes))
+		return;
+	if (value->is_null || pm_java_is_blank(value->bytes))
+	{
+		*value = *input;
+		return;
+	}
+	out = pm_fold_result(fold);
+	pm_buffer_append(out, value->bytes.data, value->bytes.length);
+	if (listagg->distinct)
+		append_unseen(listagg, value->bytes, input->bytes, out);
+	else
+		append_token(listagg, input->bytes, out);
+	value->bytes = pm_buffer_bytes(out);
+}
+
+static bool
+bind_listagg(PmFold *fold)
+{
+	const char *delimiter = pm_field_option(fold->arena, fold->table,
+											fold->field, "list-agg-delimiter");
+	Listagg	   *listagg = pm_new(fold->arena, Listagg);
+
+	listagg->delimiter = pm_cstring_bytes(delimiter ? delimiter : ",");
+	listagg->distinct = pm_fold_flag(fold, "distinct");
+	listagg->seen = pm_bytes_set(fold->arena);
+	fold->state = listagg;
+	return fold->field->type->kind == PM_VARCHAR;
+}
+
+/* A step that is NULL here is set by "bind", or else cannot be taken. */
+static const struct
+{
+	const char *name;
+	PmFoldStep	add;
+	PmFoldStep	retract;
+	bool (*bind)(PmFold *fold);
+} functions[] = {
+	{"primary-key", take_input, take_input, NULL},
+	{"last_value", take_input, clear_value, NULL},
+	{PM_LAST_NON_NULL_VALUE, take_non_null, clear_for_non_null, NULL},
+	{"first_value", take_first, NULL, NULL},
+	{"first_non_null_value", take_first_non_null, NULL, NULL},
+	{"first_not_null_value", take_first_non_null, NULL, NULL},
+	{"min", take_least, NULL, bind_ordered},
+	{"max", take_greatest, NULL, bind_ordered},
+	{"bool_and", take_least, NULL, bind_boolean},
+	{"bool_or", take_greatest, NULL, bind_boolean},
+	{"listagg", join_text, NULL, bind_listagg},
+	{"sum", NULL, NULL, pm_fold_sum},
+	{"product", NULL, NULL, pm_fold_product},
+	{"collect", NULL, NULL, pm_fold_collect},
+	{"merge_map", NULL, NULL, pm_fold_merge_map},
+	{"merge_map_with_keytime", NULL, NULL, pm_fold_merge_map_with_keytime},
+	{"nested_update", NULL, NULL, pm_fold_nested_update},
+	{"nested_partial_update", NULL, NULL, pm_fold_nested_partial_update},
+	{"rbm32", NULL, NULL, pm_fold_rbm32},
+	{"rbm64", refuse_two_values, NULL, NULL},
+	{"hll_sketch", refuse_two_values, NULL, NULL},
+	{"theta_sketch", refuse_two_values, NULL, NULL},
+};
+
+static bool
+find_steps(PmFold *fold)
+{
+	for (int i = 0; i < pm_lengthof(functions); i++)
+	{
+		if (strcmp(functions[i].name, fold->function) != 0)
+			continue;
+		fold->add = functions[i].add;
+		fold->retract =
+			functions[i].retract ? functions[i].retract : reject_retraction;
+		return functions[i].bind == NULL || functions[i].bind(fold);
+	}
+	return false;
+}
+
+void
+pm_fold_bind(PmFold *fold, PmArena *arena, const PmTable *table,
+			 const PmField *field, const char *function)
+{
+	*fold = (PmFold){.function = function,
+					 .table = table,
+					 .field = field,
+					 .storage = pm_type_storage(field->type),
+					 .arena = arena,
+					 .results = {pm_buffer(arena), pm_buffer(arena)}};
+	if (!find_steps(fold))
+		fold->add = fold->retract = refuse;
+	if (pm_fold_flag(fold, "ignore-retract"))
+	{
+		fold->retract = keep_value;
+		fold->keeps_order = false; /* Java's wrapper loses it too */
+	}
+}

@@ -1,0 +1,106 @@
+/*
+ * function.h
+ *		The aggregate functions with which a merge engine folds one field.
+ */
+#ifndef PM_SCAN_ENGINE_FUNCTION_H
+#define PM_SCAN_ENGINE_FUNCTION_H
+
+#include "base/error.h"
+#include "base/types/vector.h"
+#include "table/table.h"
+
+#define PM_LAST_NON_NULL_VALUE "last_non_null_value"
+
+typedef struct PmFold PmFold;
+
+/* Replaces the accumulated value by its combination with an input. */
+typedef void (*PmFoldStep)(PmFold *fold, PmValue *value, const PmValue *input);
+
+/* A function, bound to a field. */
+struct PmFold
+{
+	PmFoldStep	   add;
+	PmFoldStep	   retract;
+	bool		   started;		/* has it taken a value of this key? */
+	bool		   keeps_order; /* a late record is added as any other */
+	const char	  *function;
+	const PmTable *table;
+	const PmField *field;
+	PmStorage	   storage;
+	PmArena		  *arena;
+	PmBuffer	   results[2];
+	int			   turn;
+	void		  *state; /* the function's */
+};
+
+/*
+ * Binds a function by name.  One that we lack, or that does not suit the field,
+ * raises only when it has values to combine.
+ */
+extern void pm_fold_bind(PmFold *fold, PmArena *arena, const PmTable *table,
+						 const PmField *field, const char *function);
+
+/* The option "fields.NAME.setting" of a field, or NULL. */
+extern const char *pm_field_option(PmArena *arena, const PmTable *table,
+								   const PmField *field, const char *setting);
+
+/* The same, of a bound field, as a boolean that is false by default. */
+extern bool pm_fold_flag(const PmFold *fold, const char *setting);
+
+/* Raises an error about the field that is being merged. */
+extern pm_noreturn void pm_fold_error(const PmFold *fold, PmErrorCode code,
+									  const char *detail, const char *hint);
+
+/*
+ * Sets a value from the two words of its number or bytes.  Values are copied in
+ * wide loads, which stall if they come soon after narrower stores; avoiding
+ * that saves much of the time of a merge.
+ */
+static inline void
+pm_value_store(PmValue *value, int64_t low, int64_t high, uint64_t is_null)
+{
+	int64_t __attribute__((vector_size(16))) words = {low, high};
+
+	memcpy(value, &words, sizeof(words));
+	memcpy((char *) value + offsetof(PmValue, is_null), &is_null,
+		   sizeof(is_null));
+}
+
+static inline void
+pm_value_store_number(PmValue *value, PmInt128 number)
+{
+	pm_value_store(value, (int64_t) number, (int64_t) (number >> 64), false);
+}
+
+/* If either is NULL, keeps the other and returns true. */
+static inline bool
+pm_fold_skips_null(PmValue *value, const PmValue *input)
+{
+	if (!value->is_null)
+		return input->is_null;
+	*value = *input;
+	return true;
+}
+
+/* An empty buffer for the next result, which leaves the last one readable. */
+static inline PmBuffer *
+pm_fold_result(PmFold *fold)
+{
+	PmBuffer *result = &fold->results[fold->turn ^= 1];
+
+	result->length = 0;
+	pm_buffer_reserve(result, 0);
+	return result;
+}
+
+/* Each sets the steps, or returns false if the field's type does not suit. */
+extern bool pm_fold_sum(PmFold *fold);
+extern bool pm_fold_product(PmFold *fold);
+extern bool pm_fold_collect(PmFold *fold);
+extern bool pm_fold_merge_map(PmFold *fold);
+extern bool pm_fold_merge_map_with_keytime(PmFold *fold);
+extern bool pm_fold_nested_update(PmFold *fold);
+extern bool pm_fold_nested_partial_update(PmFold *fold);
+extern bool pm_fold_rbm32(PmFold *fold);
+
+#endif

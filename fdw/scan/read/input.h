@@ -1,0 +1,71 @@
+/*
+ * input.h
+ *		The files of a unit, seen as the scan's columns in today's types.
+ *
+ * As in format/reader.h, a function that returns false is waiting for bytes.
+ */
+#ifndef PM_SCAN_READ_INPUT_H
+#define PM_SCAN_READ_INPUT_H
+
+#include "scan/plan/split.h"
+
+typedef struct PmInput PmInput;
+
+/* Does no I/O.  It closes with its arena. */
+extern PmInput *pm_input_create(PmArena *arena, const PmBucket *bucket,
+								const PmUnit *unit);
+
+/* The path of the unit's first file. */
+extern const char *pm_input_path(const PmInput *input);
+
+/*
+ * Takes out of "rows" those that the file indexes show to fail a loosened
+ * predicate.  It needs no footer.  While waiting it may take out some.
+ */
+extern bool pm_input_prune_by_index(PmInput			  *input,
+									const PmPredicate *predicate, PmRows *rows);
+
+/*
+ * Reads the deletion vector, and the footers of the files that hold these
+ * columns.  Calls below need that, and may name no other column.
+ */
+extern bool pm_input_open(PmInput *input, PmColumnList columns);
+
+/* The number of files that it opened. */
+extern int	pm_input_files(const PmInput *input);
+extern bool pm_input_is_row_oriented(const PmInput *input);
+
+/* As pm_input_prune_by_index, by the statistics within the files. */
+extern bool pm_input_prune(PmInput *input, const PmPredicate *predicate,
+						   PmRows *rows);
+
+/* Adds to "out" those of some rows that no deletion vector masks. */
+extern void pm_input_keep(const PmInput *input, PmRowRange rows, PmRows *out);
+
+/* As pm_column_plan, pm_reader_noted and pm_reader_report. */
+extern bool	   pm_input_plan(PmInput *input, PmColumnList columns,
+							 const PmRows *rows);
+extern int64_t pm_input_noted(const PmInput *input);
+extern void	   pm_input_report(PmInput *input);
+
+/* Loads the columns' pages for a row, and narrows "span" to what all hold. */
+extern bool pm_input_load(PmInput *input, PmColumnList columns, int64_t row,
+						  PmRowRange *span);
+
+/* Does the column's vector lie in its page, so that it may span any length? */
+extern bool pm_input_is_in_place(PmInput *input, int column);
+
+/*
+ * Sets vectors[column] for each of the columns just loaded, with row "first" in
+ * slot 0.  Those not in place are made in scratch[column], for the selection.
+ */
+extern void pm_input_view(PmInput *input, PmColumnList columns, int64_t first,
+						  PmSelection selection, PmBuilder *scratch,
+						  PmVector *vectors);
+
+/* As pm_column_release and pm_reader_release. */
+extern void pm_input_release_column(PmInput *input, int column,
+									PmRowRange rows);
+extern void pm_input_release(PmInput *input, int64_t row);
+
+#endif

@@ -1,0 +1,146 @@
+/*
+ * stream.h
+ *		One unit's rows, on their way from candidates to batches.
+ *
+ *	candidates	what statistics and indexes could not rule out
+ *	live		of those, what the deletion vector, the key search and the merge
+ *				left: the file's winning positions
+ *	windows		of those, what passed the filter
+ *	batches		windows with their output columns, cut at page boundaries
+ *
+ * Each step may run ahead of the next, and reports the byte ranges that the
+ * next will need as soon as it knows them.  None blocks.
+ */
+#ifndef PM_SCAN_READ_STREAM_H
+#define PM_SCAN_READ_STREAM_H
+
+#include "predicate/kernels.h"
+#include "scan/read/input.h"
+
+/* What the streams of a scan share. */
+typedef struct PmFlow
+{
+	const PmScanSpec *spec;
+	bool has_waited; /* the store is slow enough to look far ahead */
+
+	/* Under a LIMIT, reading ahead grows with what has been read. */
+	int64_t rows_wanted; /* 0 for all */
+	int64_t rows_examined;
+	int64_t rows_delivered;
+
+	const PmPredicate *narrow;		 /* loosened, or NULL */
+	double			   sample_share; /* 0 for all */
+	uint64_t		   sample_seed;
+
+	PmBatch	 batch;
+	uint16_t rows[PM_SELECTION_ROOM];
+} PmFlow;
+
+/* Rows that passed, within PM_BATCH_ROWS of the first. */
+typedef struct PmWindow
+{
+	int64_t		first;
+	PmSelection selection;
+} PmWindow;
+
+typedef enum PmStreamState
+{
+	PM_STREAM_NEW,
+	PM_STREAM_INDEXES,
+	PM_STREAM_FOOTERS,
+	PM_STREAM_READY,
+	PM_STREAM_CLOSED
+} PmStreamState;
+
+typedef struct PmStream
+{
+	/* Set by the creator. */
+	PmFlow		  *flow;
+	const PmSplit *split;
+	const PmUnit  *unit;
+	PmColumnList   keyed;	/* what the key search and the merge read */
+	bool		   shadows; /* its unwanted rows may hide or join older ones */
+	const PmRows  *winners; /* of an earlier merge, or NULL */
+
+	PmStreamState state;
+	PmArena		 *arena;
+	PmInput		 *input;
+	PmPlan		 *filter;	/* NULL if every live row passes */
+	PmColumnList  probe;	/* decoded for every candidate */
+	PmColumnList  needed;	/* those and the outputs */
+	bool		  is_eager; /* the outputs are requested with the probe */
+
+	PmRows	candidates;
+	PmRows	wanted; /* those that may pass, if it shadows */
+	PmRows	sample;
+	int64_t planned; /* the probe's ranges are reported up to here */
+	int64_t decided; /* which rows are live is known up to here */
+
+	PmRows live;
+	int	   next_live;
+
+	PM_ARRAY(PmWindow) windows;
+	int				   next_window;
+	int				   next_unreported;
+	int				   delivered; /* of the next window's rows */
+	uint16_t *last_rows; /* of the last window, which the batch may point to */
+	int64_t	  queued_rows; /* in windows, and not delivered */
+	PmRows	  spare;
+} PmStream;
+
+/* Opens the files and finds the candidates.  May leave the stream closed. */
+extern bool pm_stream_prepare(PmStream *stream, PmArena *parent);
+
+/* Reports the probe's ranges for the candidates ahead, while there is room. */
+extern void pm_stream_plan_probe(PmStream *stream);
+
+/* The first candidate that is not yet decided on, or -1. */
+extern int64_t pm_stream_next_candidate(const PmStream *stream);
+
+/* Adds to "out" the candidates in a range that are not deleted. */
+extern void pm_stream_undeleted(const PmStream *stream, PmRowRange range,
+								PmRows *out);
+
+/* Says which rows are live, of those from the last decided up to "end". */
+extern void pm_stream_decide(PmStream *stream, const PmRows *live, int64_t end);
+
+/* Decides on some more rows of a stream that has no key to search or merge. */
+extern void pm_stream_feed(PmStream *stream);
+
+/* Filters live rows into a window.  Returns false if it has to wait. */
+extern bool pm_stream_filter(PmStream *stream);
+
+/* Reports the payload's ranges for the windows made since the last call. */
+extern void pm_stream_plan_payload(PmStream *stream);
+
+/*
+ * Makes the flow's batch of the next window.  Returns false if it has to wait.
+ */
+extern bool pm_stream_deliver(PmStream *stream);
+
+/* Lets go of what no later step needs, and closes the stream at its end. */
+extern void pm_stream_release(PmStream *stream);
+
+static inline bool
+pm_stream_has_live(const PmStream *stream)
+{
+	return stream->next_live < stream->live.count;
+}
+
+static inline int
+pm_stream_windows(const PmStream *stream)
+{
+	return stream->windows.count - stream->next_window;
+}
+
+/* How many rows it is worth finding ahead of the caller. */
+static inline int64_t
+pm_flow_pace(const PmFlow *flow)
+{
+	if (flow->rows_wanted == 0)
+		return INT64_MAX;
+	return pm_max(flow->rows_wanted - flow->rows_delivered,
+				  flow->rows_delivered);
+}
+
+#endif

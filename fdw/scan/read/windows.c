@@ -1,0 +1,244 @@
+/*
+ * windows.c
+ *		The second half of a stream: the filter, and late materialization.
+ *
+ * The probe reads only the filter's columns, and queues the rows that pass.
+ * Their payload is reported to the read-ahead cache then, and decoded only when
+ * the caller gets to them.
+ */
+#include "scan/read/stream.h"
+
+/* For the payload's ranges, this many rows in CLOSE_ROWS count as them all. */
+#define CLOSE_SURVIVORS 16
+#define CLOSE_ROWS		64
+
+static PmLayout *
+layout_of(const PmStream *stream)
+{
+	return stream->split->bucket->layout;
+}
+
+static PmSelection
+select_live(const PmStream *stream, PmRowRange span, uint16_t *rows)
+{
+	const PmRowRange *range = &stream->live.items[stream->next_live];
+	int				  count = stream->live.count - stream->next_live;
+
+	if (count == 1 || range[1].first >= span.end)
+		return (PmSelection){(int) (pm_min(range->end, span.end) - span.first),
+							 NULL};
+	return (PmSelection){
+		pm_select_ranges(range, count, span.first, span.end, rows), rows};
+}
+
+static void
+consume_live(PmStream *stream, int64_t end)
+{
+	stream->next_live = pm_rows_find(&stream->live, end);
+	if (pm_stream_has_live(stream))
+	{
+		PmRowRange *range = &stream->live.items[stream->next_live];
+
+		range->first = pm_max(range->first, end);
+	}
+}
+
+static void
+queue_window(PmStream *stream, int64_t first, PmSelection selection)
+{
+	size_t size = selection.count * sizeof(uint16_t);
+
+	/* The delivered are dropped when they are half of all. */
+	if (stream->next_window > 0 &&
+		stream->next_window >= pm_stream_windows(stream))
+	{
+		memmove(stream->windows.items,
+				stream->windows.items + stream->next_window,
+				pm_stream_windows(stream) * sizeof(PmWindow));
+		stream->windows.count -= stream->next_window;
+		stream->next_unreported =
+			pm_max(stream->next_unreported - stream->next_window, 0);
+		stream->next_window = 0;
+	}
+	if (selection.rows != NULL)
+		selection.rows =
+			memcpy(pm_alloc(stream->arena, size), selection.rows, size);
+	*PM_PUSH(stream->arena, stream->windows) = (PmWindow){first, selection};
+	stream->queued_rows += selection.count;
+}
+
+bool
+pm_stream_filter(PmStream *stream)
+{
+	PmLayout   *layout = layout_of(stream);
+	int64_t		first = stream->live.items[stream->next_live].first;
+	PmRowRange	span = {first, first + PM_BATCH_ROWS};
+	int64_t		pace = pm_flow_pace(stream->flow);
+	PmSelection selection;
+
+	if (stream->filter != NULL &&
+		!pm_input_load(stream->input, stream->probe, first, &span))
+		return false;
+	selection = select_live(stream, span, stream->flow->rows);
+	if (stream->filter != NULL)
+	{
+		pm_input_view(stream->input, stream->filter->filtered, first, selection,
+					  layout->scratch, layout->vectors);
+		selection = pm_plan_filter(stream->filter, layout->vectors, selection);
+	}
+	if (selection.count > pace)
+	{
+		selection.count = (int) pace;
+		span.end = first + pm_selection_span(selection);
+	}
+	if (selection.count > 0)
+		queue_window(stream, first, selection);
+	consume_live(stream, span.end);
+	return true;
+}
+
+static void
+add_window_rows(const PmWindow *window, PmRows *rows)
+{
+	const uint16_t *selected = window->selection.rows;
+	int				count = window->selection.count;
+
+	if (selected == NULL)
+		pm_rows_add(rows, window->first, window->first + count);
+	for (int i = 0; selected != NULL && i < count;)
+	{
+		int last = pm_min(i + CLOSE_SURVIVORS, count - 1);
+
+		if (selected[last] - selected[i] > CLOSE_ROWS)
+			last = i;
+		pm_rows_add(rows, window->first + selected[i],
+					window->first + selected[last] + 1);
+		i = pm_max(last, i + 1);
+	}
+}
+
+void
+pm_stream_plan_payload(PmStream *stream)
+{
+	int first = pm_max(stream->next_unreported, stream->next_window);
+
+	if (stream->is_eager || first == stream->windows.count)
+		return;
+	stream->spare.count = 0;
+	for (int i = first; i < stream->windows.count; i++)
+		add_window_rows(&stream->windows.items[i], &stream->spare);
+	if (pm_input_plan(stream->input, layout_of(stream)->outputs,
+					  &stream->spare))
+		stream->next_unreported = stream->windows.count;
+	pm_input_report(stream->input);
+}
+
+/*
+ * The window's rows from number "from" on that lie in the span, counted from
+ * its start.
+ */
+static PmSelection
+cut_window(const PmWindow *window, int from, PmRowRange span, uint16_t *room)
+{
+	const uint16_t *rows = window->selection.rows;
+	int				shift = (int) (span.first - window->first);
+	int				end = (int) (span.end - window->first);
+	int				to = window->selection.count;
+
+	if (rows == NULL)
+		return (PmSelection){pm_min(to, end) - from, NULL};
+	for (int step = PM_BATCH_ROWS / 2; step > 0; step /= 2)
+		if (to - step > from && rows[to - step] >= end)
+			to -= step;
+	if (rows[to - 1] - shift == to - from - 1)
+		return (PmSelection){to - from, NULL};
+	if (shift == 0)
+		return (PmSelection){to - from, rows + from};
+	for (int i = from; i < to; i++)
+		room[i - from] = (uint16_t) (rows[i] - shift);
+	return (PmSelection){to - from, room};
+}
+
+bool
+pm_stream_deliver(PmStream *stream)
+{
+	PmLayout *layout = layout_of(stream);
+	PmFlow	 *flow = stream->flow;
+	PmWindow *window = &stream->windows.items[stream->next_window];
+	int64_t	  first =
+		window->first + pm_selected(window->selection, stream->delivered);
+	bool is_dense =
+		window->selection.rows != NULL && window->selection.count > CLOSE_ROWS;
+	PmRowRange span = {is_dense ? window->first : first,
+					   window->first + PM_BATCH_ROWS};
+	PmSelection selection;
+
+	if (!pm_input_load(stream->input,
+					   pm_input_is_row_oriented(stream->input)
+						   ? stream->needed
+						   : layout->outputs,
+					   first, &span))
+		return false;
+	selection = cut_window(window, stream->delivered, span, flow->rows);
+	pm_input_view(stream->input, layout->outputs, span.first, selection,
+				  layout->scratch, layout->vectors);
+	flow->batch =
+		(PmBatch){selection, layout->vectors, pm_input_path(stream->input)};
+
+	stream->queued_rows -= selection.count;
+	stream->delivered += selection.count;
+	if (stream->delivered == window->selection.count)
+	{
+		pm_free(stream->last_rows);
+		stream->last_rows = (uint16_t *) window->selection.rows;
+		stream->next_window++;
+		stream->delivered = 0;
+	}
+	return true;
+}
+
+/*
+ * Probe pages past the last window hold no survivor, and need not wait for it.
+ */
+static void
+release_probe_pages(PmStream *stream, int64_t unfiltered)
+{
+	const PmWindow *last = &stream->windows.items[stream->windows.count - 1];
+	int64_t survivors_end = last->first + pm_selection_span(last->selection);
+
+	for (int i = 0; i < stream->probe.count; i++)
+	{
+		int	 column = stream->probe.items[i];
+		bool is_kept = layout_of(stream)->columns[column].source.is_output ||
+					   pm_input_is_row_oriented(stream->input);
+
+		pm_input_release_column(
+			stream->input, column,
+			(PmRowRange){is_kept ? survivors_end : 0, unfiltered});
+	}
+}
+
+void
+pm_stream_release(PmStream *stream)
+{
+	int64_t unfiltered = pm_stream_has_live(stream)
+							 ? stream->live.items[stream->next_live].first
+							 : pm_stream_next_candidate(stream);
+
+	if (pm_stream_windows(stream) > 0)
+	{
+		const PmWindow *next = &stream->windows.items[stream->next_window];
+
+		pm_input_release(stream->input,
+						 next->first +
+							 pm_selected(next->selection, stream->delivered));
+		release_probe_pages(stream, unfiltered < 0 ? INT64_MAX : unfiltered);
+	}
+	else if (unfiltered >= 0)
+		pm_input_release(stream->input, unfiltered);
+	else
+	{
+		pm_arena_delete(stream->arena);
+		stream->state = PM_STREAM_CLOSED;
+	}
+}

@@ -1,0 +1,71 @@
+/*
+ * files_estimate.c
+ *		Sizes a table for the planner, without loading a large one.
+ */
+#include "table/manifest/manifest.h"
+
+/* The planner reads manifests of up to this many entries, rather than guess. */
+#define MOST_ENTRIES_TO_ESTIMATE 10000
+
+/* Beyond that, it takes these for granted. */
+#define GUESSED_SHARE	   0.1
+#define GUESSED_FILE_ROWS  100000.0
+#define GUESSED_ROW_BYTES  50.0
+#define GUESSED_PARTITIONS 10.0
+
+/* Estimates from the lists alone. */
+static void
+guess_size(const PmFileSet *files, const PmPartitionFilter *filter,
+		   PmTableEstimate *estimate)
+{
+	int64_t records = files->table->snapshot->total_records;
+	double	total = pm_max((double) pm_files_total(files), 1);
+	double	chosen = 0;
+	int32_t max_bucket = 0;
+
+	for (int i = 0; i < files->listing->count; i++)
+	{
+		const PmManifest *manifest = &files->listing->manifests[i];
+		PmVerdict		  verdict =
+			pm_manifest_verdict(files, manifest, filter->predicate);
+
+		if (verdict != PM_NO_ROW)
+			chosen += (double) (manifest->nadded - manifest->ndeleted) *
+					  (verdict == PM_ALL_ROWS ? 1 : GUESSED_SHARE);
+		max_bucket = pm_max(max_bucket, manifest->max_bucket);
+	}
+	if (filter->accepts != NULL)
+		chosen = pm_min(chosen, total * GUESSED_SHARE);
+
+	estimate->files = pm_min(pm_max(chosen, 1), total);
+	estimate->rows = estimate->files * (records < 0 ? GUESSED_FILE_ROWS
+													: (double) records / total);
+	estimate->bytes = estimate->rows * GUESSED_ROW_BYTES;
+	estimate->partitions =
+		files->table->schema->partition.count == 0
+			? 1
+			: pm_max(GUESSED_PARTITIONS * estimate->files / total, 1);
+	estimate->buckets =
+		pm_min(estimate->partitions * (max_bucket + 1.0), estimate->files);
+}
+
+void
+pm_files_estimate(PmFileSet *files, const PmPartitionFilter *filter,
+				  PmTableEstimate *estimate)
+{
+	/* Without the cache, what the planner read would be read again. */
+	int64_t most = files->shelf.is_shared ? MOST_ENTRIES_TO_ESTIMATE : -1;
+	PmPartitionFilter own = filter ? *filter : (PmPartitionFilter){0};
+	PmTotals		  totals;
+
+	if (own.predicate == NULL)
+		own.predicate = pm_constant(true);
+	if (pm_files_totals(files, &own, most, &totals))
+		*estimate = (PmTableEstimate){.partitions = (double) totals.partitions,
+									  .buckets = (double) totals.buckets,
+									  .files = (double) totals.files,
+									  .rows = (double) totals.rows,
+									  .bytes = (double) totals.bytes};
+	else
+		guess_size(files, &own, estimate);
+}

@@ -1,0 +1,123 @@
+/*
+ * cache.h
+ *		The shared store of immutable, pointer-free blobs behind both caches.
+ *
+ * The host provides all of this but the making of keys.  A blob is read in
+ * place, at an address that is a multiple of 8 and is followed by
+ * PM_BUFFER_SLACK readable bytes.  It is never freed while pinned.
+ */
+#ifndef PM_BASE_CACHE_H
+#define PM_BASE_CACHE_H
+
+#include "base/arena.h"
+
+typedef enum PmCache
+{
+	PM_MANIFEST_CACHE,
+	PM_PAGE_CACHE
+} PmCache;
+
+/* A 128-bit hash of a name that is never reused, and of who may read it. */
+typedef struct PmBlobKey
+{
+	uint64_t low;
+	uint64_t high;
+} PmBlobKey;
+
+static inline bool
+pm_key_equal(PmBlobKey a, PmBlobKey b)
+{
+	return a.low == b.low && a.high == b.high;
+}
+
+/* For qsort and bsearch, on anything that starts with a key. */
+static inline int
+pm_key_compare(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(PmBlobKey));
+}
+
+/* Derives a key from another and a name, or two numbers. */
+extern PmBlobKey pm_key_named(PmBlobKey parent, PmBytes name);
+extern PmBlobKey pm_key_numbered(PmBlobKey parent, uint64_t a, uint64_t b);
+
+typedef enum PmBlobPriority
+{
+	PM_BLOB_SPARE, /* a scan's: takes free room, and is the first to go */
+	PM_BLOB_WANTED /* a lookup's, or metadata: may evict */
+} PmBlobPriority;
+
+/* A pinned blob.  All zeroes is no blob, and may be released. */
+typedef struct PmBlob
+{
+	const void *data;
+	size_t		size;
+	int			pin; /* the host's */
+} PmBlob;
+
+/* Owns pins, and drops those left when its arena goes, on an error too. */
+typedef struct PmPins PmPins;
+
+extern PmPins *pm_pins_create(PmArena *arena);
+
+/* Is the cache in use?  If not, nothing is found and nothing is published. */
+extern bool pm_cache_enabled(PmCache cache);
+
+/* Pins the blob if it is there, raising its priority to the one given. */
+extern bool pm_blob_find(PmPins *pins, PmCache cache, PmBlobKey key,
+						 PmBlobPriority priority, PmBlob *blob);
+
+/*
+ * Copies the parts into the store as one blob, each at the next multiple of 8.
+ * Returns false if there is no room.  If "blob" is given it is pinned there,
+ * and may be the equal one that another process published first.
+ */
+extern bool pm_blob_publish(PmPins *pins, PmCache cache, PmBlobKey key,
+							PmBlobPriority priority, const PmBytes *parts,
+							int nparts, PmBlob *blob);
+
+/* Unpins the blob and zeroes the struct. */
+extern void pm_blob_release(PmPins *pins, PmBlob *blob);
+
+/* A cache's ceiling and its unused part, in bytes. */
+typedef struct PmCacheRoom
+{
+	int64_t capacity;
+	int64_t unused;
+} PmCacheRoom;
+
+extern PmCacheRoom pm_cache_room(PmCache cache);
+
+/*
+ * Marks the blobs that are published through these pins from now on: with the
+ * table that they describe, and with the group that they will retire with.
+ */
+extern void pm_pins_label(PmPins *pins, uint64_t owner, uint64_t group);
+
+/*
+ * Drops an owner's unpinned blobs from the manifest cache, but for those of
+ * the given groups, which are in ascending order.
+ */
+extern void pm_blobs_retire(uint64_t owner, const uint64_t *kept, int nkept);
+
+/* The snapshots that the server keeps of a table, whatever a session asks. */
+extern int pm_cache_least_snapshots(void);
+
+/*
+ * A claim tells other processes that this one is building something, so that
+ * they can wait for it rather than build it too.  Taking fails if the key is
+ * claimed.  An abort releases all of a process's claims.  Waiting can be
+ * cancelled, and returns at once in a process that holds a claim itself.
+ */
+extern bool pm_claim_take(PmBlobKey key);
+extern void pm_claim_release(PmBlobKey key);
+extern void pm_claim_wait(PmBlobKey key);
+
+/*
+ * Notes are the only mutable entries: a few kilobytes under a key, copied in
+ * and out whole, and forgotten at any time.
+ */
+extern bool pm_note_read(PmArena *arena, PmBlobKey key, PmBytes *note);
+extern void pm_note_write(PmBlobKey key, PmBytes note);
+
+#endif

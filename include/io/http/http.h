@@ -1,0 +1,77 @@
+/*
+ * http.h
+ *		HTTP requests that are retried until they succeed or clearly will not.
+ */
+#ifndef PM_IO_HTTP_H
+#define PM_IO_HTTP_H
+
+#include "io/store/driver.h"
+#include "io/http/transfer.h"
+
+typedef struct PmHttpCall
+{
+	PmArena		 *arena; /* its own; deleting that cancels the call */
+	const char	 *peer;	 /* such as 'object store "host"', for messages */
+	PmHttpMessage message;
+	bool		  impatient; /* the peer may well not be there */
+
+	/*
+	 * Each of these may be NULL.  They run within anyone's wait, so they must
+	 * neither block nor raise, except for want of memory.  "prepare" runs
+	 * before each attempt, and the headers that it adds are for that attempt
+	 * alone. "finish" runs last of all, and must delete the arena or start the
+	 * call again.
+	 */
+	void (*prepare)(struct PmHttpCall *call);
+	void (*finish)(struct PmHttpCall *call);
+	void *argument;
+
+	/* The last attempt's reply, whose body lasts as long as the call. */
+	const PmReply *reply;
+	int			   attempts; /* that have ended */
+
+	/* The rest is private to http.c. */
+	bool		pending;
+	int			fixed_headers;
+	int			stalls;
+	int64_t		not_before;
+	PmTransfer *transfer;
+	TAILQ_ENTRY(PmHttpCall) link;
+} PmHttpCall;
+
+/* Makes a call in a new arena below the one given. */
+extern PmHttpCall *pm_http_create(PmArena *parent);
+
+/* Raises if the text could break out of a header.  "what" names it. */
+extern void pm_http_check_text(const char *text, const char *what);
+
+/* Adds a header, unless the value is NULL.  Raises if either is unfit. */
+extern void pm_http_header(PmHttpCall *call, const char *name,
+						   const char *value);
+
+/* Queues the call.  It is sent by the next pm_http_progress. */
+extern void pm_http_start(PmHttpCall *call);
+
+/* Moves every call of the process along. */
+extern void pm_http_progress(bool may_sleep);
+
+/* Waits for a call that was started.  Raises if no whole reply came. */
+extern const PmReply *pm_http_wait(PmHttpCall *call);
+
+/* The same, but returns a reply with a fault too. */
+extern const PmReply *pm_http_try_wait(PmHttpCall *call);
+
+/* Describes the fault of a call's reply.  "task" is such as 'read "path"'. */
+extern PmFailure pm_http_fault(PmArena *arena, const PmHttpCall *call,
+							   const char *task);
+
+/*
+ * A detail for an error, from the status and what the peer said, either part of
+ * which may be NULL.  Peers echo requests, so the secrets, of which any may be
+ * NULL too, are struck out.
+ */
+extern char *pm_http_detail(PmArena *arena, const PmHttpCall *call,
+							const char *code, const char *words,
+							const char *const *secrets, int nsecrets);
+
+#endif

@@ -1,0 +1,145 @@
+/*
+ * driver.h
+ *		What a kind of store implements: start a request, and say when it ends.
+ *
+ * A driver knows nothing of queues, read-ahead or counters.  It keeps a failure
+ * in the request, for whoever asks for the result.
+ */
+#ifndef PM_IO_STORE_DRIVER_H
+#define PM_IO_STORE_DRIVER_H
+
+#include <sys/queue.h>
+
+#include "base/error.h"
+#include "io/io.h"
+
+/* An error that is kept, to be raised later.  There is none without a message.
+ */
+typedef struct PmFailure
+{
+	PmErrorCode code;
+	const char *message;
+	const char *detail;
+	const char *hint;
+} PmFailure;
+
+extern pm_noreturn void pm_failure_raise(const PmFailure *failure);
+
+/* A file or a folder, and what its driver keeps between requests for it. */
+typedef struct PmObject
+{
+	const struct PmDriver *driver;
+	const char			  *path;
+	bool				   is_open;
+	int					   descriptor;
+	TAILQ_ENTRY(PmObject) link;
+} PmObject;
+
+typedef enum PmRequestKind
+{
+	PM_REQUEST_RANGE,  /* "length" bytes at "offset", or up to the file's end */
+	PM_REQUEST_TAIL,   /* the last "length" bytes or fewer, and the size */
+	PM_REQUEST_WHOLE,  /* the file, unless it is longer than "length" */
+	PM_REQUEST_LISTING /* the folder's entries, in any order */
+} PmRequestKind;
+
+typedef enum PmRequestState
+{
+	PM_REQUEST_NEW,
+	PM_REQUEST_QUEUED,
+	PM_REQUEST_RUNNING,
+	PM_REQUEST_ENDED
+} PmRequestState;
+
+typedef struct PmRequest
+{
+	PmRequestKind kind;
+	PmObject	 *object;
+	PmArena		 *arena; /* for results; it outlives the request */
+	int64_t		  offset;
+	int64_t		  length;
+	uint8_t		 *data; /* the caller's room; for a whole file, the driver's */
+
+	/* The driver sets these.  Bytes once counted as received never change. */
+	int64_t received;
+	int64_t
+		file_size; /* always of a tail or of too long a file; else maybe -1 */
+	PM_ARRAY(PmFolderEntry) entries;
+	PmFailure				failure;
+	bool					missing; /* the file does not exist */
+	void				   *driver_state;
+	bool					restarted; /* by pm_request_restart */
+
+	/* The rest is private to io.c. */
+	PmIo		  *io;
+	PmRequestState state;
+	bool		   demanded;
+	int64_t		   awaited; /* a read resumes once this many bytes are here */
+	TAILQ_ENTRY(PmRequest) link;
+} PmRequest;
+
+typedef struct PmDriver
+{
+	/* Begins a request.  If it raises, nothing has begun. */
+	void (*start)(const PmStore *store, PmRequest *request);
+
+	/*
+	 * An immediate driver has these two.  It has its result when "start"
+	 * returns, and leaves reading ahead to the kernel.  Neither raises.
+	 */
+	void (*advise)(PmObject *object, int64_t offset, int64_t length);
+	void (*close)(PmObject *object);
+
+	/*
+	 * Any other has these two, and calls pm_request_end from "progress", which
+	 * may sleep if told to.  Cancelling never raises or blocks, and afterwards
+	 * the request is not touched.
+	 */
+	void (*progress)(bool may_sleep);
+	void (*cancel)(PmRequest *request);
+} PmDriver;
+
+static inline bool
+pm_driver_is_immediate(const PmDriver *driver)
+{
+	return driver->progress == NULL;
+}
+
+extern const PmDriver pm_local_driver;
+extern const PmDriver pm_s3_driver;
+
+/* The driver that serves a path. */
+extern const PmDriver *pm_store_driver(const PmStore *store, const char *path);
+
+/* The part of a cache key that stands for the store's endpoint and identity. */
+extern PmBlobKey pm_store_scope(const PmStore *store);
+
+/* Room in which the drivers keep what they learn of a store. */
+typedef struct PmStoreState
+{
+	PmArena			   *arena; /* the store's */
+	struct PmS3Session *s3;	   /* one for each cloud, or NULL */
+} PmStoreState;
+
+extern PmStoreState *pm_store_state(const PmStore *store);
+
+/*
+ * Asks the host's leave to hold a descriptor, but never takes its last few.
+ * Give it back with pm_host_return_descriptor.
+ */
+extern bool pm_reserve_descriptor(void);
+
+/* Room for a whole file, with zeroed slack after it. */
+extern uint8_t *pm_request_room(PmArena *arena, int64_t length);
+
+/*
+ * A driver's reports, none of which raises: more bytes are here; it has asked
+ * again, or for a listing's next page; it gives the request back, to be started
+ * once more; it is done.
+ */
+extern void pm_request_advance(PmRequest *request, int64_t bytes);
+extern void pm_request_repeat(PmRequest *request, bool is_retry);
+extern void pm_request_restart(PmRequest *request);
+extern void pm_request_end(PmRequest *request);
+
+#endif

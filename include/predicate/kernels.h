@@ -1,0 +1,46 @@
+/*
+ * kernels.h
+ *		The loops that narrow a selection.
+ *
+ * Each writes the rows that pass to "out" and returns their number.  "out" may
+ * be the selection's own rows, and has room for PM_SELECTION_ROOM.  All but
+ * pm_select_flagged take the slot of a NULL for a value.
+ */
+#ifndef PM_PREDICATE_KERNELS_H
+#define PM_PREDICATE_KERNELS_H
+
+#include "predicate/predicate.h"
+#include "base/rows.h"
+
+#define PM_SELECTION_ROOM (PM_BATCH_ROWS + 64)
+
+/* Keeps the rows for which the condition holds, without a branch. */
+#define PM_SELECT(selection, out, kept, row, condition) \
+	do \
+	{ \
+		for (int i_ = 0; i_ < (selection).count; i_++) \
+		{ \
+			int row = pm_selected(selection, i_); \
+			(out)[kept] = (uint16_t) row; \
+			(kept) += (condition); \
+		} \
+	} while (0)
+
+/* Rows whose flag, a byte that is 0 or 1, is the one wanted. */
+extern int pm_select_flagged(const uint8_t *flags, bool wanted,
+							 PmSelection selection, uint16_t *out);
+
+/* Rows whose number is, or is not, from low to high. */
+extern int pm_select_between(const int64_t *numbers, int64_t low, int64_t high,
+							 bool wanted, PmSelection selection, uint16_t *out);
+
+/* Rows in which a is to b as "accepted" allows (PM_LESS and so on). */
+extern int pm_select_compared(const int64_t *a, const int64_t *b, int accepted,
+							  bool floats, PmSelection selection,
+							  uint16_t *out);
+
+/* Writes out the rows of some ranges, counted from "base", up to row "end". */
+extern int pm_select_ranges(const PmRowRange *ranges, int count, int64_t base,
+							int64_t end, uint16_t *out);
+
+#endif
