@@ -7,17 +7,17 @@
 
 #include "base/cache.h"
 
-static PmBlobKey
-derive(PmBlobKey parent, uint64_t kind, uint64_t a, uint64_t b)
+static PmCacheKey
+derive(PmCacheKey parent, uint64_t kind, uint64_t a, uint64_t b)
 {
 	uint64_t	  words[] = {parent.low, parent.high, kind, a, b};
 	XXH128_hash_t hash = XXH3_128bits(words, sizeof(words));
 
-	return (PmBlobKey){hash.low64, hash.high64};
+	return (PmCacheKey){hash.low64, hash.high64};
 }
 
-PmBlobKey
-pm_key_named(PmBlobKey parent, PmBytes name)
+PmCacheKey
+pm_key_named(PmCacheKey parent, PmBytes name)
 {
 	XXH128_hash_t hash =
 		XXH3_128bits_withSeed(name.length ? name.data : (const uint8_t *) "",
@@ -26,8 +26,8 @@ pm_key_named(PmBlobKey parent, PmBytes name)
 	return derive(parent, 1, hash.low64, hash.high64);
 }
 
-PmBlobKey
-pm_key_numbered(PmBlobKey parent, uint64_t a, uint64_t b)
+PmCacheKey
+pm_key_numbered(PmCacheKey parent, uint64_t a, uint64_t b)
 {
 	return derive(parent, 2, a, b);
 }

@@ -282,7 +282,7 @@ rest_find(PmArena *arena, const PmAccess *access, const PmTableRequest *request,
 {
 	const PmRest *rest;
 	const char	 *object = request->table;
-	PmBlobKey	  key;
+	PmCacheKey	  key;
 	json_t		 *table;
 
 	/*

@@ -27,7 +27,7 @@ typedef struct PmRest
 	PmRestAuth		auth;
 	const char	   *region;	 /* that DLF's signature names */
 	const PmStore  *own;	 /* has the user mapping's credentials */
-	PmBlobKey		scope;	 /* stands for the catalog and its user */
+	PmCacheKey		scope;	 /* stands for the catalog and its user */
 	json_t		   *options; /* the catalog's overrides over its defaults */
 } PmRest;
 

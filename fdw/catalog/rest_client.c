@@ -311,12 +311,13 @@ ask_for_options(PmArena *arena, const PmRest *rest)
 	return options;
 }
 
-static PmBlobKey
+static PmCacheKey
 scope_of(const PmRest *rest)
 {
 	const char *const parts[] = {rest->config.uri, rest->config.store.root,
 								 rest->config.bearer_token};
-	PmBlobKey scope = pm_key_numbered(pm_store_scope(rest->own), rest->auth, 0);
+	PmCacheKey		  scope =
+		pm_key_numbered(pm_store_scope(rest->own), rest->auth, 0);
 
 	for (int i = 0; i < pm_lengthof(parts); i++)
 		scope = pm_key_named(scope, pm_cstring_bytes(parts[i] ? parts[i] : ""));

@@ -79,7 +79,7 @@ struct PmReader
 	/* The rest is private to reader.c and pages.c. */
 	PmReadContext		*context;
 	const PmFormat		*format;
-	PmBlobKey			 key;
+	PmCacheKey			 key;
 	PmPins				*pins;
 	bool				 is_open;
 	PmByteRanges		 needed;
@@ -95,7 +95,7 @@ struct PmColumn
 	void		 *state; /* the format's */
 
 	/* The rest is private to reader.c and pages.c. */
-	PmBlobKey					  key;
+	PmCacheKey					  key;
 	PM_ARRAY(struct PmHeldPage *) pages;
 	PM_ARRAY(struct PmHeldPage *) dictionaries;
 };

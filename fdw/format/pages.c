@@ -73,7 +73,7 @@ drop_page(PmReader *reader, PmHeldPage *held)
 		recycle_page(reader->context, held);
 		return;
 	}
-	pm_blob_release(reader->pins, &held->blob);
+	pm_cache_unpin(reader->pins, &held->blob);
 	pm_free(held);
 }
 
@@ -94,12 +94,12 @@ find_cached(PmColumn *column, PageKind kind, int64_t number)
 	const PageHeader *header;
 	const uint8_t	 *values;
 	PmHeldPage		 *held;
-	PmBlob			  blob;
+	PmCacheEntry	  blob;
 
 	if (!pm_reader_uses_cache(reader) ||
-		!pm_blob_find(reader->pins, PM_PAGE_CACHE,
-					  pm_key_numbered(column->key, kind, number),
-					  reader->options->priority, &blob))
+		!pm_cache_find(reader->pins, PM_PAGE_CACHE,
+					   pm_key_numbered(column->key, kind, number),
+					   reader->options->priority, &blob))
 		return NULL;
 	header = blob.data;
 	values = (const uint8_t *) (header + 1) + pm_align8(header->nulls_size);
@@ -134,7 +134,7 @@ adopt_decoded(PmColumn *column, PmHeldPage *held, PageKind kind, int64_t number)
 	held->private_bytes = builder_bytes(builder);
 	reader->context->held_bytes += held->private_bytes;
 	if (pm_reader_uses_cache(reader))
-		pm_blob_publish(reader->pins, PM_PAGE_CACHE,
+		pm_cache_insert(reader->pins, PM_PAGE_CACHE,
 						pm_key_numbered(column->key, kind, number),
 						reader->options->priority, parts, pm_lengthof(parts),
 						NULL);

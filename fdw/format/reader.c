@@ -52,11 +52,11 @@ close_reader(void *argument)
 }
 
 /* Covers all that a decoded value depends on, but for the column's type. */
-static PmBlobKey
+static PmCacheKey
 reader_key(const PmReadContext *context, const PmReaderFile *file)
 {
 	const PmReadOptions *options = &context->options;
-	PmBlobKey key = pm_store_key(pm_io_store(context->io), file->path);
+	PmCacheKey key = pm_store_key(pm_io_store(context->io), file->path);
 
 	key = pm_key_numbered(key, file->size, file->stamp);
 	key = pm_key_numbered(key, file->row_count, options->orc_legacy_ltz);
@@ -133,8 +133,8 @@ pm_reader_is_row_oriented(const PmReader *reader)
 	return reader->format->row_oriented;
 }
 
-static PmBlobKey
-key_of_type(PmBlobKey key, const PmType *type)
+static PmCacheKey
+key_of_type(PmCacheKey key, const PmType *type)
 {
 	key = pm_key_numbered(key, (uint64_t) type->kind << 32 | type->nfields,
 						  (uint64_t) type->precision << 32 |
@@ -252,12 +252,12 @@ pm_reader_report(PmReader *reader)
 const void *
 pm_reader_find_metadata(PmReader *reader, uint32_t kind, uint64_t number)
 {
-	PmBlob blob;
+	PmCacheEntry blob;
 
 	if (!pm_reader_uses_cache(reader) ||
-		!pm_blob_find(reader->pins, PM_PAGE_CACHE,
-					  pm_key_numbered(reader->key, kind, number),
-					  reader->options->priority, &blob))
+		!pm_cache_find(reader->pins, PM_PAGE_CACHE,
+					   pm_key_numbered(reader->key, kind, number),
+					   reader->options->priority, &blob))
 		return NULL;
 	return blob.data;
 }
@@ -266,11 +266,11 @@ const void *
 pm_reader_keep_metadata(PmReader *reader, uint32_t kind, uint64_t number,
 						PmBytes flat)
 {
-	PmBuffer copy = pm_buffer(reader->arena);
-	PmBlob	 blob;
+	PmBuffer	 copy = pm_buffer(reader->arena);
+	PmCacheEntry blob;
 
 	if (pm_reader_uses_cache(reader) &&
-		pm_blob_publish(reader->pins, PM_PAGE_CACHE,
+		pm_cache_insert(reader->pins, PM_PAGE_CACHE,
 						pm_key_numbered(reader->key, kind, number),
 						reader->options->priority, &flat, 1, &blob))
 		return blob.data;

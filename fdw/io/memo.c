@@ -14,8 +14,8 @@
 
 typedef struct Copy
 {
-	PmBlobKey key;
-	PmBytes	  memo;
+	PmCacheKey key;
+	PmBytes	   memo;
 } Copy;
 
 static PmArena *copies_arena;
@@ -23,7 +23,7 @@ static Copy		copies[MAX_COPIES];
 static int		next_to_replace;
 
 static Copy *
-find_copy(PmBlobKey key)
+find_copy(PmCacheKey key)
 {
 	for (int i = 0; i < MAX_COPIES; i++)
 	{
@@ -41,7 +41,7 @@ written_at(PmBytes memo)
 }
 
 json_t *
-pm_memo_read(PmArena *arena, PmBlobKey key, int64_t max_age_ms)
+pm_memo_read(PmArena *arena, PmCacheKey key, int64_t max_age_ms)
 {
 	const Copy *copy = find_copy(key);
 	PmBytes		memo = copy ? copy->memo : pm_bytes(NULL, 0);
@@ -57,7 +57,7 @@ pm_memo_read(PmArena *arena, PmBlobKey key, int64_t max_age_ms)
 }
 
 void
-pm_memo_write(PmArena *arena, PmBlobKey key, PmBytes text)
+pm_memo_write(PmArena *arena, PmCacheKey key, PmBytes text)
 {
 	PmBuffer memo = pm_buffer(arena);
 	int64_t	 now = pm_clock_us();

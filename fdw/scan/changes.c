@@ -32,9 +32,9 @@ typedef enum Reading
 /* A unit of one version. */
 typedef struct Entry
 {
-	PmBlobKey	  bucket;
-	PmBlobKey	  files;
-	PmBlobKey	  split; /* covers deletion vectors too */
+	PmCacheKey	  bucket;
+	PmCacheKey	  files;
+	PmCacheKey	  split; /* covers deletion vectors too */
 	PmIndexFile	  deletions;
 	int64_t		  rows;
 	bool		  is_alone;
@@ -44,7 +44,7 @@ typedef struct Entry
 	int			  group;
 } Entry;
 
-typedef PM_ARRAY(PmBlobKey) Keys;
+typedef PM_ARRAY(PmCacheKey) Keys;
 
 typedef struct Version
 {
@@ -83,10 +83,10 @@ compare_buckets(const void *a, const void *b)
 }
 
 /* Names a bucket; with -1 all of a partition's, and with -2 some of them. */
-static PmBlobKey
+static PmCacheKey
 place_key(const PmSchema *schema, const PmValue *values, int32_t bucket)
 {
-	PmBlobKey key = {(uint64_t) bucket};
+	PmCacheKey key = {(uint64_t) bucket};
 
 	for (int i = 0; i < schema->partition.count; i++)
 	{
@@ -117,7 +117,7 @@ add_place(void *argument, const PmValue *values, int32_t bucket)
 static bool
 has_place(const Changes *changes, const PmValue *values, int32_t bucket)
 {
-	PmBlobKey key = place_key(changes->spec->table->schema, values, bucket);
+	PmCacheKey key = place_key(changes->spec->table->schema, values, bucket);
 
 	return changes->is_anywhere ||
 		   (changes->places.count > 0 &&
@@ -141,7 +141,7 @@ takes_bucket(const PmChooser *chooser, const PmBucket *bucket)
 }
 
 static Entry *
-find_entry(const Version *version, PmBlobKey files)
+find_entry(const Version *version, PmCacheKey files)
 {
 	Entry wanted = {.files = files};
 
@@ -192,7 +192,7 @@ find_places(Changes *changes)
 	if (!changes->is_anywhere)
 		pm_files_changes(files[BEFORE], files[AFTER], add_place, changes);
 	if (changes->places.count > 0)
-		qsort(changes->places.items, changes->places.count, sizeof(PmBlobKey),
+		qsort(changes->places.items, changes->places.count, sizeof(PmCacheKey),
 			  pm_key_compare);
 	pm_arena_delete(arena);
 }
@@ -215,7 +215,7 @@ add_entries(Version *version, const PmSplit *split)
 {
 	PmArena		   *arena = version->changes->arena;
 	const PmBucket *bucket = split->bucket;
-	PmBlobKey		split_key = pm_split_key(split);
+	PmCacheKey		split_key = pm_split_key(split);
 
 	for (int i = 0; i < split->nunits; i++)
 	{

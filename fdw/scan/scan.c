@@ -137,7 +137,7 @@ pm_scan_start(PmScan *scan, const PmPredicate *predicate, int64_t rows_wanted)
 								&keys);
 	for (int i = 0; i < scan->nsides; i++)
 		pm_read_context_options(scan->sides[i].layout->reads)->priority =
-			access == PM_ACCESS_SCAN ? PM_BLOB_SPARE : PM_BLOB_WANTED;
+			access == PM_ACCESS_SCAN ? PM_PRIORITY_LOW : PM_PRIORITY_HIGH;
 
 	/* Where summaries may answer, it is a scan only once a file is opened. */
 	if (access == PM_ACCESS_SCAN &&

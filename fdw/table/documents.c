@@ -59,7 +59,7 @@ move_to_front(Entry *entry, int position)
 }
 
 static const PmDocument *
-find_listed(PmArena *arena, PmBlobKey key)
+find_listed(PmArena *arena, PmCacheKey key)
 {
 	for (int i = 0; i < nlisted; i++)
 	{
@@ -126,7 +126,8 @@ parse_snapshot(PmArena *arena, PmBytes text)
 }
 
 static const PmDocument *
-parse_document(PmArena *arena, PmDocumentKind kind, PmBlobKey key, PmBytes json)
+parse_document(PmArena *arena, PmDocumentKind kind, PmCacheKey key,
+			   PmBytes json)
 {
 	Entry  **lease = new_lease(arena);
 	PmArena *own = pm_arena_create(NULL, "paimon document");
@@ -146,7 +147,7 @@ parse_document(PmArena *arena, PmDocumentKind kind, PmBlobKey key, PmBytes json)
 }
 
 const PmDocument *
-pm_document_keep(PmArena *arena, PmDocumentKind kind, PmBlobKey key,
+pm_document_keep(PmArena *arena, PmDocumentKind kind, PmCacheKey key,
 				 PmBytes json, const char *path)
 {
 	const PmDocument *document;
@@ -162,28 +163,28 @@ pm_document_keep(PmArena *arena, PmDocumentKind kind, PmBlobKey key,
 	document = parse_document(arena, kind, key, json);
 	pm_scope_leave(&scope);
 	if (kind == PM_DOCUMENT_SCHEMA)
-		pm_blob_publish(pm_pins_create(arena), PM_MANIFEST_CACHE, key,
-						PM_BLOB_WANTED, &json, 1, NULL);
+		pm_cache_insert(pm_pins_create(arena), PM_MANIFEST_CACHE, key,
+						PM_PRIORITY_HIGH, &json, 1, NULL);
 	return document;
 }
 
 const PmDocument *
-pm_document_find_schema(PmArena *arena, PmBlobKey key)
+pm_document_find_schema(PmArena *arena, PmCacheKey key)
 {
 	const PmDocument *document = find_listed(arena, key);
 	PmPins			 *pins;
-	PmBlob			  blob = {0};
+	PmCacheEntry	  blob = {0};
 
 	if (document != NULL)
 		return document;
 	pins = pm_pins_create(arena);
-	if (!pm_blob_find(pins, PM_MANIFEST_CACHE, key, PM_BLOB_WANTED, &blob))
+	if (!pm_cache_find(pins, PM_MANIFEST_CACHE, key, PM_PRIORITY_HIGH, &blob))
 		return NULL;
 
 	/* The blob may be padded, and JSON holds no NUL. */
 	document =
 		parse_document(arena, PM_DOCUMENT_SCHEMA, key,
 					   pm_bytes(blob.data, strnlen(blob.data, blob.size)));
-	pm_blob_release(pins, &blob);
+	pm_cache_unpin(pins, &blob);
 	return document;
 }

@@ -15,7 +15,7 @@ typedef enum PmDocumentKind
 
 typedef struct PmDocument
 {
-	PmBlobKey		  key;
+	PmCacheKey		  key;
 	PmBytes			  json;
 	const PmSchema	 *schema; /* one of these two, by its kind */
 	const PmSnapshot *snapshot;
@@ -27,10 +27,11 @@ typedef struct PmDocument
  * messages.
  */
 extern const PmDocument *pm_document_keep(PmArena *arena, PmDocumentKind kind,
-										  PmBlobKey key, PmBytes json,
+										  PmCacheKey key, PmBytes json,
 										  const char *path);
 
 /* The schema that this process or another kept under a key, or NULL. */
-extern const PmDocument *pm_document_find_schema(PmArena *arena, PmBlobKey key);
+extern const PmDocument *pm_document_find_schema(PmArena   *arena,
+												 PmCacheKey key);
 
 #endif

@@ -201,8 +201,8 @@ parse_options(PmArena *arena, const json_t *document, PmSchema *schema)
 	schema->options = options;
 }
 
-static PmBlobKey
-hash_type(PmBlobKey hash, const PmType *type)
+static PmCacheKey
+hash_type(PmCacheKey hash, const PmType *type)
 {
 	hash = pm_key_numbered(hash, type->kind, type->nfields);
 	hash = pm_key_numbered(hash, type->precision, type->scale);
@@ -219,7 +219,7 @@ hash_type(PmBlobKey hash, const PmType *type)
 static uint64_t
 fingerprint(const PmSchema *schema)
 {
-	PmBlobKey hash = hash_type((PmBlobKey){0}, schema->row);
+	PmCacheKey hash = hash_type((PmCacheKey){0}, schema->row);
 
 	for (int i = 0; i < schema->partition.count; i++)
 		hash = pm_key_numbered(hash, 1, schema->partition.positions[i]);

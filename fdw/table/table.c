@@ -89,7 +89,7 @@ older_schema(const PmTable *table, PmIo *io, int64_t id)
 {
 	const PmTableState *state = table->state;
 	const PmDocument   *newest = state->version.schema;
-	PmBlobKey			key = pm_key_numbered(newest->key, (uint64_t) id, 0);
+	PmCacheKey			key = pm_key_numbered(newest->key, (uint64_t) id, 0);
 	const PmDocument   *document;
 	const char		   *path;
 	PmBytes				json;

@@ -17,11 +17,11 @@
 
 typedef struct Note
 {
-	int64_t	  checked_ms;  /* when the search that wrote it began */
-	int64_t	  schema_id;   /* -1 if there is no note */
-	int64_t	  snapshot_id; /* 0 if there is no snapshot */
-	PmBlobKey schema_key;
-	PmBlobKey snapshot_key;
+	int64_t	   checked_ms;	/* when the search that wrote it began */
+	int64_t	   schema_id;	/* -1 if there is no note */
+	int64_t	   snapshot_id; /* 0 if there is no snapshot */
+	PmCacheKey schema_key;
+	PmCacheKey snapshot_key;
 	/* The snapshot's JSON follows, unless it is too long. */
 } Note;
 
@@ -35,17 +35,17 @@ now_ms(void)
 	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static PmBlobKey
+static PmCacheKey
 note_key(const PmBranch *branch, PmChoice choice)
 {
-	PmBlobKey key =
+	PmCacheKey key =
 		pm_key_numbered(branch->key, choice.kind, (uint64_t) choice.number);
 
 	return choice.tag ? pm_key_named(key, pm_cstring_bytes(choice.tag)) : key;
 }
 
 static Note
-read_note(PmArena *arena, PmBlobKey key, PmBytes *json)
+read_note(PmArena *arena, PmCacheKey key, PmBytes *json)
 {
 	Note	note = {.schema_id = -1};
 	PmBytes bytes;
@@ -79,7 +79,8 @@ note_of(PmVersion version, int64_t checked_ms)
 }
 
 static void
-write_note(PmArena *arena, PmBlobKey key, PmVersion version, int64_t checked_ms)
+write_note(PmArena *arena, PmCacheKey key, PmVersion version,
+		   int64_t checked_ms)
 {
 	Note	 note = note_of(version, checked_ms);
 	PmBuffer bytes = pm_buffer(arena);
@@ -111,13 +112,13 @@ PmVersion
 pm_version_find(PmArena *arena, const PmAccess *access, const PmBranch *branch,
 				PmChoice choice, int64_t max_staleness_ms)
 {
-	PmBlobKey key = note_key(branch, choice);
-	PmVersion version;
-	PmBytes	  json;
-	Note	  note;
-	Note	  found;
-	int64_t	  began_ms;
-	int64_t	  age_ms;
+	PmCacheKey key = note_key(branch, choice);
+	PmVersion  version;
+	PmBytes	   json;
+	Note	   note;
+	Note	   found;
+	int64_t	   began_ms;
+	int64_t	   age_ms;
 
 	if (branch->entry.is_managed && choice.kind == PM_CHOOSE_NEWEST)
 		return (PmVersion){

@@ -14,7 +14,7 @@ typedef struct PmBranch
 	const char	  *name;	   /* NULL for main */
 	PmCatalogEntry entry;
 	const char	  *folder;
-	PmBlobKey	   key; /* of the folder, as this role reads it */
+	PmCacheKey	   key; /* of the folder, as this role reads it */
 } PmBranch;
 
 typedef enum PmChoiceKind

@@ -18,14 +18,14 @@ typedef enum PmCache
 } PmCache;
 
 /* A 128-bit hash of a name that is never reused, and of who may read it. */
-typedef struct PmBlobKey
+typedef struct PmCacheKey
 {
 	uint64_t low;
 	uint64_t high;
-} PmBlobKey;
+} PmCacheKey;
 
 static inline bool
-pm_key_equal(PmBlobKey a, PmBlobKey b)
+pm_key_equal(PmCacheKey a, PmCacheKey b)
 {
 	return a.low == b.low && a.high == b.high;
 }
@@ -34,26 +34,26 @@ pm_key_equal(PmBlobKey a, PmBlobKey b)
 static inline int
 pm_key_compare(const void *a, const void *b)
 {
-	return memcmp(a, b, sizeof(PmBlobKey));
+	return memcmp(a, b, sizeof(PmCacheKey));
 }
 
 /* Derives a key from another and a name, or two numbers. */
-extern PmBlobKey pm_key_named(PmBlobKey parent, PmBytes name);
-extern PmBlobKey pm_key_numbered(PmBlobKey parent, uint64_t a, uint64_t b);
+extern PmCacheKey pm_key_named(PmCacheKey parent, PmBytes name);
+extern PmCacheKey pm_key_numbered(PmCacheKey parent, uint64_t a, uint64_t b);
 
-typedef enum PmBlobPriority
+typedef enum PmCachePriority
 {
-	PM_BLOB_SPARE, /* a scan's: takes free room, and is the first to go */
-	PM_BLOB_WANTED /* a lookup's, or metadata: may evict */
-} PmBlobPriority;
+	PM_PRIORITY_LOW, /* a scan's: takes free room, and is the first to go */
+	PM_PRIORITY_HIGH /* a lookup's, or metadata: may evict */
+} PmCachePriority;
 
 /* A pinned blob.  All zeroes is no blob, and may be released. */
-typedef struct PmBlob
+typedef struct PmCacheEntry
 {
 	const void *data;
 	size_t		size;
 	int			pin; /* the host's */
-} PmBlob;
+} PmCacheEntry;
 
 /* Owns pins, and drops those left when its arena goes, on an error too. */
 typedef struct PmPins PmPins;
@@ -64,20 +64,20 @@ extern PmPins *pm_pins_create(PmArena *arena);
 extern bool pm_cache_enabled(PmCache cache);
 
 /* Pins the blob if it is there, raising its priority to the one given. */
-extern bool pm_blob_find(PmPins *pins, PmCache cache, PmBlobKey key,
-						 PmBlobPriority priority, PmBlob *blob);
+extern bool pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
+						  PmCachePriority priority, PmCacheEntry *blob);
 
 /*
  * Copies the parts into the store as one blob, each at the next multiple of 8.
  * Returns false if there is no room.  If "blob" is given it is pinned there,
  * and may be the equal one that another process published first.
  */
-extern bool pm_blob_publish(PmPins *pins, PmCache cache, PmBlobKey key,
-							PmBlobPriority priority, const PmBytes *parts,
-							int nparts, PmBlob *blob);
+extern bool pm_cache_insert(PmPins *pins, PmCache cache, PmCacheKey key,
+							PmCachePriority priority, const PmBytes *parts,
+							int nparts, PmCacheEntry *blob);
 
 /* Unpins the blob and zeroes the struct. */
-extern void pm_blob_release(PmPins *pins, PmBlob *blob);
+extern void pm_cache_unpin(PmPins *pins, PmCacheEntry *blob);
 
 /* A cache's ceiling and its unused part, in bytes. */
 typedef struct PmCacheRoom
@@ -98,7 +98,7 @@ extern void pm_pins_label(PmPins *pins, uint64_t owner, uint64_t group);
  * Drops an owner's unpinned blobs from the manifest cache, but for those of
  * the given groups, which are in ascending order.
  */
-extern void pm_blobs_retire(uint64_t owner, const uint64_t *kept, int nkept);
+extern void pm_cache_retire(uint64_t owner, const uint64_t *kept, int nkept);
 
 /* The snapshots that the server keeps of a table, whatever a session asks. */
 extern int pm_cache_least_snapshots(void);
@@ -109,15 +109,15 @@ extern int pm_cache_least_snapshots(void);
  * claimed.  An abort releases all of a process's claims.  Waiting can be
  * cancelled, and returns at once in a process that holds a claim itself.
  */
-extern bool pm_claim_take(PmBlobKey key);
-extern void pm_claim_release(PmBlobKey key);
-extern void pm_claim_wait(PmBlobKey key);
+extern bool pm_claim_take(PmCacheKey key);
+extern void pm_claim_release(PmCacheKey key);
+extern void pm_claim_wait(PmCacheKey key);
 
 /*
  * Notes are the only mutable entries: a few kilobytes under a key, copied in
  * and out whole, and forgotten at any time.
  */
-extern bool pm_note_read(PmArena *arena, PmBlobKey key, PmBytes *note);
-extern void pm_note_write(PmBlobKey key, PmBytes note);
+extern bool pm_note_read(PmArena *arena, PmCacheKey key, PmBytes *note);
+extern void pm_note_write(PmCacheKey key, PmBytes note);
 
 #endif

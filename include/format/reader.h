@@ -28,10 +28,10 @@ typedef struct PmReadContext PmReadContext;
 
 typedef struct PmReadOptions
 {
-	const char	  *writer_time_zone;
-	bool		   orc_legacy_ltz; /* orc.timestamp-ltz.legacy.type */
-	bool		   use_page_cache;
-	PmBlobPriority priority; /* of data pages in that cache */
+	const char	   *writer_time_zone;
+	bool			orc_legacy_ltz; /* orc.timestamp-ltz.legacy.type */
+	bool			use_page_cache;
+	PmCachePriority priority; /* of data pages in that cache */
 } PmReadOptions;
 
 /* It and the PmIo must outlive its readers, whose arenas lie below this one. */

@@ -13,9 +13,9 @@
 #include "base/codec/json.h"
 
 /* The newest memo under the key, or NULL if there is none as young as that. */
-extern json_t *pm_memo_read(PmArena *arena, PmBlobKey key, int64_t max_age_ms);
+extern json_t *pm_memo_read(PmArena *arena, PmCacheKey key, int64_t max_age_ms);
 
 /* Keeps the text of a JSON object.  Empty text forgets the memo. */
-extern void pm_memo_write(PmArena *arena, PmBlobKey key, PmBytes text);
+extern void pm_memo_write(PmArena *arena, PmCacheKey key, PmBytes text);
 
 #endif

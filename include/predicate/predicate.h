@@ -5,8 +5,8 @@
  * A predicate says whether a row passes, never "unknown".  There is no NOT
  * node: the compiler pushes negation down to the leaves, and every leaf but
  * PM_IS_NULL rejects a NULL, negated or not.  Constants are in the column's own
- * storage and order (base/types/type.h), so that coercion is over before a predicate
- * exists: "f = 0" on a float arrives as the set of both zeros.
+ * storage and order (base/types/type.h), so that coercion is over before a
+ *predicate exists: "f = 0" on a float arrives as the set of both zeros.
  *
  * Columns are numbers that the caller chooses.  Predicates never change once
  * built, and the constructors simplify, so they may return any kind of node.

@@ -94,7 +94,7 @@ find_kept(PmBytes name)
 	static PmKeyMap			 names;
 	static PM_ARRAY(PmBytes) kept;
 	int						 number =
-		pm_key_map_add(forever, &names, pm_key_named((PmBlobKey){0}, name));
+		pm_key_map_add(forever, &names, pm_key_named((PmCacheKey){0}, name));
 
 	return number < kept.count ? &kept.items[number] : PM_PUSH(forever, kept);
 }

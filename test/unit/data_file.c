@@ -84,7 +84,7 @@ PmReader *
 data_open(DataAccess *access, const PmReaderFile *file)
 {
 	PmReadOptions  options = {.use_page_cache = true,
-							  .priority = PM_BLOB_WANTED};
+							  .priority = PM_PRIORITY_HIGH};
 	PmReadContext *context =
 		pm_read_context_create(access->arena, access->io, &options);
 	PmReader *reader = pm_reader_create(

@@ -8,9 +8,9 @@
 
 typedef struct Entry
 {
-	PmBlobKey key;
-	bool	  is_note;
-	PmBytes	  bytes;
+	PmCacheKey key;
+	bool	   is_note;
+	PmBytes	   bytes;
 } Entry;
 
 struct PmPins
@@ -66,7 +66,7 @@ pm_cache_enabled(PmCache cache)
 }
 
 static Entry *
-find_entry(PmBlobKey key, bool is_note)
+find_entry(PmCacheKey key, bool is_note)
 {
 	for (int i = entries.count - 1; i >= 0; i--)
 	{
@@ -80,8 +80,8 @@ find_entry(PmBlobKey key, bool is_note)
 }
 
 bool
-pm_blob_find(PmPins *pins, PmCache cache, PmBlobKey key,
-			 PmBlobPriority priority, PmBlob *blob)
+pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
+			  PmCachePriority priority, PmCacheEntry *blob)
 {
 	const Entry *entry =
 		pm_cache_enabled(cache) ? find_entry(key, false) : NULL;
@@ -89,7 +89,8 @@ pm_blob_find(PmPins *pins, PmCache cache, PmBlobKey key,
 	(void) priority;
 	if (entry == NULL)
 		return false;
-	*blob = (PmBlob){.data = entry->bytes.data, .size = entry->bytes.length};
+	*blob =
+		(PmCacheEntry){.data = entry->bytes.data, .size = entry->bytes.length};
 	pins->count++;
 	pinned++;
 	unit_blobs_found++;
@@ -97,9 +98,9 @@ pm_blob_find(PmPins *pins, PmCache cache, PmBlobKey key,
 }
 
 bool
-pm_blob_publish(PmPins *pins, PmCache cache, PmBlobKey key,
-				PmBlobPriority priority, const PmBytes *parts, int nparts,
-				PmBlob *blob)
+pm_cache_insert(PmPins *pins, PmCache cache, PmCacheKey key,
+				PmCachePriority priority, const PmBytes *parts, int nparts,
+				PmCacheEntry *blob)
 {
 	PmBuffer whole = pm_buffer(store);
 
@@ -119,22 +120,22 @@ pm_blob_publish(PmPins *pins, PmCache cache, PmBlobKey key,
 		used += (int64_t) whole.length;
 		*PM_PUSH(store, entries) = (Entry){key, false, pm_buffer_bytes(&whole)};
 	}
-	return blob == NULL || pm_blob_find(pins, cache, key, priority, blob);
+	return blob == NULL || pm_cache_find(pins, cache, key, priority, blob);
 }
 
 void
-pm_blob_release(PmPins *pins, PmBlob *blob)
+pm_cache_unpin(PmPins *pins, PmCacheEntry *blob)
 {
 	if (blob->data != NULL)
 	{
 		pins->count--;
 		pinned--;
 	}
-	*blob = (PmBlob){0};
+	*blob = (PmCacheEntry){0};
 }
 
 bool
-pm_note_read(PmArena *arena, PmBlobKey key, PmBytes *note)
+pm_note_read(PmArena *arena, PmCacheKey key, PmBytes *note)
 {
 	const Entry *entry =
 		pm_cache_enabled(PM_MANIFEST_CACHE) ? find_entry(key, true) : NULL;
@@ -145,7 +146,7 @@ pm_note_read(PmArena *arena, PmBlobKey key, PmBytes *note)
 }
 
 void
-pm_note_write(PmBlobKey key, PmBytes note)
+pm_note_write(PmCacheKey key, PmBytes note)
 {
 	Entry *entry;
 
@@ -171,7 +172,7 @@ pm_pins_label(PmPins *pins, uint64_t owner, uint64_t group)
 }
 
 void
-pm_blobs_retire(uint64_t owner, const uint64_t *kept, int nkept)
+pm_cache_retire(uint64_t owner, const uint64_t *kept, int nkept)
 {
 }
 
@@ -182,17 +183,17 @@ pm_cache_least_snapshots(void)
 }
 
 bool
-pm_claim_take(PmBlobKey key)
+pm_claim_take(PmCacheKey key)
 {
 	return true;
 }
 
 void
-pm_claim_release(PmBlobKey key)
+pm_claim_release(PmCacheKey key)
 {
 }
 
 void
-pm_claim_wait(PmBlobKey key)
+pm_claim_wait(PmCacheKey key)
 {
 }

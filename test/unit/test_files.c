@@ -746,7 +746,7 @@ mark_files(const History *history, Marks marks, int sign)
 		 entry++)
 		if (entry->bucket >= 0)
 			marks[entry->partition][entry->bucket] +=
-				sign * pm_key_numbered((PmBlobKey){entry->file, entry->level},
+				sign * pm_key_numbered((PmCacheKey){entry->file, entry->level},
 									   entry->has_index,
 									   has_vector(history, entry))
 						   .low;

@@ -97,7 +97,7 @@ open_file(PmArena *parent, const Fixture *fixture, const PmDriver *driver,
 	PmStore					 *store =
 		pm_store_open(arena, &(PmStoreConfig){.root = "/", .driver = driver});
 	PmReadOptions  options = {.use_page_cache = true,
-							  .priority = PM_BLOB_WANTED};
+							  .priority = PM_PRIORITY_HIGH};
 	PmReaderFile   named = {fixture->path, PM_FORMAT_PARQUET,
 							(int64_t) fixture->bytes.length, claimed_rows, 0};
 	PmReadContext *context;

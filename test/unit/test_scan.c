@@ -63,7 +63,7 @@ digest_rows(Digest *digest, const PmScanSpec *spec, const PmVector *columns,
 {
 	for (int i = 0; i < selection.count; i++)
 	{
-		PmBlobKey key = {0};
+		PmCacheKey key = {0};
 
 		for (int column = 0; column < spec->ncolumns; column++)
 		{

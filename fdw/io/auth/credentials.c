@@ -140,7 +140,7 @@ obtain(PmArena *arena, const PmStoreConfig *config, PmCloud cloud)
 										.external_id = config->external_id}));
 }
 
-static PmBlobKey
+static PmCacheKey
 memo_key(const PmStore *store, PmCloud cloud)
 {
 	return pm_key_numbered(
@@ -149,7 +149,7 @@ memo_key(const PmStore *store, PmCloud cloud)
 }
 
 static bool
-recall(PmArena *arena, PmBlobKey key, PmCredentials *credentials)
+recall(PmArena *arena, PmCacheKey key, PmCredentials *credentials)
 {
 	const json_t *memo = pm_memo_read(arena, key, INT64_MAX);
 
@@ -165,7 +165,7 @@ recall(PmArena *arena, PmBlobKey key, PmCredentials *credentials)
 }
 
 static void
-remember(PmArena *arena, PmBlobKey key, const PmCredentials *credentials)
+remember(PmArena *arena, PmCacheKey key, const PmCredentials *credentials)
 {
 	json_t *memo = pm_json_parse(arena, pm_cstring_bytes("{}"));
 

@@ -156,9 +156,9 @@ back_off(const PmHttpCall *call, const PmReply *reply)
 {
 	int64_t full = (is_throttled(reply) ? FIRST_THROTTLE_DELAY : FIRST_DELAY)
 				   << (call->attempts - 1);
-	int64_t	  asked = pm_min(reply->retry_after, 60) * PM_MICROS_PER_SECOND;
-	PmBlobKey noise =
-		pm_key_numbered((PmBlobKey){0}, pm_clock_us(), (uintptr_t) call);
+	int64_t	   asked = pm_min(reply->retry_after, 60) * PM_MICROS_PER_SECOND;
+	PmCacheKey noise =
+		pm_key_numbered((PmCacheKey){0}, pm_clock_us(), (uintptr_t) call);
 	int64_t delay =
 		pm_max(asked, full / 2) + (int64_t) (noise.low % (full / 2));
 

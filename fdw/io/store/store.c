@@ -10,12 +10,12 @@ struct PmStore
 	PmStoreConfig config;
 	const char	**external;
 	int			  nexternal;
-	PmBlobKey	  scope; /* of paths that are not local */
+	PmCacheKey	  scope; /* of paths that are not local */
 	PmStoreState  state;
 };
 
 /* Hashes every option that decides what an object store will answer. */
-static PmBlobKey
+static PmCacheKey
 remote_scope(const PmStoreConfig *config)
 {
 	const char *const parts[] = {
@@ -24,8 +24,8 @@ remote_scope(const PmStoreConfig *config)
 		config->access_key_id, config->secret_access_key,
 		config->session_token, config->role_arn,
 		config->external_id,   config->sts_endpoint};
-	PmBlobKey scope =
-		config->vendor ? config->vendor->scope : (PmBlobKey){1, 1};
+	PmCacheKey scope =
+		config->vendor ? config->vendor->scope : (PmCacheKey){1, 1};
 
 	for (int i = 0; i < pm_lengthof(parts); i++)
 		scope = pm_key_named(scope, pm_cstring_bytes(parts[i] ? parts[i] : ""));
@@ -77,16 +77,16 @@ pm_store_state(const PmStore *store)
 	return (PmStoreState *) &store->state;
 }
 
-PmBlobKey
+PmCacheKey
 pm_store_scope(const PmStore *store)
 {
 	return store->scope;
 }
 
-PmBlobKey
+PmCacheKey
 pm_store_key(const PmStore *store, const char *path)
 {
-	return pm_key_named(pm_path_is_local(path) ? (PmBlobKey){0} : store->scope,
+	return pm_key_named(pm_path_is_local(path) ? (PmCacheKey){0} : store->scope,
 						pm_cstring_bytes(path));
 }
 

@@ -9,7 +9,7 @@
 #include "postgres/cache/shared.h"
 
 /* Leaves room for rounding up, within what DSA allocates at once. */
-#define PAIMON_MAX_BLOB_SIZE (PM_MAX_ALLOCATION - PM_MB)
+#define PAIMON_MAX_ENTRY_SIZE (PM_MAX_ALLOCATION - PM_MB)
 
 /* The bytes to allocate for a blob of this size. */
 extern int64 paimon_area_room_for(size_t size);

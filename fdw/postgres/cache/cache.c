@@ -31,7 +31,7 @@
 /* The queues */
 
 static void
-enqueue(PaimonCache *cache, dsa_pointer pointer, PmBlobPriority number)
+enqueue(PaimonCache *cache, dsa_pointer pointer, PmCachePriority number)
 {
 	PaimonQueue *queue = &cache->shared->queues[number];
 	PaimonEntry *entry = address_of(cache, pointer);
@@ -56,7 +56,7 @@ dequeue(PaimonCache *cache, const PaimonEntry *entry)
 }
 
 static void
-requeue(PaimonCache *cache, dsa_pointer pointer, PmBlobPriority number)
+requeue(PaimonCache *cache, dsa_pointer pointer, PmCachePriority number)
 {
 	dequeue(cache, address_of(cache, pointer));
 	enqueue(cache, pointer, number);
@@ -107,7 +107,7 @@ remove_entry(PaimonCache *cache, dsa_pointer pointer, bool force)
 
 /* Evicts one entry of a queue, for a blob of the given priority. */
 static bool
-evict_from(PaimonCache *cache, PmBlobPriority number, PmBlobPriority priority)
+evict_from(PaimonCache *cache, PmCachePriority number, PmCachePriority priority)
 {
 	PaimonQueue *queue = &cache->shared->queues[number];
 	int			 pinned = 0;
@@ -122,13 +122,13 @@ evict_from(PaimonCache *cache, PmBlobPriority number, PmBlobPriority priority)
 		PaimonEntry *entry = address_of(cache, pointer);
 
 		if (entry->is_findable && entry->is_wanted &&
-			(entry->is_referenced || number == PM_BLOB_SPARE))
+			(entry->is_referenced || number == PM_PRIORITY_LOW))
 		{
 			entry->is_referenced = false;
-			requeue(cache, pointer, PM_BLOB_WANTED);
+			requeue(cache, pointer, PM_PRIORITY_HIGH);
 			continue;
 		}
-		if (priority == PM_BLOB_SPARE && entry->is_findable &&
+		if (priority == PM_PRIORITY_LOW && entry->is_findable &&
 			(int32) (current_minute() - entry->used_at) < STALE_MINUTES)
 		{
 			requeue(cache, pointer, number);
@@ -146,11 +146,11 @@ evict_from(PaimonCache *cache, PmBlobPriority number, PmBlobPriority priority)
 }
 
 static bool
-evict(PaimonCache *cache, PmBlobPriority priority)
+evict(PaimonCache *cache, PmCachePriority priority)
 {
-	return evict_from(cache, PM_BLOB_SPARE, priority) ||
-		   (priority == PM_BLOB_WANTED &&
-			evict_from(cache, PM_BLOB_WANTED, priority));
+	return evict_from(cache, PM_PRIORITY_LOW, priority) ||
+		   (priority == PM_PRIORITY_HIGH &&
+			evict_from(cache, PM_PRIORITY_HIGH, priority));
 }
 
 /*
@@ -158,7 +158,7 @@ evict(PaimonCache *cache, PmBlobPriority priority)
  * a large blob must not empty the cache in search of one that is long enough.
  */
 static dsa_pointer
-allocate(PaimonCache *cache, int64 size, PmBlobPriority priority)
+allocate(PaimonCache *cache, int64 size, PmCachePriority priority)
 {
 	int64 least_used = used_bytes(cache) - 4 * size - PM_MB;
 
@@ -177,7 +177,7 @@ allocate(PaimonCache *cache, int64 size, PmBlobPriority priority)
 
 /* Longer chains do no harm, so this may fail, unless there is no array yet. */
 static bool
-ensure_buckets(PaimonCache *cache, PmBlobPriority priority)
+ensure_buckets(PaimonCache *cache, PmCachePriority priority)
 {
 	PaimonSharedCache *shared = cache->shared;
 	uint64			   count = Max(2 * shared->nbuckets, FIRST_BUCKETS);
@@ -188,7 +188,7 @@ ensure_buckets(PaimonCache *cache, PmBlobPriority priority)
 		size > PM_MAX_ALLOCATION)
 		return true;
 	fresh = allocate(cache, (int64) size,
-					 shared->nbuckets ? PM_BLOB_SPARE : priority);
+					 shared->nbuckets ? PM_PRIORITY_LOW : priority);
 	if (DsaPointerIsValid(fresh))
 	{
 		memset(address_of(cache, fresh), 0, size);
@@ -199,7 +199,7 @@ ensure_buckets(PaimonCache *cache, PmBlobPriority priority)
 
 /* Makes room within the capacity.  Only a modest blob may evict for it. */
 static bool
-make_room(PaimonCache *cache, int64 cost, PmBlobPriority *priority)
+make_room(PaimonCache *cache, int64 cost, PmCachePriority *priority)
 {
 	int64 capacity = paimon_cache_capacity(cache);
 
@@ -209,7 +209,7 @@ make_room(PaimonCache *cache, int64 cost, PmBlobPriority *priority)
 		capacity = paimon_cache_capacity(cache);
 	}
 	if (cost > Max(capacity / 8, Min(capacity / 2, PM_MB)))
-		*priority = PM_BLOB_SPARE;
+		*priority = PM_PRIORITY_LOW;
 	while (used_bytes(cache) + cost > capacity)
 	{
 		if (cost > capacity || !evict(cache, *priority))
@@ -220,7 +220,7 @@ make_room(PaimonCache *cache, int64 cost, PmBlobPriority *priority)
 
 /* Returns an entry with room for its blob, as yet in no chain and no queue. */
 static dsa_pointer
-allocate_entry(PaimonCache *cache, size_t size, PmBlobPriority priority)
+allocate_entry(PaimonCache *cache, size_t size, PmCachePriority priority)
 {
 	int64		 cost = paimon_entry_cost(size);
 	dsa_pointer	 pointer;
@@ -255,7 +255,7 @@ fill_entry(PaimonCache *cache, PaimonEntry *entry,
 	entry->owner = insertion->owner;
 	entry->group = insertion->group;
 	entry->used_at = current_minute();
-	entry->is_wanted = insertion->priority == PM_BLOB_WANTED;
+	entry->is_wanted = insertion->priority == PM_PRIORITY_HIGH;
 	entry->is_findable = true;
 	pg_atomic_init_u32(&entry->pins, 1);
 	paimon_area_map_pages(at, entry->size);
@@ -290,7 +290,7 @@ link_entry(PaimonCache *cache, dsa_pointer pointer,
 	cache->shared->nentries++;
 	replaced = paimon_chains_link(cache, pointer);
 	if (DsaPointerIsValid(replaced) && !remove_entry(cache, replaced, true))
-		requeue(cache, replaced, PM_BLOB_SPARE);
+		requeue(cache, replaced, PM_PRIORITY_LOW);
 	return entry;
 }
 
@@ -304,7 +304,7 @@ paimon_cache_insert(PaimonCache *cache, const PaimonInsertion *insertion)
 
 	for (int i = 0; i < insertion->nparts; i++)
 		size = pm_align8(size) + insertion->parts[i].length;
-	if (size > PAIMON_MAX_BLOB_SIZE)
+	if (size > PAIMON_MAX_ENTRY_SIZE)
 		return NULL;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
@@ -324,7 +324,7 @@ paimon_cache_insert(PaimonCache *cache, const PaimonInsertion *insertion)
 static void
 sweep_queues(PaimonCache *cache, PaimonEntryVisitor visit, void *argument)
 {
-	for (int number = PM_BLOB_SPARE; number <= PM_BLOB_WANTED; number++)
+	for (int number = PM_PRIORITY_LOW; number <= PM_PRIORITY_HIGH; number++)
 	{
 		dsa_pointer next = cache->shared->queues[number].first;
 
@@ -335,8 +335,9 @@ sweep_queues(PaimonCache *cache, PaimonEntryVisitor visit, void *argument)
 
 			next = entry->next;
 			if ((visit(entry, argument) || !entry->is_findable) &&
-				!remove_entry(cache, pointer, true) && number != PM_BLOB_SPARE)
-				requeue(cache, pointer, PM_BLOB_SPARE);
+				!remove_entry(cache, pointer, true) &&
+				number != PM_PRIORITY_LOW)
+				requeue(cache, pointer, PM_PRIORITY_LOW);
 		}
 	}
 }

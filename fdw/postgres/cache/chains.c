@@ -13,14 +13,14 @@
 #include "postgres/cache/chains.h"
 
 static inline LWLock *
-stripe_of(const PaimonCache *cache, PmBlobKey key)
+stripe_of(const PaimonCache *cache, PmCacheKey key)
 {
 	return &cache->shared->stripes[key.low % PAIMON_CACHE_STRIPES].lock;
 }
 
 /* The link that leads to the key's entry, or that ends its chain. */
 static inline dsa_pointer *
-find_link(const PaimonCache *cache, PmBlobKey key, PaimonEntry **found)
+find_link(const PaimonCache *cache, PmCacheKey key, PaimonEntry **found)
 {
 	dsa_pointer *link = address_of(cache, cache->shared->buckets);
 
@@ -36,7 +36,7 @@ find_link(const PaimonCache *cache, PmBlobKey key, PaimonEntry **found)
 }
 
 PaimonEntry *
-paimon_cache_find(PaimonCache *cache, PmBlobKey key, PmBlobPriority priority)
+paimon_cache_find(PaimonCache *cache, PmCacheKey key, PmCachePriority priority)
 {
 	LWLock		*stripe = stripe_of(cache, key);
 	PaimonEntry *entry = NULL;
@@ -52,7 +52,7 @@ paimon_cache_find(PaimonCache *cache, PmBlobKey key, PmBlobPriority priority)
 	if (entry != NULL)
 	{
 		entry->used_at = current_minute();
-		if (priority == PM_BLOB_WANTED)
+		if (priority == PM_PRIORITY_HIGH)
 			entry->is_wanted = entry->is_referenced = true;
 	}
 	return entry;
@@ -113,7 +113,7 @@ paimon_chains_hide(PaimonCache *cache, PaimonEntry *entry, bool force)
 }
 
 bool
-paimon_chains_hold(const PaimonCache *cache, PmBlobKey key)
+paimon_chains_hold(const PaimonCache *cache, PmCacheKey key)
 {
 	PaimonEntry *entry;
 

@@ -26,7 +26,7 @@ extern void paimon_chains_rebuild(PaimonCache *cache, dsa_pointer fresh,
 								  uint64 count);
 
 /* Has an entry the key?  This and the next need there to be buckets. */
-extern bool paimon_chains_hold(const PaimonCache *cache, PmBlobKey key);
+extern bool paimon_chains_hold(const PaimonCache *cache, PmCacheKey key);
 
 /* Makes an entry findable.  Returns the one that had its key, if any. */
 extern dsa_pointer paimon_chains_link(PaimonCache *cache, dsa_pointer pointer);

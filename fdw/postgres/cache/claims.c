@@ -18,14 +18,14 @@
 #define MAX_HELD_CLAIMS 128
 
 /* The places of this process's claims.  Nobody else changes them. */
-static PmBlobKey *held[MAX_HELD_CLAIMS];
-static int		  nheld;
+static PmCacheKey *held[MAX_HELD_CLAIMS];
+static int		   nheld;
 
 /* The place in the set of one key that holds another, or NULL. */
-static PmBlobKey *
-find_place(PaimonClaims *claims, PmBlobKey key, PmBlobKey content)
+static PmCacheKey *
+find_place(PaimonClaims *claims, PmCacheKey key, PmCacheKey content)
 {
-	PmBlobKey *set = claims->keys[key.low % PAIMON_CLAIM_SETS];
+	PmCacheKey *set = claims->keys[key.low % PAIMON_CLAIM_SETS];
 
 	for (int i = 0; i < PAIMON_SET_SIZE; i++)
 	{
@@ -36,17 +36,17 @@ find_place(PaimonClaims *claims, PmBlobKey key, PmBlobKey content)
 }
 
 bool
-pm_claim_take(PmBlobKey key)
+pm_claim_take(PmCacheKey key)
 {
 	PaimonShared *shared = paimon_shared();
-	PmBlobKey	 *place;
+	PmCacheKey	 *place;
 	bool		  is_taken;
 
 	if (shared == NULL)
 		return true;
 	LWLockAcquire(&shared->claims.lock, LW_EXCLUSIVE);
 	is_taken = find_place(&shared->claims, key, key) != NULL;
-	place = find_place(&shared->claims, key, (PmBlobKey){0});
+	place = find_place(&shared->claims, key, (PmCacheKey){0});
 	if (!is_taken && place != NULL && nheld < MAX_HELD_CLAIMS)
 	{
 		*place = key;
@@ -62,14 +62,14 @@ release_claim(int number)
 	PaimonClaims *claims = &paimon_shared()->claims;
 
 	LWLockAcquire(&claims->lock, LW_EXCLUSIVE);
-	*held[number] = (PmBlobKey){0};
+	*held[number] = (PmCacheKey){0};
 	held[number] = held[--nheld];
 	LWLockRelease(&claims->lock);
 	ConditionVariableBroadcast(&claims->released);
 }
 
 void
-pm_claim_release(PmBlobKey key)
+pm_claim_release(PmCacheKey key)
 {
 	for (int i = nheld - 1; i >= 0; i--)
 	{
@@ -86,7 +86,7 @@ paimon_drop_all_claims(void)
 }
 
 static bool
-is_claimed(PaimonClaims *claims, PmBlobKey key)
+is_claimed(PaimonClaims *claims, PmCacheKey key)
 {
 	bool found;
 
@@ -97,7 +97,7 @@ is_claimed(PaimonClaims *claims, PmBlobKey key)
 }
 
 void
-pm_claim_wait(PmBlobKey key)
+pm_claim_wait(PmCacheKey key)
 {
 	PaimonShared *shared = paimon_shared();
 

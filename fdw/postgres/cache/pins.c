@@ -111,15 +111,15 @@ reserve_pin(PmPins *pins)
 }
 
 /* Records an entry's pin in the place reserved. */
-static inline PmBlob
+static inline PmCacheEntry
 record_pin(PmPins *pins, PaimonCache *cache, PaimonEntry *entry)
 {
 	int number = pins->first_unused;
 
 	pins->first_unused = pins->pins.items[number].next_unused;
 	pins->pins.items[number].entry = entry;
-	return (PmBlob){dsa_get_address(cache->area, entry->data), entry->size,
-					number};
+	return (PmCacheEntry){dsa_get_address(cache->area, entry->data),
+						  entry->size, number};
 }
 
 static inline PaimonCache *
@@ -152,8 +152,8 @@ pm_cache_room(PmCache number)
 }
 
 bool
-pm_blob_find(PmPins *pins, PmCache number, PmBlobKey key,
-			 PmBlobPriority priority, PmBlob *blob)
+pm_cache_find(PmPins *pins, PmCache number, PmCacheKey key,
+			  PmCachePriority priority, PmCacheEntry *blob)
 {
 	PaimonCache *cache = enabled_cache(number);
 	PaimonEntry *entry;
@@ -173,9 +173,9 @@ pm_blob_find(PmPins *pins, PmCache number, PmBlobKey key,
 }
 
 bool
-pm_blob_publish(PmPins *pins, PmCache number, PmBlobKey key,
-				PmBlobPriority priority, const PmBytes *parts, int nparts,
-				PmBlob *blob)
+pm_cache_insert(PmPins *pins, PmCache number, PmCacheKey key,
+				PmCachePriority priority, const PmBytes *parts, int nparts,
+				PmCacheEntry *blob)
 {
 	PaimonCache	   *cache = enabled_cache(number);
 	PaimonInsertion insertion = {key,	 priority,	  parts,
@@ -198,11 +198,11 @@ pm_blob_publish(PmPins *pins, PmCache number, PmBlobKey key,
 }
 
 void
-pm_blob_release(PmPins *pins, PmBlob *blob)
+pm_cache_unpin(PmPins *pins, PmCacheEntry *blob)
 {
 	if (blob->data != NULL)
 		unpin(pins, blob->pin);
-	*blob = (PmBlob){0};
+	*blob = (PmCacheEntry){0};
 }
 
 static int
@@ -223,7 +223,7 @@ is_retired(PaimonEntry *entry, void *argument)
 }
 
 void
-pm_blobs_retire(uint64_t owner, const uint64_t *kept, int nkept)
+pm_cache_retire(uint64_t owner, const uint64_t *kept, int nkept)
 {
 	PaimonCache *cache = enabled_cache(PM_MANIFEST_CACHE);
 	Retirement	 retirement = {owner, kept, nkept};
@@ -240,11 +240,11 @@ pm_cache_least_snapshots(void)
 }
 
 bool
-pm_note_read(PmArena *arena, PmBlobKey key, PmBytes *note)
+pm_note_read(PmArena *arena, PmCacheKey key, PmBytes *note)
 {
 	PaimonCache *cache = enabled_cache(PAIMON_NOTES);
 	PaimonEntry *entry =
-		cache ? paimon_cache_find(cache, key, PM_BLOB_WANTED) : NULL;
+		cache ? paimon_cache_find(cache, key, PM_PRIORITY_HIGH) : NULL;
 
 	if (entry == NULL)
 		return false;
@@ -263,10 +263,10 @@ pm_note_read(PmArena *arena, PmBlobKey key, PmBytes *note)
 }
 
 void
-pm_note_write(PmBlobKey key, PmBytes note)
+pm_note_write(PmCacheKey key, PmBytes note)
 {
 	PaimonCache	   *cache = enabled_cache(PAIMON_NOTES);
-	PaimonInsertion insertion = {key, PM_BLOB_WANTED, &note, 1,
+	PaimonInsertion insertion = {key, PM_PRIORITY_HIGH, &note, 1,
 								 .replaces = true};
 	PaimonEntry *entry = cache ? paimon_cache_insert(cache, &insertion) : NULL;
 

@@ -33,7 +33,7 @@
 typedef struct PaimonEntry
 {
 	/* All that a find touches. */
-	PmBlobKey		 key;
+	PmCacheKey		 key;
 	dsa_pointer		 chain; /* the next in its hash bucket */
 	dsa_pointer		 data;
 	uint32			 size;
@@ -76,7 +76,7 @@ typedef struct PaimonSharedCache
 
 	/* This guards the rest, and is taken before any stripe. */
 	LWLockPadded lock pg_attribute_aligned(PG_CACHE_LINE_SIZE);
-	PaimonQueue		  queues[2]; /* by PmBlobPriority */
+	PaimonQueue		  queues[2]; /* by PmCachePriority */
 	int64			  nentries;
 	pg_atomic_uint64  used;		 /* bytes */
 	pg_atomic_uint64  granted;	 /* the most that the area may take for now */
@@ -95,7 +95,7 @@ typedef struct PaimonClaims
 {
 	LWLock			  lock;
 	ConditionVariable released;
-	PmBlobKey		  keys[PAIMON_CLAIM_SETS][PAIMON_SET_SIZE]; /* or zeroes */
+	PmCacheKey		  keys[PAIMON_CLAIM_SETS][PAIMON_SET_SIZE]; /* or zeroes */
 } PaimonClaims;
 
 typedef struct PaimonTableStats
@@ -173,8 +173,8 @@ extern void paimon_cache_initialize(PaimonSharedCache *shared, int tranche);
 extern int64 paimon_entry_cost(size_t size);
 
 /* cache_chains.c.  Returns a pinned entry, or NULL. */
-extern PaimonEntry *paimon_cache_find(PaimonCache *cache, PmBlobKey key,
-									  PmBlobPriority priority);
+extern PaimonEntry *paimon_cache_find(PaimonCache *cache, PmCacheKey key,
+									  PmCachePriority priority);
 
 /* cache.c.  The lesser of the setting and the allowance. */
 extern int64 paimon_cache_capacity(const PaimonCache *cache);
@@ -184,13 +184,13 @@ extern void paimon_cache_fit(PaimonCache *cache);
 
 typedef struct PaimonInsertion
 {
-	PmBlobKey	   key;
-	PmBlobPriority priority;
-	const PmBytes *parts;
-	int			   nparts;
-	uint64		   owner;
-	uint64		   group;
-	bool		   replaces; /* else an entry that has the key is kept */
+	PmCacheKey		key;
+	PmCachePriority priority;
+	const PmBytes  *parts;
+	int				nparts;
+	uint64			owner;
+	uint64			group;
+	bool			replaces; /* else an entry that has the key is kept */
 } PaimonInsertion;
 
 /* Returns the key's entry, pinned, or NULL if there is no room. */

@@ -174,7 +174,7 @@ count_holding(PaimonEntry *entry, void *argument)
 	Holdings *holdings = argument;
 	PmArena	 *arena = paimon_arena(CurrentMemoryContext);
 	int		  number =
-		pm_key_map_add(arena, &holdings->owners, (PmBlobKey){entry->owner});
+		pm_key_map_add(arena, &holdings->owners, (PmCacheKey){entry->owner});
 
 	if (number == holdings->bytes.count)
 		*PM_PUSH(arena, holdings->bytes) = 0;

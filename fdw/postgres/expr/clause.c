@@ -380,7 +380,7 @@ parse_other(Parser *parser, Expr *clause, Sense sense)
 	PaimonTest	 *test;
 
 	if (list_length(attnums) > 1 || !pm_type_is_string(column->source.type) ||
-		!paimon_is_harmless((Node *) clause, parser->varno))
+		!paimon_is_infallible((Node *) clause, parser->varno))
 		return unknown(column->is_faithful ||
 							   pm_type_is_packed(column->source.type)
 						   ? no_such_test

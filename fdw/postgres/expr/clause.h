@@ -5,7 +5,8 @@
  * A test is a clause with its negations pushed down to the leaves, and each
  * leaf recognized.  It depends on the columns' types, but on no value.  So the
  * planner can tell from it what will be pushed down, and the executor parses
- * once and makes a predicate for each new set of parameters (postgres/expr/qual.h).
+ * once and makes a predicate for each new set of parameters
+ *(postgres/expr/qual.h).
  */
 #ifndef PAIMON_EXPR_CLAUSE_H
 #define PAIMON_EXPR_CLAUSE_H

@@ -49,7 +49,7 @@ accepts_any_text(Oid function)
 }
 
 bool
-paimon_is_harmless(Node *node, Index varno)
+paimon_is_infallible(Node *node, Index varno)
 {
 	Oid		  function;
 	List	 *arguments;
@@ -59,7 +59,8 @@ paimon_is_harmless(Node *node, Index varno)
 	if (IsA(node, Var) || !paimon_reads_table(node, varno))
 		return true;
 	if (IsA(node, RelabelType))
-		return paimon_is_harmless((Node *) ((RelabelType *) node)->arg, varno);
+		return paimon_is_infallible((Node *) ((RelabelType *) node)->arg,
+									varno);
 
 	if (IsA(node, FuncExpr))
 	{
@@ -86,7 +87,7 @@ paimon_is_harmless(Node *node, Index varno)
 	{
 		bool may_vary = leakproof || foreach_current_index(cell) == 0;
 
-		if (may_vary ? !paimon_is_harmless(lfirst(cell), varno)
+		if (may_vary ? !paimon_is_infallible(lfirst(cell), varno)
 					 : paimon_reads_table(lfirst(cell), varno))
 			return false;
 	}

@@ -11,6 +11,6 @@
  * Can no value of the column make the expression raise an error?  The reader
  * may also test rows that a condition of PostgreSQL's would have dropped first.
  */
-extern bool paimon_is_harmless(Node *node, Index varno);
+extern bool paimon_is_infallible(Node *node, Index varno);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct Choice
 	dlist_node			  link;
 	MemoryContextCallback unlink;
 	EState				 *estate; /* NULL for the transaction */
-	PmBlobKey			  key;
+	PmCacheKey			  key;
 	PmTable				 *table;	   /* a statement's */
 	PmBytes				  description; /* the transaction's */
 } Choice;
@@ -43,7 +43,7 @@ static int		nplannings;
  * table agree.  Credentials count: a version is restored without asking the
  * store, which is the one to say who may read it.
  */
-static PmBlobKey
+static PmCacheKey
 request_key(const PaimonOptions *options)
 {
 	const PmCatalogConfig *catalog = &options->catalog;
@@ -68,8 +68,8 @@ request_key(const PaimonOptions *options)
 				   request->tag,
 				   request->writer_time_zone,
 	   };
-	PmBlobKey key = {request->snapshot_id,
-					 request->has_as_of ? request->as_of_ms : PG_INT64_MIN};
+	PmCacheKey key = {request->snapshot_id,
+					  request->has_as_of ? request->as_of_ms : PG_INT64_MIN};
 
 	for (size_t i = 0; i < lengthof(names); i++)
 	{
@@ -81,7 +81,7 @@ request_key(const PaimonOptions *options)
 }
 
 static Choice *
-find_choice(EState *estate, PmBlobKey key)
+find_choice(EState *estate, PmCacheKey key)
 {
 	dlist_iter iter;
 
@@ -179,7 +179,7 @@ PmTable *
 paimon_statement_version(EState *estate, const PaimonOptions *options,
 						 PmScanCounters *counters)
 {
-	PmBlobKey		key = request_key(options);
+	PmCacheKey		key = request_key(options);
 	Choice		   *choice;
 	MemoryContext	caller;
 	PmScanCounters *opening;

@@ -38,11 +38,11 @@ typedef struct PartitionChoice
 static PaimonProfile profiles[127];
 
 /* Names the rows that the foreign table shows. */
-static PmBlobKey
+static PmCacheKey
 contents_key(const PaimonBinding *binding)
 {
 	const PmTable *table = binding->table;
-	PmBlobKey key = {table->schema->fingerprint, binding->options->nshards};
+	PmCacheKey key = {table->schema->fingerprint, binding->options->nshards};
 
 	return table->snapshot
 			   ? pm_key_named(key,
@@ -54,7 +54,7 @@ static PaimonProfile *
 profile_slot(const PaimonBinding *binding, bool *is_current)
 {
 	PaimonProfile *profile = &profiles[binding->relid % lengthof(profiles)];
-	PmBlobKey	   key = contents_key(binding);
+	PmCacheKey	   key = contents_key(binding);
 
 	*is_current = profile->relid == binding->relid &&
 				  memcmp(&profile->snapshot, &key, sizeof(key)) == 0;

@@ -37,7 +37,7 @@ extern void paimon_install_statistics_hook(void);
 typedef struct PaimonProfile
 {
 	Oid				relid;
-	PmBlobKey		snapshot;
+	PmCacheKey		snapshot;
 	PmTableEstimate whole;
 	MemoryContext	context; /* NULL until needed; it holds the columns */
 	List		   *columns;

@@ -142,7 +142,7 @@ add_to_aggregate(PmAggregation *aggregation, int number, PmExprInput input,
 	if (aggregate->kind == PM_COUNT_DISTINCT)
 	{
 		pm_grouper_assign(aggregation->distinct[number], &input, places);
-		pm_grouper_relieve(aggregation->distinct[number]);
+		pm_grouper_spill_if_full(aggregation->distinct[number]);
 	}
 	else
 		pm_state_add(&aggregation->states[number], &targets,
@@ -222,7 +222,7 @@ pm_aggregation_add(PmAggregation *aggregation, const PmBatch *batch)
 		add_sorted(aggregation, &input, places);
 	else
 		add_rows(aggregation, &input, places, 0);
-	pm_grouper_relieve(aggregation->grouper);
+	pm_grouper_spill_if_full(aggregation->grouper);
 }
 
 bool
@@ -334,7 +334,7 @@ summarize_aggregates(PmAggregation *aggregation, const PmSummary *summary,
 		if (aggregation->distinct[i] != NULL)
 		{
 			pm_grouper_find(aggregation->distinct[i], values);
-			pm_grouper_relieve(aggregation->distinct[i]);
+			pm_grouper_spill_if_full(aggregation->distinct[i]);
 		}
 		else if (!value->is_null)
 			pm_state_offer(state, aggregation->groups, row, value);
@@ -363,7 +363,7 @@ pm_aggregation_add_summary(PmAggregation *aggregation, const PmSummary *summary)
 							   &row[aggregation->count_word]))
 		pm_error(PM_ERROR_NUMERIC_RANGE, "bigint out of range");
 	summarize_aggregates(aggregation, summary, values, row);
-	pm_grouper_relieve(aggregation->grouper);
+	pm_grouper_spill_if_full(aggregation->grouper);
 	return true;
 }
 
@@ -386,7 +386,7 @@ count_distinct(PmAggregation *aggregation, int number)
 		}
 		if (counted % PM_BATCH_ROWS == 0)
 		{
-			pm_grouper_relieve(aggregation->grouper);
+			pm_grouper_spill_if_full(aggregation->grouper);
 			pm_check_interrupts();
 		}
 	}

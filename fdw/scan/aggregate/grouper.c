@@ -102,9 +102,9 @@ pm_grouper_groups(const PmGrouper *grouper)
 }
 
 void
-pm_grouper_relieve(PmGrouper *grouper)
+pm_grouper_spill_if_full(PmGrouper *grouper)
 {
-	if (pm_groups_relieve(grouper->groups))
+	if (pm_groups_spill_if_full(grouper->groups))
 		grouper->has_directory = false;
 }
 

@@ -54,8 +54,8 @@ extern void pm_grouper_assign(PmGrouper *grouper, const PmExprInput *input,
 /* The place of the group of one row, given by its values before any map. */
 extern uint32_t pm_grouper_find(PmGrouper *grouper, const PmValue *values);
 
-/* As pm_groups_relieve. */
-extern void pm_grouper_relieve(PmGrouper *grouper);
+/* As pm_groups_spill_if_full. */
+extern void pm_grouper_spill_if_full(PmGrouper *grouper);
 
 /* One value of a group's key. */
 extern PmValue pm_grouper_key(const PmGrouper *grouper, const int64_t *row,

@@ -377,7 +377,7 @@ spill(PmGroups *groups)
 }
 
 bool
-pm_groups_relieve(PmGroups *groups)
+pm_groups_spill_if_full(PmGroups *groups)
 {
 	/* An index that was left large by earlier rows is no reason to spill. */
 	int64_t memory =
@@ -441,7 +441,7 @@ load(PmGroups *groups, SpilledFile spilled)
 			pm_error(PM_ERROR_IO, "temporary file ends unexpectedly");
 		merge_block(groups, rows,
 					(int) (sizes[0] / sizeof(int64_t) / groups->layout.words));
-		pm_groups_relieve(groups);
+		pm_groups_spill_if_full(groups);
 		pm_check_interrupts();
 	}
 	files->close(files->argument, spilled.file);

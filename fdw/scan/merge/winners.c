@@ -22,12 +22,12 @@ pm_winners_apply(const PmSplit *split)
 	return rows <= MAX_SECTION_ROWS;
 }
 
-PmBlobKey
+PmCacheKey
 pm_winners_key(const PmSplit *split)
 {
 	const PmTable	  *table = split->bucket->layout->table;
 	const PmReadRules *rules = &table->rules;
-	PmBlobKey		   key = pm_split_key(split);
+	PmCacheKey		   key = pm_split_key(split);
 	bool			   flags[] = {rules->deletion_vectors, rules->lookup,
 								  rules->ignore_delete, rules->sequence_descending,
 								  rules->orc_legacy_ltz};
@@ -43,15 +43,15 @@ pm_winners_key(const PmSplit *split)
 }
 
 const PmRows *
-pm_winners_find(PmArena *arena, PmBlobKey key, int nunits)
+pm_winners_find(PmArena *arena, PmCacheKey key, int nunits)
 {
 	const int64_t *counts;
 	PmRowRange	  *ranges;
 	PmRows		  *winners;
-	PmBlob		   blob;
+	PmCacheEntry   blob;
 
-	if (!pm_blob_find(pm_pins_create(arena), PM_PAGE_CACHE, key, PM_BLOB_SPARE,
-					  &blob))
+	if (!pm_cache_find(pm_pins_create(arena), PM_PAGE_CACHE, key,
+					   PM_PRIORITY_LOW, &blob))
 		return NULL;
 	counts = blob.data;
 	ranges = (PmRowRange *) (counts + nunits);
@@ -62,7 +62,7 @@ pm_winners_find(PmArena *arena, PmBlobKey key, int nunits)
 }
 
 void
-pm_winners_publish(PmArena *arena, PmBlobKey key, const PmRows *winners,
+pm_winners_publish(PmArena *arena, PmCacheKey key, const PmRows *winners,
 				   int nunits)
 {
 	int64_t *counts = pm_new_array(arena, int64_t, nunits);
@@ -75,6 +75,6 @@ pm_winners_publish(PmArena *arena, PmBlobKey key, const PmRows *winners,
 		parts[i + 1] =
 			pm_bytes(winners[i].items, counts[i] * sizeof(PmRowRange));
 	}
-	pm_blob_publish(pm_pins_create(arena), PM_PAGE_CACHE, key, PM_BLOB_SPARE,
+	pm_cache_insert(pm_pins_create(arena), PM_PAGE_CACHE, key, PM_PRIORITY_LOW,
 					parts, nunits + 1, NULL);
 }

@@ -15,14 +15,15 @@
 extern bool pm_winners_apply(const PmSplit *split);
 
 /* The key of a split's winners. */
-extern PmBlobKey pm_winners_key(const PmSplit *split);
+extern PmCacheKey pm_winners_key(const PmSplit *split);
 
 /*
  * The live rows of each unit, pinned while the arena lasts; NULL if not cached.
  */
-extern const PmRows *pm_winners_find(PmArena *arena, PmBlobKey key, int nunits);
+extern const PmRows *pm_winners_find(PmArena *arena, PmCacheKey key,
+									 int nunits);
 
-extern void pm_winners_publish(PmArena *arena, PmBlobKey key,
+extern void pm_winners_publish(PmArena *arena, PmCacheKey key,
 							   const PmRows *winners, int nunits);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct KeyedUnit
 static bool
 is_own_share(const PmScanSpec *spec, PmBytes name, int32_t number)
 {
-	uint64_t hash = pm_key_named((PmBlobKey){0}, name).low;
+	uint64_t hash = pm_key_named((PmCacheKey){0}, name).low;
 
 	/* Only partitions, if any, shift the buckets' turns. */
 	return (int) ((hash % spec->nshards + number) % spec->nshards) ==

@@ -103,10 +103,10 @@ pm_unit_part(const PmUnit *unit, int column)
 }
 
 /* Tells a unit's files and rows from any others. */
-extern PmBlobKey pm_unit_files_key(const PmBucket *bucket, const PmUnit *unit);
+extern PmCacheKey pm_unit_files_key(const PmBucket *bucket, const PmUnit *unit);
 
 /* The same for a split's units, with their deletion vectors and levels. */
-extern PmBlobKey pm_split_key(const PmSplit *split);
+extern PmCacheKey pm_split_key(const PmSplit *split);
 
 /* May a key table's file hold rows that retract? */
 extern bool pm_unit_may_retract(const PmBucket *bucket, const PmUnit *unit);

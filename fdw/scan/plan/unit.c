@@ -41,17 +41,17 @@ pm_part_reader(PmArena *arena, const PmBucket *bucket, PmUnitPart *part,
 	return pm_reader_create(arena, bucket->layout->reads, &file);
 }
 
-PmBlobKey
+PmCacheKey
 pm_unit_files_key(const PmBucket *bucket, const PmUnit *unit)
 {
-	PmBlobKey key = {unit->rows.first, unit->rows.end};
+	PmCacheKey key = {unit->rows.first, unit->rows.end};
 
 	for (int i = 0; i < unit->nparts; i++)
 	{
 		const PmFileDetails *details = pm_part_details(bucket, &unit->parts[i]);
 		char				*path =
 			pm_part_path(bucket->lease->arena, bucket, &unit->parts[i]);
-		PmBlobKey file = pm_store_key(bucket->layout->table->store, path);
+		PmCacheKey file = pm_store_key(bucket->layout->table->store, path);
 
 		/* Partitions that are NULL, empty or blank share one folder. */
 		key = pm_key_named(pm_key_numbered(key, file.low, file.high),
@@ -62,19 +62,19 @@ pm_unit_files_key(const PmBucket *bucket, const PmUnit *unit)
 	return key;
 }
 
-PmBlobKey
+PmCacheKey
 pm_split_key(const PmSplit *split)
 {
 	const PmBucket *bucket = split->bucket;
 	bool has_levels = split->nunits > 1 && bucket->layout->table->rules.lookup;
-	PmBlobKey key = {0};
+	PmCacheKey key = {0};
 
 	for (int i = 0; i < split->nunits; i++)
 	{
 		const PmUnit	  *unit = &split->units[i];
 		const PmIndexFile *deletions =
 			&pm_part_details(bucket, unit->parts)->deletion_vector;
-		PmBlobKey files = pm_unit_files_key(bucket, unit);
+		PmCacheKey files = pm_unit_files_key(bucket, unit);
 
 		key = pm_key_numbered(key, files.low, files.high);
 		if (has_levels)

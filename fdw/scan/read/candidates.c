@@ -24,8 +24,8 @@ choose_sample(PmStream *stream)
 {
 	const PmFlow *flow = stream->flow;
 	PmRowRange	  rows = stream->unit->rows;
-	PmBlobKey	  key =
-		pm_key_named((PmBlobKey){flow->sample_seed},
+	PmCacheKey	  key =
+		pm_key_named((PmCacheKey){flow->sample_seed},
 					 pm_cstring_bytes(pm_input_path(stream->input)));
 
 	for (int64_t row = rows.first; row < rows.end; row += SAMPLE_STRETCH)

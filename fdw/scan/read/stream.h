@@ -37,11 +37,11 @@ typedef struct PmFlow
 } PmFlow;
 
 /* Rows that passed, within PM_BATCH_ROWS of the first. */
-typedef struct PmWindow
+typedef struct PmPassedRows
 {
 	int64_t		first;
 	PmSelection selection;
-} PmWindow;
+} PmPassedRows;
 
 typedef enum PmStreamState
 {
@@ -79,10 +79,10 @@ typedef struct PmStream
 	PmRows live;
 	int	   next_live;
 
-	PM_ARRAY(PmWindow) windows;
-	int				   next_window;
-	int				   next_unreported;
-	int				   delivered; /* of the next window's rows */
+	PM_ARRAY(PmPassedRows) windows;
+	int					   next_window;
+	int					   next_unreported;
+	int					   delivered; /* of the next window's rows */
 	uint16_t *last_rows; /* of the last window, which the batch may point to */
 	int64_t	  queued_rows; /* in windows, and not delivered */
 	PmRows	  spare;
@@ -128,7 +128,7 @@ pm_stream_has_live(const PmStream *stream)
 }
 
 static inline int
-pm_stream_windows(const PmStream *stream)
+pm_stream_queued(const PmStream *stream)
 {
 	return stream->windows.count - stream->next_window;
 }

@@ -34,7 +34,7 @@ struct PmTask
 	PmMerge	   *merge; /* NULL if no key is read */
 	PmCombiner *combiner;
 	PmRows	   *winners; /* being recorded, or NULL */
-	PmBlobKey	winners_key;
+	PmCacheKey	winners_key;
 
 	PmStream *filtering; /* the one stream that may have live rows */
 	PmStream *delivered; /* the last batch is its, or NULL */
@@ -267,12 +267,12 @@ decide_by_position(PmTask *task)
 static bool
 filter_some(PmTask *task, PmStream *stream)
 {
-	int		windows = pm_stream_windows(stream);
+	int		windows = pm_stream_queued(stream);
 	int64_t rows = stream->queued_rows;
 
 	if (!pm_stream_filter(stream))
 		return false;
-	task->queued_windows += pm_stream_windows(stream) - windows;
+	task->queued_windows += pm_stream_queued(stream) - windows;
 	task->queued_rows += stream->queued_rows - rows;
 	return true;
 }
@@ -301,7 +301,7 @@ probe(PmTask *task)
 			break;
 	}
 	for (int i = task->first_open, end = horizon(task); i < end; i++)
-		if (pm_stream_windows(&task->streams[i]) > 0)
+		if (pm_stream_queued(&task->streams[i]) > 0)
 			pm_stream_plan_payload(&task->streams[i]);
 }
 
@@ -314,11 +314,11 @@ pm_task_look_ahead(PmTask *task)
 static bool
 deliver_from(PmTask *task, PmStream *stream)
 {
-	int windows = pm_stream_windows(stream);
+	int windows = pm_stream_queued(stream);
 
 	if (windows == 0 || !pm_stream_deliver(stream))
 		return false;
-	task->queued_windows -= windows - pm_stream_windows(stream);
+	task->queued_windows -= windows - pm_stream_queued(stream);
 	task->queued_rows -= task->flow->batch.selection.count;
 	task->delivered = stream;
 	return true;

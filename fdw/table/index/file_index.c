@@ -82,7 +82,7 @@ pm_file_index_open(PmArena *arena, PmIo *io, const char *data_path,
 	return index;
 }
 
-static PmBlobKey
+static PmCacheKey
 part_key(const PmFileIndex *index, int64_t offset)
 {
 	return pm_key_numbered(pm_store_key(pm_io_store(index->io), index->path),
@@ -92,7 +92,7 @@ part_key(const PmFileIndex *index, int64_t offset)
 static bool
 find_part(PmFileIndex *index, int64_t offset, PmBytes *bytes)
 {
-	PmBlob blob;
+	PmCacheEntry blob;
 
 	for (int i = 0; i < index->parts.count; i++)
 	{
@@ -100,8 +100,8 @@ find_part(PmFileIndex *index, int64_t offset, PmBytes *bytes)
 		if (index->parts.items[i].offset == offset)
 			return true;
 	}
-	if (!pm_blob_find(index->pins, PM_PAGE_CACHE, part_key(index, offset),
-					  PM_BLOB_WANTED, &blob))
+	if (!pm_cache_find(index->pins, PM_PAGE_CACHE, part_key(index, offset),
+					   PM_PRIORITY_HIGH, &blob))
 		return false;
 	*bytes = pm_bytes(blob.data, blob.size);
 	*PM_PUSH(index->arena, index->parts) = (Part){offset, *bytes};
@@ -111,10 +111,10 @@ find_part(PmFileIndex *index, int64_t offset, PmBytes *bytes)
 static PmBytes
 keep_part(PmFileIndex *index, int64_t offset, PmBytes bytes)
 {
-	PmBlob blob;
+	PmCacheEntry blob;
 
-	if (pm_blob_publish(index->pins, PM_PAGE_CACHE, part_key(index, offset),
-						PM_BLOB_WANTED, &bytes, 1, &blob))
+	if (pm_cache_insert(index->pins, PM_PAGE_CACHE, part_key(index, offset),
+						PM_PRIORITY_HIGH, &bytes, 1, &blob))
 		bytes.data = blob.data;
 	else
 		bytes = pm_bytes_copy(index->arena, bytes);

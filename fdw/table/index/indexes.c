@@ -20,7 +20,7 @@ typedef struct CachedIndex
 	PmIo	   *io;
 	const char *path;
 	PmIndexFile source;
-	PmBlobKey	key;
+	PmCacheKey	key;
 	PmPins	   *pins;
 	PmArena	   *reading; /* holds the file while it is being read */
 	PmFile	   *file;
@@ -31,8 +31,8 @@ static void
 init_index(CachedIndex *index, PmArena *arena, PmIo *io, const char *path,
 		   const PmIndexFile *source, const char *kind)
 {
-	PmBlobKey key = pm_key_named(pm_store_key(pm_io_store(io), path),
-								 pm_cstring_bytes(kind));
+	PmCacheKey key = pm_key_named(pm_store_key(pm_io_store(io), path),
+								  pm_cstring_bytes(kind));
 
 	index->arena = arena;
 	index->io = io;
@@ -46,11 +46,11 @@ init_index(CachedIndex *index, PmArena *arena, PmIo *io, const char *path,
 static bool
 find_index(CachedIndex *index)
 {
-	PmBlob blob = {0};
+	PmCacheEntry blob = {0};
 
 	if (index->flat == NULL && index->file == NULL &&
-		pm_blob_find(index->pins, PM_PAGE_CACHE, index->key, PM_BLOB_WANTED,
-					 &blob))
+		pm_cache_find(index->pins, PM_PAGE_CACHE, index->key, PM_PRIORITY_HIGH,
+					  &blob))
 		index->flat = blob.data;
 	return index->flat != NULL;
 }
@@ -83,12 +83,12 @@ read_index(CachedIndex *index, int64_t offset, int64_t most, PmBytes *bytes)
 static void
 keep_index(CachedIndex *index, const PmBytes *parts, int nparts)
 {
-	PmBlob	 blob = {0};
-	PmBuffer copy = pm_buffer(index->arena);
-	size_t	 size = 0;
+	PmCacheEntry blob = {0};
+	PmBuffer	 copy = pm_buffer(index->arena);
+	size_t		 size = 0;
 
-	if (pm_blob_publish(index->pins, PM_PAGE_CACHE, index->key, PM_BLOB_WANTED,
-						parts, nparts, &blob))
+	if (pm_cache_insert(index->pins, PM_PAGE_CACHE, index->key,
+						PM_PRIORITY_HIGH, parts, nparts, &blob))
 		index->flat = blob.data;
 	else
 	{

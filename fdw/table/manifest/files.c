@@ -16,16 +16,16 @@
 
 struct PmPartitionWalk
 {
-	PmArena			 *arena;
-	PmFileSet		 *files;
-	PmHolder		 *holder;
-	PmPartitionFilter filter;
-	PmHeld			  held;
-	const PmCensus	 *census;
-	PmRows			  chosen; /* by number in the census */
-	int64_t			  next;
-	PmBlobPriority	  priority;
-	PmLoad			 *load; /* the last one, or NULL */
+	PmArena				 *arena;
+	PmFileSet			 *files;
+	PmHolder			 *holder;
+	PmPartitionFilter	  filter;
+	PmHeld				  held;
+	const PmPartitionMap *census;
+	PmRows				  chosen; /* by number in the census */
+	int64_t				  next;
+	PmCachePriority		  priority;
+	PmLoad				 *load; /* the last one, or NULL */
 };
 
 typedef struct PmPartitionState
@@ -42,7 +42,7 @@ typedef struct PmPartitionState
 } PmPartitionState;
 
 static uint64_t
-owner_of(PmBlobKey table_key, const PmTable *table)
+owner_of(PmCacheKey table_key, const PmTable *table)
 {
 	return pm_key_named(table_key,
 						pm_cstring_bytes(table->branch ? table->branch : ""))
@@ -71,11 +71,11 @@ pm_files_open(PmArena *arena, PmTable *table, PmIo *io, int snapshots_kept,
 	files->counters = counters;
 	files->table_key = files->key = pm_store_key(table->store, table->path);
 	files->listing = &empty;
-	files->shelf = (PmShelf){.arena = arena,
-							 .is_shared = snapshots_kept > 0 &&
-										  pm_cache_enabled(PM_MANIFEST_CACHE),
-							 .owner = owner_of(files->table_key, table),
-							 .budget = PRIVATE_BUDGET};
+	files->shelf = (PmManifestCache){
+		.arena = arena,
+		.is_shared = snapshots_kept > 0 && pm_cache_enabled(PM_MANIFEST_CACHE),
+		.owner = owner_of(files->table_key, table),
+		.budget = PRIVATE_BUDGET};
 	files->holder = pm_holder_create(arena, &files->shelf);
 
 	pm_note_outcome(files, PM_CACHE_HIT);
@@ -97,7 +97,7 @@ pm_files_total(const PmFileSet *files)
 
 /* Do the directories' counts alone show that the partition has a live file? */
 static bool
-counts_files(const PmCensus *census, int64_t number)
+counts_files(const PmPartitionMap *census, int64_t number)
 {
 	return census->items[number + 1].before.files >
 		   census->items[number].before.files;
@@ -108,7 +108,7 @@ is_accepted(const PmPartitionWalk *walk, int64_t number)
 {
 	PmPartitionKey key =
 		pm_partition_key(walk->arena, walk->files->table->schema,
-						 pm_census_row(walk->census, number));
+						 pm_partition_map_row(walk->census, number));
 	bool accepted = walk->filter.accepts(walk->filter.argument, key.values);
 
 	pm_free(key.values);
@@ -158,12 +158,13 @@ create_walk(PmArena *arena, PmFileSet *files, const PmPartitionFilter *filter)
 static bool
 choose_partitions(PmPartitionWalk *walk, int64_t most)
 {
-	if (!pm_census_get(walk->arena, walk->files, walk->holder,
-					   walk->filter.predicate, most, &walk->held, &walk->load))
+	if (!pm_partition_map_get(walk->arena, walk->files, walk->holder,
+							  walk->filter.predicate, most, &walk->held,
+							  &walk->load))
 		return false;
 	walk->census = walk->held.blob.data;
-	pm_census_choose(walk->census, walk->files->table->schema,
-					 walk->filter.predicate, &walk->chosen);
+	pm_partition_map_choose(walk->census, walk->files->table->schema,
+							walk->filter.predicate, &walk->chosen);
 	if (walk->filter.accepts != NULL)
 		keep_accepted(walk);
 	return true;
@@ -176,7 +177,7 @@ pm_files_walk(PmArena *arena, PmFileSet *files, const PmPartitionFilter *filter)
 	PmTotals		 totals;
 
 	choose_partitions(walk, INT64_MAX);
-	totals = pm_census_totals(walk->census, &walk->chosen);
+	totals = pm_partition_map_totals(walk->census, &walk->chosen);
 	walk->priority =
 		pm_load_priority((double) totals.files * PM_SEGMENT_BYTES_PER_ENTRY);
 	return walk;
@@ -191,27 +192,27 @@ pm_files_totals(PmFileSet *files, const PmPartitionFilter *filter, int64_t most,
 	bool			 is_known = choose_partitions(walk, most);
 
 	if (is_known)
-		*totals = pm_census_totals(walk->census, &walk->chosen);
+		*totals = pm_partition_map_totals(walk->census, &walk->chosen);
 	pm_arena_delete(arena);
 	return is_known;
 }
 
 /* Holds the segments of a partition that are at hand.  Are they all? */
 static bool
-hold_segments(PmPartitionState *state, PmBlobKey id, const int32_t *numbers)
+hold_segments(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
 {
 	PmPartitionWalk *walk = state->walk;
 
 	for (int i = 0; i < state->nsegments; i++)
 	{
-		PmHeld	 *held = &state->segments[i];
-		PmBlobKey key;
+		PmHeld	  *held = &state->segments[i];
+		PmCacheKey key;
 
 		if (held->blob.data != NULL)
 			continue;
 		key = pm_segment_key(&walk->files->listing->manifests[numbers[i]], id);
 		if (!(walk->load != NULL && pm_load_take(walk->load, key, held)) &&
-			!pm_shelf_get(walk->holder, key, walk->priority, held))
+			!pm_manifest_cache_get(walk->holder, key, walk->priority, held))
 			return false;
 		__builtin_prefetch(held->blob.data);
 	}
@@ -240,7 +241,7 @@ load_from(PmPartitionWalk *walk, int64_t number)
 }
 
 static void
-arrange_parts(PmPartitionState *state, PmBlobKey id, const int32_t *numbers)
+arrange_parts(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
 {
 	PmPartitionWalk *walk = state->walk;
 	int64_t			 entries = 0;
@@ -307,8 +308,8 @@ static PmPartition *
 open_partition(PmPartitionWalk *walk, int64_t number)
 {
 	PmPartitionState *state = pm_new(walk->arena, PmPartitionState);
-	PmBlobKey		  id = walk->census->items[number].id;
-	PmBytes			  row = pm_census_row(walk->census, number);
+	PmCacheKey		  id = walk->census->items[number].id;
+	PmBytes			  row = pm_partition_map_row(walk->census, number);
 	const int32_t	 *numbers;
 
 	state->walk = walk;
@@ -316,7 +317,8 @@ open_partition(PmPartitionWalk *walk, int64_t number)
 		pm_partition_key(walk->arena, walk->files->table->schema, row).values;
 	state->partition =
 		(PmPartition){.values = state->values, .row = row, .state = state};
-	state->nsegments = pm_census_manifests(walk->census, number, &numbers);
+	state->nsegments =
+		pm_partition_map_manifests(walk->census, number, &numbers);
 	state->segments = pm_new_array(walk->arena, PmHeld, state->nsegments);
 	state->parts = pm_new_array(walk->arena, PmPart, state->nsegments);
 
@@ -363,8 +365,8 @@ pm_partition_release(PmPartition *partition)
 	PmPartitionState *state = partition->state;
 
 	for (int i = 0; i < state->nsegments; i++)
-		pm_shelf_release(state->walk->holder, &state->segments[i]);
-	pm_shelf_release(state->walk->holder, &state->fold);
+		pm_manifest_cache_release(state->walk->holder, &state->segments[i]);
+	pm_manifest_cache_release(state->walk->holder, &state->fold);
 	pm_free(state->segments);
 	pm_free(state->parts);
 	pm_free(state->values);

@@ -66,13 +66,13 @@ open_side(PmArena *arena, PmFileSet *files, const PmFileSet *other)
 
 /* Holds a segment if it is at hand; it is not worth a second reading. */
 static const PmSegment *
-hold_segment(const Side *side, const PmManifest *manifest, PmBlobKey partition,
+hold_segment(const Side *side, const PmManifest *manifest, PmCacheKey partition,
 			 PmHeld *held)
 {
 	*held = (PmHeld){0};
 	if (manifest != NULL)
-		pm_shelf_get(side->holder, pm_segment_key(manifest, partition),
-					 PM_BLOB_SPARE, held);
+		pm_manifest_cache_get(side->holder, pm_segment_key(manifest, partition),
+							  PM_PRIORITY_LOW, held);
 	return held->blob.data;
 }
 
@@ -86,7 +86,7 @@ visit_bucket(void *argument, int32_t bucket)
 
 static void
 visit_segment(Visitor *visitor, const Side *side, const Side *other,
-			  const PmManifest *manifest, PmBlobKey partition)
+			  const PmManifest *manifest, PmCacheKey partition)
 {
 	PmHeld			 held;
 	PmHeld			 counterpart;
@@ -99,7 +99,7 @@ visit_segment(Visitor *visitor, const Side *side, const Side *other,
 		pm_index_differences(
 			segment, hold_segment(other, other->index, partition, &counterpart),
 			visit_bucket, visitor);
-		pm_shelf_release(other->holder, &counterpart);
+		pm_manifest_cache_release(other->holder, &counterpart);
 	}
 	else
 	{
@@ -107,7 +107,7 @@ visit_segment(Visitor *visitor, const Side *side, const Side *other,
 			 slot = pm_segment_seek(segment, slot->bucket + 1))
 			visit_bucket(visitor, slot->bucket);
 	}
-	pm_shelf_release(side->holder, &held);
+	pm_manifest_cache_release(side->holder, &held);
 }
 
 static void

@@ -15,10 +15,10 @@
 
 typedef struct Remembered
 {
-	PmBlobKey key;
-	int64_t	  id;
-	int64_t	  live_files;
-	int64_t	  kept; /* the most that a session which used it asked for */
+	PmCacheKey key;
+	int64_t	   id;
+	int64_t	   live_files;
+	int64_t	   kept; /* the most that a session which used it asked for */
 } Remembered;
 
 /* The table's name, path and branch follow, each ending in a NUL. */
@@ -30,10 +30,10 @@ typedef struct History
 
 typedef PM_ARRAY(uint64_t) Groups;
 
-static PmBlobKey
+static PmCacheKey
 history_key(uint64_t owner)
 {
-	return pm_key_numbered((PmBlobKey){0}, owner, 0);
+	return pm_key_numbered((PmCacheKey){0}, owner, 0);
 }
 
 static const History *
@@ -64,7 +64,7 @@ write_history(PmArena *arena, const PmFileSet *files,
 }
 
 static void
-add_groups(PmArena *arena, Groups *groups, PmBlobKey key,
+add_groups(PmArena *arena, Groups *groups, PmCacheKey key,
 		   const PmListing *listing)
 {
 	*PM_PUSH(arena, *groups) = key.low;
@@ -90,14 +90,14 @@ retire_others(PmArena *arena, PmFileSet *files, const Remembered *snapshots,
 	{
 		PmHeld held;
 
-		if (!pm_shelf_get(files->holder, snapshots[i].key, PM_BLOB_SPARE,
-						  &held))
+		if (!pm_manifest_cache_get(files->holder, snapshots[i].key,
+								   PM_PRIORITY_LOW, &held))
 			continue;
 		add_groups(arena, &groups, snapshots[i].key, held.blob.data);
-		pm_shelf_release(files->holder, &held);
+		pm_manifest_cache_release(files->holder, &held);
 	}
 	qsort(groups.items, groups.count, sizeof(uint64_t), compare_groups);
-	pm_blobs_retire(files->shelf.owner, groups.items, groups.count);
+	pm_cache_retire(files->shelf.owner, groups.items, groups.count);
 }
 
 static void

@@ -41,7 +41,7 @@ static const PmRecordLayout list_layout = {2, NFIELDS, fields};
 typedef struct ListingBuilder
 {
 	PmArena				*arena;
-	PmBlobKey			 table_key;
+	PmCacheKey			 table_key;
 	int64_t				 live_files;
 	PM_ARRAY(PmManifest) manifests;
 	PmBuffer			 heap;
@@ -130,7 +130,7 @@ build_listing(PmFileSet *files, PmHeld *held)
 	PmArena			 *readers = pm_arena_create(arena, "paimon list readers");
 	ListingBuilder	  builder = {arena, files->table_key,
 								 .heap = pm_buffer(arena)};
-	PmDraft			  draft = {files->key, files->key.low, PM_BLOB_WANTED};
+	PmDraft			  draft = {files->key, files->key.low, PM_PRIORITY_HIGH};
 	PmRecords		 *base;
 	PmRecords		 *delta;
 	PmListing		  header;
@@ -154,7 +154,7 @@ build_listing(PmFileSet *files, PmHeld *held)
 	draft.parts[1] = pm_bytes(builder.manifests.items,
 							  builder.manifests.count * sizeof(PmManifest));
 	draft.parts[2] = pm_buffer_bytes(&builder.heap);
-	pm_shelf_put(files->holder, &draft, held);
+	pm_manifest_cache_put(files->holder, &draft, held);
 	pm_arena_delete(arena);
 }
 
@@ -172,7 +172,7 @@ pm_listing_get(PmFileSet *files)
 	for (int i = 0; i < pm_lengthof(names); i++)
 		files->key = pm_key_named(files->key, pm_cstring_bytes(names[i]));
 
-	found = pm_shelf_get_or_claim(files->holder, files->key, &held);
+	found = pm_manifest_cache_get_or_claim(files->holder, files->key, &held);
 	if (!found)
 		build_listing(files, &held);
 	files->listing = held.blob.data;

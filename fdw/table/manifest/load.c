@@ -28,7 +28,7 @@
 typedef struct Member
 {
 	PmPartitionKey key;
-	PmBlobKey	   id;
+	PmCacheKey	   id;
 	bool		   in_window;
 } Member;
 
@@ -43,7 +43,7 @@ typedef struct Job
 	const PmManifest *manifest;
 	PmHeld			 *directory; /* where to hold it, if it is needed */
 	PM_ARRAY(int)	  members;	 /* otherwise, whose segments are */
-	PmBlobKey		  claim;
+	PmCacheKey		  claim;
 	bool			  is_done;
 	PmArena			 *arena; /* while it is in flight */
 	PmRecords		 *records;
@@ -65,21 +65,21 @@ struct PmLoad
 	PmKeyMap		   segment_keys;
 	PM_ARRAY(HeldSegment) segments;
 
-	PmBlobPriority priority;   /* at best */
-	bool		   builds_all; /* for partitions outside the window too */
-	bool		   has_reused;
-	int64_t		   entries;		 /* of all jobs */
-	int64_t		   entries_read; /* and of those read so far */
-	int64_t		   bytes_built;	 /* for the window, from those */
+	PmCachePriority priority;	/* at best */
+	bool			builds_all; /* for partitions outside the window too */
+	bool			has_reused;
+	int64_t			entries;	  /* of all jobs */
+	int64_t			entries_read; /* and of those read so far */
+	int64_t			bytes_built;  /* for the window, from those */
 };
 
-PmBlobPriority
+PmCachePriority
 pm_load_priority(double bytes)
 {
 	/* What cannot stay anyway must not push out what can. */
 	return bytes <= 0.75 * (double) pm_cache_room(PM_MANIFEST_CACHE).capacity
-			   ? PM_BLOB_WANTED
-			   : PM_BLOB_SPARE;
+			   ? PM_PRIORITY_HIGH
+			   : PM_PRIORITY_LOW;
 }
 
 PmLoad *
@@ -91,7 +91,7 @@ pm_load_create(PmArena *arena, PmFileSet *files, PmHolder *holder)
 	load->arena = own;
 	load->files = files;
 	load->holder = holder;
-	load->priority = PM_BLOB_WANTED;
+	load->priority = PM_PRIORITY_HIGH;
 	return load;
 }
 
@@ -99,12 +99,12 @@ void
 pm_load_delete(PmLoad *load)
 {
 	for (int i = 0; i < load->segments.count; i++)
-		pm_shelf_release(load->holder, &load->segments.items[i].held);
+		pm_manifest_cache_release(load->holder, &load->segments.items[i].held);
 	pm_arena_delete(load->arena);
 }
 
 bool
-pm_load_take(PmLoad *load, PmBlobKey key, PmHeld *segment)
+pm_load_take(PmLoad *load, PmCacheKey key, PmHeld *segment)
 {
 	int number = pm_key_map_find(&load->segment_keys, key);
 
@@ -117,7 +117,7 @@ pm_load_take(PmLoad *load, PmBlobKey key, PmHeld *segment)
 
 /* Returns the partition's number among the members, which it joins if new. */
 static int
-find_member(PmLoad *load, PmBlobKey id, PmBytes row)
+find_member(PmLoad *load, PmCacheKey id, PmBytes row)
 {
 	const PmSchema *schema = load->files->table->schema;
 	int				number = pm_key_map_add(load->arena, &load->member_ids, id);
@@ -139,7 +139,7 @@ find_member(PmLoad *load, PmBlobKey id, PmBytes row)
 
 /* Where the load holds a member's segment.  Good until the next call. */
 static PmHeld *
-segment_place(PmLoad *load, PmBlobKey key, int member)
+segment_place(PmLoad *load, PmCacheKey key, int member)
 {
 	int number = pm_key_map_add(load->arena, &load->segment_keys, key);
 
@@ -152,11 +152,11 @@ segment_place(PmLoad *load, PmBlobKey key, int member)
 static bool
 hold_segment(PmLoad *load, const PmManifest *manifest, int member)
 {
-	PmBlobKey key = pm_segment_key(manifest, load->members.items[member].id);
-	PmHeld	 *held = segment_place(load, key, member);
+	PmCacheKey key = pm_segment_key(manifest, load->members.items[member].id);
+	PmHeld	  *held = segment_place(load, key, member);
 
 	return held->blob.data != NULL ||
-		   pm_shelf_get(load->holder, key, load->priority, held);
+		   pm_manifest_cache_get(load->holder, key, load->priority, held);
 }
 
 /* Drops the last quarter of the window.  Returns false if it cannot shrink. */
@@ -192,14 +192,14 @@ shrink_window(PmLoad *load)
 		HeldSegment *segment = &load->segments.items[i];
 
 		if (!load->members.items[segment->member].in_window)
-			pm_shelf_release(load->holder, &segment->held);
+			pm_manifest_cache_release(load->holder, &segment->held);
 	}
 	return true;
 }
 
 /* Chooses the partitions whose segments are built of the manifest at hand. */
 static bool
-builds_segment(void *argument, PmBlobKey id, PmBytes row)
+builds_segment(void *argument, PmCacheKey id, PmBytes row)
 {
 	PmLoad *load = argument;
 	int		member = find_member(load, id, row);
@@ -221,7 +221,7 @@ member_awaiting(const PmLoad *load, const PmSection *section)
 }
 
 /* Judges the size of the whole window by the manifests read so far. */
-static PmBlobPriority
+static PmCachePriority
 window_priority(PmLoad *load, const PmSections *sections)
 {
 	load->entries_read += load->manifest->nadded + load->manifest->ndeleted;
@@ -233,8 +233,8 @@ window_priority(PmLoad *load, const PmSections *sections)
 			load->bytes_built += (int64_t) (section->builder->heads.length +
 											section->builder->tails.length);
 	}
-	if (load->priority == PM_BLOB_SPARE)
-		return PM_BLOB_SPARE;
+	if (load->priority == PM_PRIORITY_LOW)
+		return PM_PRIORITY_LOW;
 	return pm_load_priority((double) load->bytes_built *
 							(double) (load->entries + 1) /
 							(double) (load->entries_read + 1));
@@ -244,7 +244,7 @@ static void
 put_segments(PmLoad *load, const PmSections *sections)
 {
 	const PmManifest *manifest = load->manifest;
-	PmBlobPriority	  priority = window_priority(load, sections);
+	PmCachePriority	  priority = window_priority(load, sections);
 
 	for (int i = 0; i < sections->list.count; i++)
 	{
@@ -252,23 +252,23 @@ put_segments(PmLoad *load, const PmSections *sections)
 		int				 member = member_awaiting(load, section);
 		PmDraft			 draft = {pm_segment_key(manifest, section->item.id),
 								  manifest->key.low,
-						  member >= 0 ? priority : PM_BLOB_SPARE};
+						  member >= 0 ? priority : PM_PRIORITY_LOW};
 
 		if (section->builder == NULL)
 			continue;
 		pm_check_interrupts();
 		pm_segment_finish(section->builder, &draft);
-		pm_shelf_put(load->holder, &draft,
-					 member >= 0 ? segment_place(load, draft.key, member)
-								 : NULL);
+		pm_manifest_cache_put(
+			load->holder, &draft,
+			member >= 0 ? segment_place(load, draft.key, member) : NULL);
 	}
 }
 
 static void
 finish_job(PmLoad *load, Job *job)
 {
-	const PmShelf *shelf = &load->files->shelf;
-	PmSections	   sections;
+	const PmManifestCache *shelf = &load->files->shelf;
+	PmSections			   sections;
 
 	load->manifest = job->manifest;
 	sections = pm_sections_read(job->arena, job->records,
@@ -292,8 +292,8 @@ settle_job(PmLoad *load, Job *job)
 	if (job->is_done)
 		return true;
 	if (job->directory != NULL &&
-		!pm_shelf_get(load->holder, job->manifest->key, PM_BLOB_WANTED,
-					  job->directory))
+		!pm_manifest_cache_get(load->holder, job->manifest->key,
+							   PM_PRIORITY_HIGH, job->directory))
 		return false;
 	for (int i = 0; i < job->members.count; i++)
 	{
@@ -369,14 +369,14 @@ run_round(PmLoad *load, bool polite)
 }
 
 /* Names what a job builds, so that nobody waits for what is of no use. */
-static PmBlobKey
+static PmCacheKey
 claim_key(const PmLoad *load, const Job *job)
 {
-	PmBlobKey key = job->manifest->key;
+	PmCacheKey key = job->manifest->key;
 
 	for (int i = 0; i < job->members.count && !load->builds_all; i++)
 	{
-		PmBlobKey id = load->members.items[job->members.items[i]].id;
+		PmCacheKey id = load->members.items[job->members.items[i]].id;
 
 		key = pm_key_numbered(key, id.low, id.high);
 	}
@@ -435,13 +435,13 @@ pm_load_directories(PmLoad *load, const bool *chosen,
 
 /* Adds a partition to the window.  The jobs go by manifest number. */
 static void
-add_partition(PmLoad *load, const PmCensus *census, int64_t partition,
+add_partition(PmLoad *load, const PmPartitionMap *census, int64_t partition,
 			  Job *jobs)
 {
 	const int32_t *numbers;
-	int			   count = pm_census_manifests(census, partition, &numbers);
-	int			   member = find_member(load, census->items[partition].id,
-										pm_census_row(census, partition));
+	int count = pm_partition_map_manifests(census, partition, &numbers);
+	int member = find_member(load, census->items[partition].id,
+							 pm_partition_map_row(census, partition));
 
 	load->members.items[member].in_window = true;
 	for (int i = 0; i < count; i++)
@@ -457,8 +457,8 @@ add_partition(PmLoad *load, const PmCensus *census, int64_t partition,
 }
 
 void
-pm_load_partitions(PmLoad *load, const PmCensus *census,
-				   const PmRows *partitions, PmBlobPriority priority)
+pm_load_partitions(PmLoad *load, const PmPartitionMap *census,
+				   const PmRows *partitions, PmCachePriority priority)
 {
 	int64_t count = load->files->listing->count;
 	Job	   *jobs = pm_new_array(load->arena, Job, count);

@@ -23,16 +23,16 @@
 /* Spans count from the end of the array of which the struct is an item. */
 typedef struct PmManifest
 {
-	PmBlobKey key; /* also that of its directory */
-	int64_t	  size;
-	int64_t	  nadded;
-	int64_t	  ndeleted;
-	int32_t	  max_bucket; /* 0 if unknown */
-	bool	  is_index;
-	PmSpan	  name;
-	PmSpan	  minima; /* statistics of its partitions */
-	PmSpan	  maxima;
-	PmSpan	  null_counts;
+	PmCacheKey key; /* also that of its directory */
+	int64_t	   size;
+	int64_t	   nadded;
+	int64_t	   ndeleted;
+	int32_t	   max_bucket; /* 0 if unknown */
+	bool	   is_index;
+	PmSpan	   name;
+	PmSpan	   minima; /* statistics of its partitions */
+	PmSpan	   maxima;
+	PmSpan	   null_counts;
 } PmManifest;
 
 /* The base list, the delta list, and the index manifest if reads need it. */
@@ -49,10 +49,10 @@ struct PmFileSet
 	PmTable			   *table;
 	PmIo			   *io;
 	PmManifestCounters *counters;
-	PmShelf				shelf;
+	PmManifestCache		shelf;
 	PmHolder		   *holder;
-	PmBlobKey			table_key;
-	PmBlobKey			key; /* of the listing */
+	PmCacheKey			table_key;
+	PmCacheKey			key; /* of the listing */
 	const PmListing	   *listing;
 	const PmSchema	   *last_schema; /* that a file was found to have */
 };
@@ -71,8 +71,8 @@ pm_span_append(PmBuffer *heap, PmBytes bytes)
 					(uint32_t) bytes.length};
 }
 
-static inline PmBlobKey
-pm_segment_key(const PmManifest *manifest, PmBlobKey partition)
+static inline PmCacheKey
+pm_segment_key(const PmManifest *manifest, PmCacheKey partition)
 {
 	return pm_key_numbered(manifest->key, partition.low, partition.high);
 }
@@ -114,9 +114,9 @@ typedef struct PmTotals
 
 typedef struct PmDirectoryItem
 {
-	PmBlobKey id; /* a hash of the row */
-	PmSpan	  row;
-	PmTotals  totals;
+	PmCacheKey id; /* a hash of the row */
+	PmSpan	   row;
+	PmTotals   totals;
 } PmDirectoryItem;
 
 typedef struct PmDirectory
@@ -139,14 +139,14 @@ typedef struct PmSections
 } PmSections;
 
 /* Is a segment to be built for this partition?  It is asked once for each. */
-typedef bool (*PmSectionTest)(void *argument, PmBlobKey id, PmBytes row);
+typedef bool (*PmSectionTest)(void *argument, PmCacheKey id, PmBytes row);
 
 /* manifest_read.c: reads a manifest or an index manifest to its end. */
 extern PmSections pm_sections_read(PmArena *arena, PmRecords *records,
 								   bool is_index, PmSectionTest builds,
 								   void *argument);
 
-/* Puts the manifest's directory on the shelf, as pm_shelf_put does. */
+/* Puts the manifest's directory on the shelf, as pm_manifest_cache_put does. */
 extern void pm_directory_put(PmArena *arena, PmHolder *holder,
 							 const PmManifest *manifest,
 							 const PmSections *sections, PmHeld *held);
@@ -171,33 +171,38 @@ extern PmVerdict pm_partitions_verdict(const PmSchema *schema, PmBytes first,
 									   PmBytes			  last,
 									   const PmPredicate *predicate);
 
-typedef struct PmCensusItem
+typedef struct PmPartitionMapItem
 {
-	PmBlobKey id;
-	PmSpan	  row;
-	int64_t	  first_manifest; /* in the census's array of their numbers */
-	PmTotals  before;		  /* of all the items before this one */
-} PmCensusItem;
+	PmCacheKey id;
+	PmSpan	   row;
+	int64_t	   first_manifest; /* in the census's array of their numbers */
+	PmTotals   before;		   /* of all the items before this one */
+} PmPartitionMapItem;
 
 /* One more item ends the array.  Manifest numbers follow it, and then rows. */
-typedef struct PmCensus
+typedef struct PmPartitionMap
 {
-	int64_t		 count;
-	PmCensusItem items[];
-} PmCensus;
+	int64_t			   count;
+	PmPartitionMapItem items[];
+} PmPartitionMap;
 
 /* Points at a partition's manifests, by number; returns how many they are. */
-extern int pm_census_manifests(const PmCensus *census, int64_t partition,
-							   const int32_t **numbers);
+extern int pm_partition_map_manifests(const PmPartitionMap *census,
+									  int64_t				partition,
+									  const int32_t		  **numbers);
 
-extern PmBytes pm_census_row(const PmCensus *census, int64_t partition);
+extern PmBytes pm_partition_map_row(const PmPartitionMap *census,
+									int64_t				  partition);
 
 /* Adds the partitions that may pass the predicate, without visiting others. */
-extern void pm_census_choose(const PmCensus *census, const PmSchema *schema,
-							 const PmPredicate *predicate, PmRows *chosen);
+extern void pm_partition_map_choose(const PmPartitionMap *census,
+									const PmSchema		 *schema,
+									const PmPredicate	 *predicate,
+									PmRows				 *chosen);
 
 /* The totals of some partitions. */
-extern PmTotals pm_census_totals(const PmCensus *census, const PmRows *chosen);
+extern PmTotals pm_partition_map_totals(const PmPartitionMap *census,
+										const PmRows		 *chosen);
 
 /* Reads manifests, and holds their segments until they are taken. */
 typedef struct PmLoad PmLoad;
@@ -207,9 +212,9 @@ typedef struct PmLoad PmLoad;
  * predicate.  If it has to read manifests, it sets *load.  Returns false rather
  * than read more entries than "most".
  */
-extern bool pm_census_get(PmArena *arena, PmFileSet *files, PmHolder *holder,
-						  const PmPredicate *predicate, int64_t most,
-						  PmHeld *census, PmLoad **load);
+extern bool pm_partition_map_get(PmArena *arena, PmFileSet *files,
+								 PmHolder *holder, const PmPredicate *predicate,
+								 int64_t most, PmHeld *census, PmLoad **load);
 
 /* manifest_load.c.  What a load holds, it holds through the holder given. */
 extern PmLoad *pm_load_create(PmArena *arena, PmFileSet *files,
@@ -228,20 +233,21 @@ extern void pm_load_directories(PmLoad *load, const bool *chosen,
  * Holds every segment of the first of these partitions, and those of as many
  * more as memory allows.
  */
-extern void pm_load_partitions(PmLoad *load, const PmCensus *census,
-							   const PmRows	 *partitions,
-							   PmBlobPriority priority);
+extern void pm_load_partitions(PmLoad *load, const PmPartitionMap *census,
+							   const PmRows	  *partitions,
+							   PmCachePriority priority);
 
 /* Hands a segment over, if the load has it. */
-extern bool pm_load_take(PmLoad *load, PmBlobKey key, PmHeld *segment);
+extern bool pm_load_take(PmLoad *load, PmCacheKey key, PmHeld *segment);
 
 /* Releases all that was not taken. */
 extern void pm_load_delete(PmLoad *load);
 
 /* How segments of this size in all should use the cache. */
-extern PmBlobPriority pm_load_priority(double bytes);
+extern PmCachePriority pm_load_priority(double bytes);
 
-/* files.c: sums up the chosen partitions.  Returns false as pm_census_get does.
+/* files.c: sums up the chosen partitions.  Returns false as
+ * pm_partition_map_get does.
  */
 extern bool pm_files_totals(PmFileSet *files, const PmPartitionFilter *filter,
 							int64_t most, PmTotals *totals);

@@ -19,16 +19,16 @@ typedef struct PmPrivateBlob
 
 struct PmHolder
 {
-	PmArena		 *arena;
-	PmShelf		 *shelf;
-	PmPins		 *pins;
-	PM_ARRAY(int) holds;  /* of each private blob */
-	PmKeyMap	  claims; /* that it has ever taken */
+	PmArena			*arena;
+	PmManifestCache *shelf;
+	PmPins			*pins;
+	PM_ARRAY(int)	 holds;	 /* of each private blob */
+	PmKeyMap		 claims; /* that it has ever taken */
 };
 
 /* The slot that has the key, or the empty one where it belongs. */
 static int32_t *
-map_slot(const PmKeyMap *map, PmBlobKey key)
+map_slot(const PmKeyMap *map, PmCacheKey key)
 {
 	for (uint32_t at = (uint32_t) key.low;; at++)
 	{
@@ -40,13 +40,13 @@ map_slot(const PmKeyMap *map, PmBlobKey key)
 }
 
 int
-pm_key_map_find(const PmKeyMap *map, PmBlobKey key)
+pm_key_map_find(const PmKeyMap *map, PmCacheKey key)
 {
 	return map->slots ? *map_slot(map, key) - 1 : -1;
 }
 
 int
-pm_key_map_add(PmArena *arena, PmKeyMap *map, PmBlobKey key)
+pm_key_map_add(PmArena *arena, PmKeyMap *map, PmCacheKey key)
 {
 	int32_t *slot;
 
@@ -73,9 +73,9 @@ pm_key_map_add(PmArena *arena, PmKeyMap *map, PmBlobKey key)
 static void
 add_holds(PmHolder *holder, int number, int change)
 {
-	PmShelf		  *shelf = holder->shelf;
-	PmPrivateBlob *blob = &shelf->blobs.items[number];
-	int			   taken = (blob->holds + change > 0) - (blob->holds > 0);
+	PmManifestCache *shelf = holder->shelf;
+	PmPrivateBlob	*blob = &shelf->blobs.items[number];
+	int				 taken = (blob->holds + change > 0) - (blob->holds > 0);
 
 	holder->holds.items[number] += change;
 	blob->holds += change;
@@ -93,7 +93,7 @@ drop_holds(void *argument)
 }
 
 PmHolder *
-pm_holder_create(PmArena *arena, PmShelf *shelf)
+pm_holder_create(PmArena *arena, PmManifestCache *shelf)
 {
 	PmHolder *holder = pm_new(arena, PmHolder);
 
@@ -105,7 +105,7 @@ pm_holder_create(PmArena *arena, PmShelf *shelf)
 }
 
 static bool
-get_private(PmHolder *holder, PmBlobKey key, PmHeld *held)
+get_private(PmHolder *holder, PmCacheKey key, PmHeld *held)
 {
 	int					 number = pm_key_map_find(&holder->shelf->map, key);
 	const PmPrivateBlob *blob;
@@ -124,14 +124,14 @@ get_private(PmHolder *holder, PmBlobKey key, PmHeld *held)
 }
 
 bool
-pm_shelf_get(PmHolder *holder, PmBlobKey key, PmBlobPriority priority,
-			 PmHeld *held)
+pm_manifest_cache_get(PmHolder *holder, PmCacheKey key,
+					  PmCachePriority priority, PmHeld *held)
 {
 	*held = (PmHeld){0};
 	return get_private(holder, key, held) ||
 		   (holder->pins != NULL &&
-			pm_blob_find(holder->pins, PM_MANIFEST_CACHE, key, priority,
-						 &held->blob));
+			pm_cache_find(holder->pins, PM_MANIFEST_CACHE, key, priority,
+						  &held->blob));
 }
 
 /* The planner goes on after some errors, with no abort to release these. */
@@ -145,7 +145,7 @@ drop_claims(void *argument)
 }
 
 bool
-pm_holder_claim(PmHolder *holder, PmBlobKey key)
+pm_holder_claim(PmHolder *holder, PmCacheKey key)
 {
 	if (holder->claims.keys.count == 0)
 		pm_arena_on_release(holder->arena, drop_claims, holder);
@@ -154,17 +154,17 @@ pm_holder_claim(PmHolder *holder, PmBlobKey key)
 }
 
 bool
-pm_shelf_get_or_claim(PmHolder *holder, PmBlobKey key, PmHeld *held)
+pm_manifest_cache_get_or_claim(PmHolder *holder, PmCacheKey key, PmHeld *held)
 {
-	for (int waits = 0; !pm_shelf_get(holder, key, PM_BLOB_WANTED, held);
-		 waits++)
+	for (int waits = 0;
+		 !pm_manifest_cache_get(holder, key, PM_PRIORITY_HIGH, held); waits++)
 	{
 		if (holder->pins == NULL || waits == PM_MAX_CLAIM_WAITS)
 			return false;
 		if (pm_holder_claim(holder, key))
 		{
 			/* Its builder may have finished since we looked. */
-			if (!pm_shelf_get(holder, key, PM_BLOB_WANTED, held))
+			if (!pm_manifest_cache_get(holder, key, PM_PRIORITY_HIGH, held))
 				return false;
 			pm_claim_release(key);
 			break;
@@ -175,7 +175,7 @@ pm_shelf_get_or_claim(PmHolder *holder, PmBlobKey key, PmHeld *held)
 }
 
 static void
-drop_idle_blobs(PmShelf *shelf)
+drop_idle_blobs(PmManifestCache *shelf)
 {
 	for (int i = 0; i < shelf->blobs.count && shelf->idle_bytes > 0; i++)
 	{
@@ -190,14 +190,14 @@ drop_idle_blobs(PmShelf *shelf)
 }
 
 static void
-put_private(PmShelf *shelf, const PmDraft *draft)
+put_private(PmManifestCache *shelf, const PmDraft *draft)
 {
 	size_t		   size = 0;
 	uint8_t		  *data;
 	PmPrivateBlob *blob;
 	int			   number;
 
-	for (int i = 0; i < PM_MAX_BLOB_PARTS; i++)
+	for (int i = 0; i < PM_MAX_ENTRY_PARTS; i++)
 		size += pm_align8(draft->parts[i].length);
 	if (shelf->held_bytes + shelf->idle_bytes + (int64_t) size > shelf->budget)
 		drop_idle_blobs(shelf);
@@ -212,7 +212,7 @@ put_private(PmShelf *shelf, const PmDraft *draft)
 	data = pm_alloc_zeroed(shelf->arena, size + PM_BUFFER_SLACK, 1);
 	*blob = (PmPrivateBlob){.data = data, .size = size};
 	shelf->idle_bytes += (int64_t) size;
-	for (int i = 0; i < PM_MAX_BLOB_PARTS; i++)
+	for (int i = 0; i < PM_MAX_ENTRY_PARTS; i++)
 	{
 		if (draft->parts[i].length > 0)
 			memcpy(data, draft->parts[i].data, draft->parts[i].length);
@@ -221,10 +221,10 @@ put_private(PmShelf *shelf, const PmDraft *draft)
 }
 
 void
-pm_shelf_put(PmHolder *holder, const PmDraft *draft, PmHeld *held)
+pm_manifest_cache_put(PmHolder *holder, const PmDraft *draft, PmHeld *held)
 {
 	bool published = false;
-	int	 nparts = PM_MAX_BLOB_PARTS;
+	int	 nparts = PM_MAX_ENTRY_PARTS;
 
 	while (draft->parts[nparts - 1].length == 0)
 		nparts--;
@@ -233,7 +233,7 @@ pm_shelf_put(PmHolder *holder, const PmDraft *draft, PmHeld *held)
 	if (holder->pins != NULL)
 	{
 		pm_pins_label(holder->pins, holder->shelf->owner, draft->group);
-		published = pm_blob_publish(holder->pins, PM_MANIFEST_CACHE, draft->key,
+		published = pm_cache_insert(holder->pins, PM_MANIFEST_CACHE, draft->key,
 									draft->priority, draft->parts, nparts,
 									held ? &held->blob : NULL);
 		pm_claim_release(draft->key);
@@ -246,11 +246,11 @@ pm_shelf_put(PmHolder *holder, const PmDraft *draft, PmHeld *held)
 }
 
 void
-pm_shelf_release(PmHolder *holder, PmHeld *held)
+pm_manifest_cache_release(PmHolder *holder, PmHeld *held)
 {
 	if (held->private_number > 0)
 		add_holds(holder, held->private_number - 1, -1);
 	else if (held->blob.data != NULL)
-		pm_blob_release(holder->pins, &held->blob);
+		pm_cache_unpin(holder->pins, &held->blob);
 	*held = (PmHeld){0};
 }

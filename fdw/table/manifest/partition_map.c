@@ -16,7 +16,7 @@
 typedef struct Counted
 {
 	PmPartitionKey	  key;
-	PmBlobKey		  id;
+	PmCacheKey		  id;
 	PmTotals		  totals;
 	PM_ARRAY(int32_t) manifests;
 } Counted;
@@ -105,23 +105,23 @@ pm_partitions_verdict(const PmSchema *schema, PmBytes first, PmBytes last,
 }
 
 static const int32_t *
-census_numbers(const PmCensus *census)
+census_numbers(const PmPartitionMap *census)
 {
 	return (const int32_t *) &census->items[census->count + 1];
 }
 
 int
-pm_census_manifests(const PmCensus *census, int64_t partition,
-					const int32_t **numbers)
+pm_partition_map_manifests(const PmPartitionMap *census, int64_t partition,
+						   const int32_t **numbers)
 {
-	const PmCensusItem *item = &census->items[partition];
+	const PmPartitionMapItem *item = &census->items[partition];
 
 	*numbers = census_numbers(census) + item->first_manifest;
 	return (int) (item[1].first_manifest - item[0].first_manifest);
 }
 
 PmBytes
-pm_census_row(const PmCensus *census, int64_t partition)
+pm_partition_map_row(const PmPartitionMap *census, int64_t partition)
 {
 	size_t numbers =
 		census->items[census->count].first_manifest * sizeof(int32_t);
@@ -132,13 +132,13 @@ pm_census_row(const PmCensus *census, int64_t partition)
 }
 
 static void
-choose_between(const PmCensus *census, const PmSchema *schema,
+choose_between(const PmPartitionMap *census, const PmSchema *schema,
 			   const PmPredicate *predicate, PmRowRange range, PmRows *chosen)
 {
 	int64_t	  middle = range.first + (range.end - range.first) / 2;
-	PmVerdict verdict =
-		pm_partitions_verdict(schema, pm_census_row(census, range.first),
-							  pm_census_row(census, range.end - 1), predicate);
+	PmVerdict verdict = pm_partitions_verdict(
+		schema, pm_partition_map_row(census, range.first),
+		pm_partition_map_row(census, range.end - 1), predicate);
 
 	if (verdict == PM_NO_ROW)
 		return;
@@ -155,8 +155,8 @@ choose_between(const PmCensus *census, const PmSchema *schema,
 }
 
 void
-pm_census_choose(const PmCensus *census, const PmSchema *schema,
-				 const PmPredicate *predicate, PmRows *chosen)
+pm_partition_map_choose(const PmPartitionMap *census, const PmSchema *schema,
+						const PmPredicate *predicate, PmRows *chosen)
 {
 	if (census->count > 0)
 		choose_between(census, schema, predicate,
@@ -174,7 +174,7 @@ add_totals(PmTotals *sum, const PmTotals *more, int sign)
 }
 
 PmTotals
-pm_census_totals(const PmCensus *census, const PmRows *chosen)
+pm_partition_map_totals(const PmPartitionMap *census, const PmRows *chosen)
 {
 	PmTotals sum = {0};
 
@@ -252,14 +252,15 @@ order_partitions(CensusBuilder *builder, bool is_whole)
 }
 
 static void
-put_census(CensusBuilder *builder, PmHolder *holder, PmBlobKey key,
+put_census(CensusBuilder *builder, PmHolder *holder, PmCacheKey key,
 		   PmHeld *held)
 {
-	int64_t		  count = builder->partitions.count;
-	PmCensusItem *items = pm_new_array(builder->arena, PmCensusItem, count + 1);
-	PmBuffer	  numbers = pm_buffer(builder->arena);
-	PmBuffer	  rows = pm_buffer(builder->arena);
-	PmDraft		  draft = {key, builder->files->key.low, PM_BLOB_WANTED};
+	int64_t				count = builder->partitions.count;
+	PmPartitionMapItem *items =
+		pm_new_array(builder->arena, PmPartitionMapItem, count + 1);
+	PmBuffer numbers = pm_buffer(builder->arena);
+	PmBuffer rows = pm_buffer(builder->arena);
+	PmDraft	 draft = {key, builder->files->key.low, PM_PRIORITY_HIGH};
 
 	for (int i = 0; i < count; i++)
 	{
@@ -275,10 +276,10 @@ put_census(CensusBuilder *builder, PmHolder *holder, PmBlobKey key,
 		add_totals(&items[i + 1].before, &partition->totals, 1);
 	}
 	draft.parts[0] = pm_bytes(&count, sizeof(count));
-	draft.parts[1] = pm_bytes(items, (count + 1) * sizeof(PmCensusItem));
+	draft.parts[1] = pm_bytes(items, (count + 1) * sizeof(PmPartitionMapItem));
 	draft.parts[2] = pm_buffer_bytes(&numbers);
 	draft.parts[3] = pm_buffer_bytes(&rows);
-	pm_shelf_put(holder, &draft, held);
+	pm_manifest_cache_put(holder, &draft, held);
 }
 
 /* The manifests that a census is to cover. */
@@ -322,8 +323,8 @@ gather_directories(PmArena *arena, const PmListing *listing, PmHolder *holder,
 	{
 		const PmManifest *manifest = &listing->manifests[i];
 
-		if (pm_shelf_get(holder, manifest->key, PM_BLOB_WANTED,
-						 &coverage->directories[i]))
+		if (pm_manifest_cache_get(holder, manifest->key, PM_PRIORITY_HIGH,
+								  &coverage->directories[i]))
 			continue;
 		if (coverage->chosen[i])
 			unread = pm_max(unread, 0) + manifest->nadded + manifest->ndeleted;
@@ -336,7 +337,7 @@ gather_directories(PmArena *arena, const PmListing *listing, PmHolder *holder,
 
 static void
 build_census(PmArena *arena, PmFileSet *files, PmHolder *holder,
-			 const Coverage *coverage, PmBlobKey key, PmHeld *census)
+			 const Coverage *coverage, PmCacheKey key, PmHeld *census)
 {
 	CensusBuilder builder = {arena, files};
 
@@ -351,23 +352,23 @@ build_census(PmArena *arena, PmFileSet *files, PmHolder *holder,
 }
 
 bool
-pm_census_get(PmArena *arena, PmFileSet *files, PmHolder *holder,
-			  const PmPredicate *predicate, int64_t most, PmHeld *census,
-			  PmLoad **load)
+pm_partition_map_get(PmArena *arena, PmFileSet *files, PmHolder *holder,
+					 const PmPredicate *predicate, int64_t most, PmHeld *census,
+					 PmLoad **load)
 {
 	const PmListing *listing = files->listing;
-	PmBlobKey		 whole =
+	PmCacheKey		 whole =
 		pm_key_numbered(files->key, files->table->schema->fingerprint, 0);
-	PmBlobKey partial;
-	Coverage  coverage;
-	PmArena	 *work;
-	int64_t	  unread;
+	PmCacheKey partial;
+	Coverage   coverage;
+	PmArena	  *work;
+	int64_t	   unread;
 
-	if (pm_shelf_get(holder, whole, PM_BLOB_WANTED, census))
+	if (pm_manifest_cache_get(holder, whole, PM_PRIORITY_HIGH, census))
 		return true;
 	choose_manifests(arena, files, predicate, &coverage);
 	partial = pm_key_named(whole, pm_bytes(coverage.chosen, listing->count));
-	if (pm_shelf_get(holder, partial, PM_BLOB_WANTED, census))
+	if (pm_manifest_cache_get(holder, partial, PM_PRIORITY_HIGH, census))
 		return true;
 
 	work = pm_arena_create(arena, "paimon census");
@@ -382,7 +383,7 @@ pm_census_get(PmArena *arena, PmFileSet *files, PmHolder *holder,
 		build_census(work, files, holder, &coverage,
 					 coverage.is_whole ? whole : partial, census);
 	for (int i = 0; i < listing->count; i++)
-		pm_shelf_release(holder, &coverage.directories[i]);
+		pm_manifest_cache_release(holder, &coverage.directories[i]);
 	pm_arena_delete(work);
 	return unread <= most;
 }

@@ -20,7 +20,7 @@ typedef struct Reading
 } Reading;
 
 static void
-add_section(Reading *reading, PmBlobKey id, PmBytes row)
+add_section(Reading *reading, PmCacheKey id, PmBytes row)
 {
 	PmSection *section = PM_PUSH(reading->arena, reading->sections.list);
 
@@ -40,7 +40,7 @@ find_section(Reading *reading, PmBytes row)
 			row, pm_span_bytes(sections->rows.data,
 							   sections->list.items[reading->last].item.row)))
 	{
-		PmBlobKey id = pm_key_named((PmBlobKey){0}, row);
+		PmCacheKey id = pm_key_named((PmCacheKey){0}, row);
 
 		reading->last = pm_key_map_add(reading->arena, &reading->ids, id);
 		if (reading->last == sections->list.count)
@@ -136,12 +136,12 @@ pm_directory_put(PmArena *arena, PmHolder *holder, const PmManifest *manifest,
 {
 	int64_t			 count = sections->list.count;
 	PmDirectoryItem *items = pm_new_array(arena, PmDirectoryItem, count + 1);
-	PmDraft			 draft = {manifest->key, manifest->key.low, PM_BLOB_WANTED};
+	PmDraft draft = {manifest->key, manifest->key.low, PM_PRIORITY_HIGH};
 
 	for (int i = 0; i < count; i++)
 		items[i] = sections->list.items[i].item;
 	draft.parts[0] = pm_bytes(&count, sizeof(count));
 	draft.parts[1] = pm_bytes(items, count * sizeof(PmDirectoryItem));
 	draft.parts[2] = pm_buffer_bytes(&sections->rows);
-	pm_shelf_put(holder, &draft, held);
+	pm_manifest_cache_put(holder, &draft, held);
 }

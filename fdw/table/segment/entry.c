@@ -321,13 +321,13 @@ read_tail(const uint8_t *at, Tail *tail)
 	tail->stats = at;
 }
 
-PmBlobKey
+PmCacheKey
 pm_entry_identity(const PmEntryHead *head)
 {
 	Tail		   tail;
 	const uint8_t *end = read_identity(head->tail, &tail);
 
-	return pm_key_named((PmBlobKey){.high = head->level},
+	return pm_key_named((PmCacheKey){.high = head->level},
 						pm_bytes(head->tail, end - head->tail));
 }
 

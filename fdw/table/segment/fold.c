@@ -15,16 +15,16 @@
 
 typedef struct Folding
 {
-	PmArena			   *arena;
-	const PmPart	   *parts;
-	int					nparts;
-	PmPartsFold		   *fold;
-	int32_t			   *counts;
-	PM_ARRAY(PmBlobKey) deleted; /* the identities of one bucket */
+	PmArena				*arena;
+	const PmPart		*parts;
+	int					 nparts;
+	PmPartsFold			*fold;
+	int32_t				*counts;
+	PM_ARRAY(PmCacheKey) deleted; /* the identities of one bucket */
 } Folding;
 
-static PmBlobKey
-longer_key(PmBlobKey key, const PmPart *part)
+static PmCacheKey
+longer_key(PmCacheKey key, const PmPart *part)
 {
 	return pm_key_numbered(key, part->manifest.low, part->manifest.high);
 }
@@ -55,14 +55,14 @@ cancel_adds(Folding *folding, int number, int32_t bucket)
 	{
 		int64_t		entry = part->first_entry + entries.next;
 		PmEntryHead head;
-		PmBlobKey	identity;
+		PmCacheKey	identity;
 
 		pm_entry_next(part->segment, &entries, &head);
 		if (head.is_delete || pm_parts_fold_cancels(fold, entry))
 			continue;
 		identity = pm_entry_identity(&head);
 		if (bsearch(&identity, folding->deleted.items, folding->deleted.count,
-					sizeof(PmBlobKey), pm_key_compare) == NULL)
+					sizeof(PmCacheKey), pm_key_compare) == NULL)
 			continue;
 		fold->words[entry / 64] |= UINT64_C(1) << (entry % 64);
 		fold->row_count += head.row_count;
@@ -82,7 +82,7 @@ fold_bucket(Folding *folding, int32_t bucket)
 	}
 	if (folding->deleted.count == 0)
 		return;
-	qsort(folding->deleted.items, folding->deleted.count, sizeof(PmBlobKey),
+	qsort(folding->deleted.items, folding->deleted.count, sizeof(PmCacheKey),
 		  pm_key_compare);
 	for (int i = 0; i < folding->nparts; i++)
 	{
@@ -93,9 +93,10 @@ fold_bucket(Folding *folding, int32_t bucket)
 
 /* Copies the fold of the most leading parts.  Returns how many those are. */
 static int
-resume(Folding *folding, PmHolder *holder, PmBlobKey partition)
+resume(Folding *folding, PmHolder *holder, PmCacheKey partition)
 {
-	PmBlobKey *keys = pm_new_array(folding->arena, PmBlobKey, folding->nparts);
+	PmCacheKey *keys =
+		pm_new_array(folding->arena, PmCacheKey, folding->nparts);
 
 	keys[0] = partition;
 	for (int i = 1; i < folding->nparts; i++)
@@ -106,7 +107,7 @@ resume(Folding *folding, PmHolder *holder, PmBlobKey partition)
 		PmHeld			   held;
 		const PmPartsFold *earlier;
 
-		if (!pm_shelf_get(holder, keys[count], PM_BLOB_SPARE, &held))
+		if (!pm_manifest_cache_get(holder, keys[count], PM_PRIORITY_LOW, &held))
 			continue;
 		earlier = held.blob.data;
 		folding->fold->row_count = earlier->row_count;
@@ -115,14 +116,14 @@ resume(Folding *folding, PmHolder *holder, PmBlobKey partition)
 			   earlier->nwords * sizeof(uint64_t));
 		memcpy(folding->counts, pm_parts_fold_counts(earlier),
 			   count * sizeof(int32_t));
-		pm_shelf_release(holder, &held);
+		pm_manifest_cache_release(holder, &held);
 		return count;
 	}
 	return 0;
 }
 
 void
-pm_parts_fold_get(PmArena *arena, PmHolder *holder, PmBlobKey partition,
+pm_parts_fold_get(PmArena *arena, PmHolder *holder, PmCacheKey partition,
 				  const PmPart *parts, int nparts, PmHeld *fold)
 {
 	const PmPart *last = &parts[nparts - 1];
@@ -131,13 +132,13 @@ pm_parts_fold_get(PmArena *arena, PmHolder *holder, PmBlobKey partition,
 	int32_t nwords = (int32_t) ((nentries + 63) / 64);
 	size_t	size = offsetof(PmPartsFold, words) + nwords * sizeof(uint64_t) +
 				  nparts * sizeof(int32_t);
-	PmDraft draft = {partition, last->manifest.low, PM_BLOB_WANTED};
+	PmDraft draft = {partition, last->manifest.low, PM_PRIORITY_HIGH};
 	Folding folding = {.parts = parts, .nparts = nparts};
 	int		done;
 
 	for (int i = 0; i < nparts; i++)
 		draft.key = longer_key(draft.key, &parts[i]);
-	if (pm_shelf_get_or_claim(holder, draft.key, fold))
+	if (pm_manifest_cache_get_or_claim(holder, draft.key, fold))
 		return;
 
 	folding.arena = pm_arena_create(arena, "paimon fold");
@@ -152,6 +153,6 @@ pm_parts_fold_get(PmArena *arena, PmHolder *holder, PmBlobKey partition,
 		fold_bucket(&folding, bucket);
 
 	draft.parts[0] = pm_bytes(folding.fold, size);
-	pm_shelf_put(holder, &draft, fold);
+	pm_manifest_cache_put(holder, &draft, fold);
 	pm_arena_delete(folding.arena);
 }

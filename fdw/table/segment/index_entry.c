@@ -50,21 +50,21 @@ const PmRecordLayout pm_index_manifest_layout = {1, NFIELDS, fields};
 
 typedef struct IndexHead
 {
-	PmBlobKey subject;
-	int64_t	  length;
-	int64_t	  cardinality;
-	uint32_t  offset;
-	uint32_t  tail;
+	PmCacheKey subject;
+	int64_t	   length;
+	int64_t	   cardinality;
+	uint32_t   offset;
+	uint32_t   tail;
 } IndexHead;
 
-static PmBlobKey
+static PmCacheKey
 subject_key(int32_t bucket, PmBytes data_file)
 {
-	return pm_key_named((PmBlobKey){.high = bucket}, data_file);
+	return pm_key_named((PmCacheKey){.high = bucket}, data_file);
 }
 
 static int32_t
-subject_slot(PmBlobKey subject)
+subject_slot(PmCacheKey subject)
 {
 	return (int32_t) (subject.low & INT32_MAX);
 }
@@ -148,7 +148,7 @@ pm_index_entry_add(PmSegmentBuilder *builder, const PmVector *columns, int row)
 }
 
 static const IndexHead *
-find_head(const PmSegment *segment, PmBlobKey subject)
+find_head(const PmSegment *segment, PmCacheKey subject)
 {
 	PmEntries entries = pm_segment_bucket(segment, subject_slot(subject));
 	const IndexHead *heads = (const IndexHead *) entries.head;

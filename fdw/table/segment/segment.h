@@ -131,7 +131,7 @@ extern void pm_entry_next(const PmSegment *segment, PmEntries *entries,
 						  PmEntryHead *head);
 
 /* What a DELETE shares with its ADD, within a partition and a bucket. */
-extern PmBlobKey pm_entry_identity(const PmEntryHead *head);
+extern PmCacheKey pm_entry_identity(const PmEntryHead *head);
 
 /* These take the tail of an ADD.  The details leave out its deletion vector. */
 extern int64_t pm_entry_file_size(const uint8_t *tail);
@@ -185,13 +185,13 @@ pm_parts_fold_counts(const PmPartsFold *fold)
 typedef struct PmPart
 {
 	const PmSegment *segment;
-	PmBlobKey		 manifest;
+	PmCacheKey		 manifest;
 	int64_t			 first_entry; /* the entries of the parts before it */
 } PmPart;
 
 /* Holds the fold of these parts, from the shelf or by making it. */
 extern void pm_parts_fold_get(PmArena *arena, PmHolder *holder,
-							  PmBlobKey partition, const PmPart *parts,
+							  PmCacheKey partition, const PmPart *parts,
 							  int nparts, PmHeld *fold);
 
 /* The first bucket from this one on in which a part has an entry, or -1. */

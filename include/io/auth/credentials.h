@@ -40,7 +40,7 @@ typedef struct PmCredentials
 /* A catalog that lends keys for one table. */
 typedef struct PmVendor
 {
-	PmBlobKey scope; /* stands for the catalog, its user and the table */
+	PmCacheKey scope; /* stands for the catalog, its user and the table */
 	PmCredentials (*lend)(const struct PmVendor *vendor, PmArena *arena);
 } PmVendor;
 

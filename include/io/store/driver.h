@@ -112,7 +112,7 @@ extern const PmDriver pm_s3_driver;
 extern const PmDriver *pm_store_driver(const PmStore *store, const char *path);
 
 /* The part of a cache key that stands for the store's endpoint and identity. */
-extern PmBlobKey pm_store_scope(const PmStore *store);
+extern PmCacheKey pm_store_scope(const PmStore *store);
 
 /* Room in which the drivers keep what they learn of a store. */
 typedef struct PmStoreState

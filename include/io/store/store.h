@@ -73,6 +73,6 @@ extern char *pm_store_admit(PmArena *arena, const PmStore *store,
 							const char *location);
 
 /* The cache key of a path, as read with this store's right. */
-extern PmBlobKey pm_store_key(const PmStore *store, const char *path);
+extern PmCacheKey pm_store_key(const PmStore *store, const char *path);
 
 #endif

@@ -79,7 +79,7 @@ extern void pm_groups_set_text(PmGroups *groups, int64_t *word, PmBytes bytes);
  * If the groups take more than the limit, moves them to temporary files and
  * returns true.  Every place is then void.
  */
-extern bool pm_groups_relieve(PmGroups *groups);
+extern bool pm_groups_spill_if_full(PmGroups *groups);
 
 /*
  * Returns each group once, until the next call, and then NULL.  Nothing may be

@@ -1,5 +1,5 @@
 /*
- * windows.c
+ * materialize.c
  *		The second half of a stream: the filter, and late materialization.
  *
  * The probe reads only the filter's columns, and queues the rows that pass.
@@ -50,11 +50,11 @@ queue_window(PmStream *stream, int64_t first, PmSelection selection)
 
 	/* The delivered are dropped when they are half of all. */
 	if (stream->next_window > 0 &&
-		stream->next_window >= pm_stream_windows(stream))
+		stream->next_window >= pm_stream_queued(stream))
 	{
 		memmove(stream->windows.items,
 				stream->windows.items + stream->next_window,
-				pm_stream_windows(stream) * sizeof(PmWindow));
+				pm_stream_queued(stream) * sizeof(PmPassedRows));
 		stream->windows.count -= stream->next_window;
 		stream->next_unreported =
 			pm_max(stream->next_unreported - stream->next_window, 0);
@@ -63,7 +63,7 @@ queue_window(PmStream *stream, int64_t first, PmSelection selection)
 	if (selection.rows != NULL)
 		selection.rows =
 			memcpy(pm_alloc(stream->arena, size), selection.rows, size);
-	*PM_PUSH(stream->arena, stream->windows) = (PmWindow){first, selection};
+	*PM_PUSH(stream->arena, stream->windows) = (PmPassedRows){first, selection};
 	stream->queued_rows += selection.count;
 }
 
@@ -98,7 +98,7 @@ pm_stream_filter(PmStream *stream)
 }
 
 static void
-add_window_rows(const PmWindow *window, PmRows *rows)
+add_window_rows(const PmPassedRows *window, PmRows *rows)
 {
 	const uint16_t *selected = window->selection.rows;
 	int				count = window->selection.count;
@@ -138,7 +138,8 @@ pm_stream_plan_payload(PmStream *stream)
  * its start.
  */
 static PmSelection
-cut_window(const PmWindow *window, int from, PmRowRange span, uint16_t *room)
+cut_window(const PmPassedRows *window, int from, PmRowRange span,
+		   uint16_t *room)
 {
 	const uint16_t *rows = window->selection.rows;
 	int				shift = (int) (span.first - window->first);
@@ -162,10 +163,10 @@ cut_window(const PmWindow *window, int from, PmRowRange span, uint16_t *room)
 bool
 pm_stream_deliver(PmStream *stream)
 {
-	PmLayout *layout = layout_of(stream);
-	PmFlow	 *flow = stream->flow;
-	PmWindow *window = &stream->windows.items[stream->next_window];
-	int64_t	  first =
+	PmLayout	 *layout = layout_of(stream);
+	PmFlow		 *flow = stream->flow;
+	PmPassedRows *window = &stream->windows.items[stream->next_window];
+	int64_t		  first =
 		window->first + pm_selected(window->selection, stream->delivered);
 	bool is_dense =
 		window->selection.rows != NULL && window->selection.count > CLOSE_ROWS;
@@ -203,7 +204,8 @@ pm_stream_deliver(PmStream *stream)
 static void
 release_probe_pages(PmStream *stream, int64_t unfiltered)
 {
-	const PmWindow *last = &stream->windows.items[stream->windows.count - 1];
+	const PmPassedRows *last =
+		&stream->windows.items[stream->windows.count - 1];
 	int64_t survivors_end = last->first + pm_selection_span(last->selection);
 
 	for (int i = 0; i < stream->probe.count; i++)
@@ -225,9 +227,9 @@ pm_stream_release(PmStream *stream)
 							 ? stream->live.items[stream->next_live].first
 							 : pm_stream_next_candidate(stream);
 
-	if (pm_stream_windows(stream) > 0)
+	if (pm_stream_queued(stream) > 0)
 	{
-		const PmWindow *next = &stream->windows.items[stream->next_window];
+		const PmPassedRows *next = &stream->windows.items[stream->next_window];
 
 		pm_input_release(stream->input,
 						 next->first +
