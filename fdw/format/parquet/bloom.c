@@ -9,7 +9,7 @@
 
 #include "base/limits.h"
 #include "format/parquet/leaf.h"
-#include "format/parquet/thrift.h"
+#include "format/thrift.h"
 
 #define BLOCK_WORDS 8
 #define BLOCK_SIZE	(BLOCK_WORDS * sizeof(uint32_t))

@@ -6,7 +6,7 @@
 
 #include "base/host.h"
 #include "base/limits.h"
-#include "format/parquet/thrift.h"
+#include "format/thrift.h"
 
 #define MAGIC_SIZE	 4
 #define TRAILER_SIZE 8

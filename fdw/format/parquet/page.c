@@ -9,7 +9,7 @@
 #include "base/limits.h"
 #include "format/parquet/encoding.h"
 #include "format/parquet/leaf.h"
-#include "format/parquet/thrift.h"
+#include "format/thrift.h"
 
 /* The header of a version 1 page, or of a dictionary, which starts alike. */
 static void

@@ -8,7 +8,7 @@
 #include "base/host.h"
 #include "base/limits.h"
 #include "format/parquet/leaf.h"
-#include "format/parquet/thrift.h"
+#include "format/thrift.h"
 
 /* From an object store, indexes no larger than this are all read at once. */
 #define INDEXES_AT_ONCE (2 * PM_MB)

@@ -3,7 +3,7 @@
  *		Rules out row groups and pages by their statistics.
  */
 #include "format/parquet/leaf.h"
-#include "format/parquet/thrift.h"
+#include "format/thrift.h"
 
 /* A number, or where bytes lie after the pages of a ParquetBounds. */
 typedef union Bound

@@ -9,7 +9,7 @@
 
 #include "base/limits.h"
 #include "format/parquet/footer.h"
-#include "format/parquet/thrift.h"
+#include "format/thrift.h"
 
 /* A list takes two levels of groups; levels must fit in a byte. */
 #define MAX_GROUP_DEPTH (3 * PM_MAX_DEPTH)

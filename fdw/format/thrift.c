@@ -2,7 +2,7 @@
  * thrift.c
  *		Reads Thrift's compact protocol.
  */
-#include "format/parquet/thrift.h"
+#include "format/thrift.h"
 
 #include "base/limits.h"
 

@@ -2,8 +2,8 @@
  * thrift.h
  *		Reads Thrift's compact protocol, in which Parquet keeps its metadata.
  */
-#ifndef PM_FORMAT_PARQUET_THRIFT_H
-#define PM_FORMAT_PARQUET_THRIFT_H
+#ifndef PM_FORMAT_THRIFT_H
+#define PM_FORMAT_THRIFT_H
 
 #include "base/codec/cursor.h"
 
