@@ -4,28 +4,18 @@
 JOBS = $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(shell nproc))
 SUBMAKE = $(MAKE) -s --no-print-directory $(JOBS)
 PYTEST_FLAGS = $(if $(T),-k '$(T)') $(PYTEST_ARGS)
-STAGED = PG_CONFIG=$$(PG_CONFIG='$(PG_CONFIG)' test/tools/stage) && export PG_CONFIG &&
+STAGED = PG_CONFIG=$$(PG_CONFIG='$(PG_CONFIG)' test/tools/stage $(VARIANT)) && export PG_CONFIG &&
 
-# With SANITIZE=1 or COVERAGE=1 the server loads a library made of the unit tests' objects.
-ifneq ($(VARIANT),)
-STAGED_OBJS = $(SOURCES:%.c=$(UNIT_DIR)/%.o)
-STAGED_CC = $(CC) $(UNIT_FLAGS)
-UNIT_FLAGS += -fPIC -fvisibility=hidden
-$(SERVER_SOURCES:%.c=$(UNIT_DIR)/%.o): UNIT_FLAGS += $(CPPFLAGS)
-$(SERVER_SOURCES:%.c=$(UNIT_DIR)/%.o): build/server
--include $(SERVER_SOURCES:%.c=$(UNIT_DIR)/%.d)
-else
-STAGED_OBJS = $(OBJS)
-STAGED_CC = $(CC) $(filter-out -MMD -MP,$(CFLAGS)) $(LDFLAGS)
-endif
-
-# What test/tools/stage installs: the extension, and a copy that test/faults can make fail.
+# A copy of the library that test/faults can make fail.
 FAULT_POINTS = $(shell sed -n 's/^WRAPPED.\(.*\).;/\1/p' test/faults/faults.c)
+FAULTY_MODULE = $(SERVER_DIR)/paimon_fdw_faults.so
+$(FAULTY_MODULE): test/faults/faults.c $(CORE_OBJS) $(SERVER_OBJS)
+	$(LINK) $(LDFLAGS_SL) -shared -o $@ $^ $(FAULT_POINTS:%=-Wl,--wrap=%) $(SHLIB_LINK)
+
+# What test/tools/stage installs.
 .PHONY: install-staged
-install-staged: install $(STAGED_OBJS)
-	$(if $(VARIANT),$(STAGED_CC) -shared -o '$(DESTDIR)$(pkglibdir)/paimon_fdw.so' $(STAGED_OBJS) $(LIBRARIES))
-	$(STAGED_CC) $(CPPFLAGS) -fPIC -shared -o '$(DESTDIR)$(pkglibdir)/paimon_fdw_faults.so' test/faults/faults.c \
-		$(STAGED_OBJS) $(FAULT_POINTS:%=-Wl,--wrap=%) $(LIBRARIES)
+install-staged: install $(FAULTY_MODULE)
+	$(INSTALL_SHLIB) $(FAULTY_MODULE) '$(DESTDIR)$(pkglibdir)/'
 
 # The fixture warehouse's path. It is unpacked when a test first asks for it.
 unit installcheck: private export PAIMON_FIXTURES = $(shell test/fixtures/unpack)
@@ -42,15 +32,15 @@ demo:
 test:
 	@test/tools/packages build server python
 	@echo "Building paimon_fdw ..."
-	+@$(SUBMAKE) all build/unit
+	+@$(SUBMAKE) all unit-program VARIANT=$(VARIANT)
 	+@for suite in unit regress integration; do $(MAKE) -s --no-print-directory $$suite || exit; done
 
 run-demo: all
 	+@$(STAGED) test/tools/with-cluster test/demo/run
 
 regress: all
-	+@$(STAGED) test/tools/with-cluster $(MAKE) -s installcheck PG_CONFIG='$(PG_CONFIG)' \
-		|| { head -n 200 regression.diffs; exit 1; }
+	+@$(STAGED) test/tools/with-cluster $(MAKE) -s installcheck PG_CONFIG='$(PG_CONFIG)' VARIANT=$(VARIANT) \
+		|| { head -n 200 $(REGRESS_DIR)/regression.diffs; exit 1; }
 
 integration: all
 	+@$(STAGED) test/tools/run-suite . $(PYTEST_FLAGS)
@@ -74,7 +64,7 @@ SUITES = unit regress integration
 
 coverage:
 	@test/tools/packages build server python
-	+@$(SUBMAKE) all build/unit-counted $(SERVER_SOURCES:%.c=build/objects-counted/%.o) COVERAGE=1
+	+@$(SUBMAKE) all unit-program COVERAGE=1
 	+@test/tools/coverage $(SUITES)
 
 lint:

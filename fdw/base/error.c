@@ -4,6 +4,7 @@
  */
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/host.h"
 
@@ -48,4 +49,13 @@ pm_corrupt(const char *format, ...)
 	if (path == NULL)
 		pm_error(PM_ERROR_CORRUPT, "Paimon table is damaged: %s", reason);
 	pm_error(PM_ERROR_CORRUPT, "file \"%s\" is damaged: %s", path, reason);
+}
+
+void
+pm_assertion_failed(const char *condition, const char *file, int line)
+{
+	/* The words are PostgreSQL's, so that one search of a log finds both. */
+	fprintf(stderr, "TRAP: failed pm_assert(\"%s\"), File: \"%s\", Line: %d\n",
+			condition, file, line);
+	abort();
 }

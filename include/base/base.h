@@ -39,12 +39,21 @@ __extension__ typedef unsigned __int128 PmUint128 __attribute__((aligned(8)));
 #define pm_printf(text, args) __attribute__((format(printf, text, args)))
 #define pm_always_inline	  inline __attribute__((always_inline))
 
-/* For our own invariants, in checked builds.  Never for bytes from outside. */
+/*
+ * States one of our own invariants, never a fact about bytes from outside.  A
+ * checked build aborts if it is false.  A release build compiles the condition
+ * but does not run it, so it may call a function that only assertions use.
+ */
 #ifdef PM_CHECKED
-#define pm_assert(condition) ((condition) ? (void) 0 : __builtin_abort())
+#define pm_assert(condition) \
+	((condition) ? (void) 0 \
+				 : pm_assertion_failed(#condition, __FILE__, __LINE__))
 #else
-#define pm_assert(condition) ((void) sizeof(condition))
+#define pm_assert(condition) ((void) (false && (condition)))
 #endif
+
+extern pm_noreturn void pm_assertion_failed(const char *condition,
+											const char *file, int line);
 
 /* Compiles a static hot loop once per CPU, to be chosen at load time. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(PM_CHECKED)

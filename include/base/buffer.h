@@ -1,6 +1,6 @@
 /*
  * buffer.h
- *		Growing bytes that we own.
+ *		A growable array of bytes, allocated in an arena.
  */
 #ifndef PM_BASE_BUFFER_H
 #define PM_BASE_BUFFER_H
@@ -24,7 +24,7 @@ pm_buffer(PmArena *arena)
 	return (PmBuffer){.arena = arena};
 }
 
-/* Makes room for that many more bytes; the slow half of pm_buffer_reserve. */
+/* Makes room for that many more bytes.  Call pm_buffer_reserve instead. */
 extern void pm_buffer_grow(PmBuffer *buffer, size_t more);
 
 /* Appends formatted text, with a NUL after it that the length leaves out. */

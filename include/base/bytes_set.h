@@ -1,6 +1,6 @@
 /*
  * bytes_set.h
- *		Numbers distinct strings of bytes in the order that they are first seen.
+ *		A set of byte strings, numbered in the order that they were added.
  */
 #ifndef PM_BASE_BYTES_SET_H
 #define PM_BASE_BYTES_SET_H
@@ -25,8 +25,10 @@ pm_bytes_set(PmArena *arena)
 static inline PmBytes
 pm_bytes_set_member(const PmBytesSet *set, int number)
 {
-	PmSpan span = set->members.items[number];
+	PmSpan span;
 
+	pm_assert(number >= 0 && number < set->members.count);
+	span = set->members.items[number];
 	return pm_bytes(set->heap.data + span.offset, span.length);
 }
 

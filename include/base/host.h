@@ -3,7 +3,7 @@
  *		What the lower layers ask of the program that they run in.
  *
  * fdw/postgres answers for a backend, and test/unit for a plain process.  The
- * host also provides the functions so marked in arena.h, error.h and blob.h.
+ * host also provides the functions so marked in arena.h, error.h and cache.h.
  */
 #ifndef PM_BASE_HOST_H
 #define PM_BASE_HOST_H
@@ -28,7 +28,7 @@ extern void pm_check_interrupts(void);
  */
 extern void pm_host_poll(struct pollfd *descriptors, int count, int timeout_ms);
 
-/* Asks leave to hold one more file or socket open, and gives it back. */
+/* Reserves one of the descriptors that we may hold open, and returns it. */
 extern bool pm_host_reserve_descriptor(void);
 extern void pm_host_return_descriptor(void);
 

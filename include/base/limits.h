@@ -1,6 +1,7 @@
 /*
  * limits.h
- *		Ceilings on what a file may ask of us, set above what real tables bring.
+ *		Limits on the sizes that a file may state, set above those of real
+ *tables.
  */
 #ifndef PM_BASE_LIMITS_H
 #define PM_BASE_LIMITS_H
@@ -19,7 +20,7 @@
 /* One page, stream or block, decompressed. */
 #define PM_MAX_PAGE_SIZE (512 * PM_MB)
 
-/* Beyond this size, it may be only so many times its compressed bytes. */
+/* One that is larger than this may expand by at most PM_MAX_RATIO. */
 #define PM_ANY_RATIO_SIZE (128 * PM_MB)
 #define PM_MAX_RATIO	  1024
 

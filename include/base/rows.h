@@ -33,6 +33,7 @@ pm_rows_add(PmRows *rows, int64_t first, int64_t end)
 {
 	if (first >= end)
 		return;
+	pm_assert(rows->count == 0 || first >= rows->items[rows->count - 1].first);
 	if (rows->count > 0 && first <= rows->items[rows->count - 1].end)
 	{
 		PmRowRange *last = &rows->items[rows->count - 1];

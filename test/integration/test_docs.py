@@ -100,7 +100,7 @@ def assert_documented(names, at_least):
 
 
 def test_reference_has_every_option():
-    source = (ROOT / "fdw/postgres/option_table.c").read_text()
+    source = (ROOT / "fdw/postgres/options/option_table.c").read_text()
     assert_documented(re.findall(r'\{"(\w+)",\s+[A-Z]', source), at_least=28)
 
 

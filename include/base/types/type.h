@@ -84,6 +84,7 @@ pm_type_is_integer(const PmType *type)
 static inline int
 pm_integer_bits(const PmType *type)
 {
+	pm_assert(pm_type_is_integer(type));
 	return 8 << (type->kind - PM_TINYINT);
 }
 

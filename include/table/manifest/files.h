@@ -173,7 +173,7 @@ typedef void (*PmBucketVisitor)(void *argument, const PmValue *partition_values,
 extern void pm_files_changes(PmFileSet *a, PmFileSet *b, PmBucketVisitor visit,
 							 void *argument);
 
-/* What labels a table's blobs in the manifest cache. */
+/* The number that labels a table's entries in the manifest cache. */
 extern uint64_t pm_files_owner(const PmTable *table);
 
 typedef struct PmCachedTable
@@ -185,7 +185,7 @@ typedef struct PmCachedTable
 	PM_ARRAY(int64_t) snapshot_ids; /* the one last used first */
 } PmCachedTable;
 
-/* Describes an owner of blobs.  Returns false if it has been forgotten. */
+/* Describes the table with that number.  Returns false if it is forgotten. */
 extern bool pm_files_cached(PmArena *arena, uint64_t owner,
 							PmCachedTable *table);
 
