@@ -9,6 +9,7 @@
  * The decoders here are one call to a library, which is all that Snappy and LZ4
  * offer.  Those in codec_stream.c can be cancelled half way.
  */
+#include <libdeflate.h>
 #include <lz4.h>
 #include <snappy-c.h>
 #include <zstd.h>
@@ -226,4 +227,10 @@ pm_decompress(PmCodec codec, PmBytes input, size_t most, PmBuffer *out)
 	pm_check(result != PM_DAMAGED, "%s data is invalid", codecs[codec].name);
 	out->length += (size_t) result;
 	return (size_t) result;
+}
+
+uint32_t
+pm_crc32(PmBytes bytes)
+{
+	return libdeflate_crc32(0, bytes.data, bytes.length);
 }
