@@ -148,6 +148,14 @@ pm_path_normalize(PmArena *arena, const char *location)
 	return (char *) path.data;
 }
 
+char *
+pm_path_parent(PmArena *arena, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return pm_bytes_cstring(arena, pm_bytes(path, pm_max(slash - path, 1)));
+}
+
 bool
 pm_path_within(const char *path, const char *folder)
 {

@@ -61,4 +61,5 @@ const PmDriver slow_store_driver = {
 	.start = slow_start,
 	.progress = slow_progress,
 	.cancel = slow_cancel,
+	.write = &pm_local_write_methods,
 };

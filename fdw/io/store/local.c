@@ -4,14 +4,19 @@
  *
  * A file is opened when it is first read.  The process keeps the descriptors
  * that it used last, so any number of files can be in use under a low limit.
+ *
+ * A new file or folder takes the permissions of the folder that holds it.  The
+ * server's umask would hide it from every other program that shares the lake.
  */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "io/clock.h"
 #include "io/store/driver.h"
 
 #define MAX_OPEN_FILES 128
@@ -25,6 +30,11 @@
 
 /* A long read stops this often to see whether it is still wanted. */
 #define READ_STEP (8 * PM_MB)
+
+#define PART_SIZE (256 * PM_KB)
+
+/* Only a sticky folder such as /tmp is safe to leave writable by all. */
+#define ALLOWED_ACCESS (S_IRWXU | S_IRWXG | S_IROTH | S_IXOTH)
 
 /* The least recently used comes first. */
 static TAILQ_HEAD(, PmObject) open_files = TAILQ_HEAD_INITIALIZER(open_files);
@@ -50,7 +60,8 @@ open_path(const char *path, int flags)
 	for (;;)
 	{
 		/* Without O_NONBLOCK, a FIFO in a file's place would hang us. */
-		int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
+		int descriptor =
+			open(path, O_CLOEXEC | O_NONBLOCK | flags, S_IRUSR | S_IWUSR);
 
 		if (descriptor >= 0 || nopen_files == 0 ||
 			(errno != EMFILE && errno != ENFILE))
@@ -67,7 +78,7 @@ keep_open(PmObject *object)
 		TAILQ_REMOVE(&open_files, object, link);
 	else
 	{
-		object->descriptor = open_path(object->path, 0);
+		object->descriptor = open_path(object->path, O_RDONLY);
 		if (object->descriptor < 0)
 			return false;
 		while (nopen_files > 0 &&
@@ -80,28 +91,32 @@ keep_open(PmObject *object)
 	return true;
 }
 
-/* Keeps the error that errno holds. */
+/* Describes the error that errno holds. */
+static PmFailure
+describe_errno(PmArena *arena, const char *action, const char *path)
+{
+	int		  number = errno;
+	PmFailure failure = {PM_ERROR_IO,
+						 pm_sprintf(arena, "could not %s \"%s\": %s", action,
+									path, strerror(number))};
+
+	if (number == EACCES || number == EPERM)
+	{
+		failure.code = PM_ERROR_DENIED;
+		failure.hint =
+			"The operating system user that runs PostgreSQL must be able to read the warehouse, and to write to an updatable table's folder.";
+	}
+	return failure;
+}
+
 static void
 fail(PmRequest *request, const char *action)
 {
-	int		   number = errno;
-	PmFailure *failure = &request->failure;
-
-	if (number == ENOENT || number == ENOTDIR)
-	{
+	if (errno == ENOENT || errno == ENOTDIR)
 		request->missing = true;
-		return;
-	}
-	failure->code = PM_ERROR_IO;
-	if (number == EACCES || number == EPERM)
-	{
-		failure->code = PM_ERROR_DENIED;
-		failure->hint =
-			"The operating system user that runs PostgreSQL must be able to read the warehouse.";
-	}
-	failure->message =
-		pm_sprintf(request->arena, "could not %s \"%s\": %s", action,
-				   request->object->path, strerror(number));
+	else
+		request->failure =
+			describe_errno(request->arena, action, request->object->path);
 }
 
 /* Fills the request's room from an offset, or stops at the end of the file. */
@@ -200,7 +215,7 @@ list_folder(PmRequest *request)
 	int	  descriptor;
 
 	pm_arena_on_release(request->arena, close_folder, (void *) folder);
-	descriptor = open_path(request->object->path, O_DIRECTORY);
+	descriptor = open_path(request->object->path, O_RDONLY | O_DIRECTORY);
 	if (descriptor < 0 || (*folder = fdopendir(descriptor)) == NULL)
 	{
 		if (descriptor >= 0)
@@ -256,8 +271,200 @@ local_advise(PmObject *object, int64_t offset, int64_t length)
 							 POSIX_FADV_WILLNEED);
 }
 
+static pm_noreturn void
+raise_errno(PmArena *arena, const char *action, const char *path)
+{
+	PmFailure failure = describe_errno(arena, action, path);
+
+	pm_failure_raise(&failure);
+}
+
+/* Closes a descriptor, and keeps the errno of the first step that failed. */
+static bool
+close_after(int descriptor, bool succeeded)
+{
+	int	 number = errno;
+	bool closed = close(descriptor) == 0;
+
+	if (!succeeded)
+		errno = number;
+	return succeeded && closed;
+}
+
+/* Makes the names in a folder durable.  Some file systems have no need to. */
+static bool
+sync_folder(const char *folder)
+{
+	int descriptor = open_path(folder, O_RDONLY | O_DIRECTORY);
+
+	return descriptor >= 0 &&
+		   close_after(descriptor, fsync(descriptor) == 0 || errno == EINVAL);
+}
+
+/* Creates a folder and its parents if need be, and returns its mode. */
+static mode_t
+make_folder(PmArena *arena, const char *folder)
+{
+	struct stat status;
+	const char *parent;
+	mode_t		mode;
+
+	if (stat(folder, &status) == 0)
+		return status.st_mode;
+	if (errno != ENOENT)
+		raise_errno(arena, "stat directory", folder);
+	parent = pm_path_parent(arena, folder);
+	mode = make_folder(arena, parent) & (S_ISGID | ALLOWED_ACCESS);
+
+	/* A file system without permissions may refuse the chmod. */
+	if (mkdir(folder, mode) == 0)
+		(void) chmod(folder, mode);
+	else if (errno != EEXIST)
+		raise_errno(arena, "create directory", folder);
+	if (!sync_folder(parent))
+		raise_errno(arena, "fsync directory", parent);
+	return mode;
+}
+
+static int
+open_new_file(PmArena *arena, const char *path)
+{
+	mode_t mode = make_folder(arena, pm_path_parent(arena, path));
+	int	   descriptor = open_path(path, O_WRONLY | O_CREAT | O_EXCL);
+
+	if (descriptor < 0)
+		raise_errno(arena, "create file", path);
+	(void) fchmod(descriptor,
+				  mode & ALLOWED_ACCESS & ~(S_IXUSR | S_IXGRP | S_IXOTH));
+	return descriptor;
+}
+
+static bool
+write_fully(int descriptor, PmBytes bytes)
+{
+	for (size_t done = 0; done < bytes.length;)
+	{
+		ssize_t put = write(descriptor, bytes.data + done, bytes.length - done);
+
+		if (put < 0 && errno != EINTR)
+			return false;
+		done += pm_max(put, 0);
+	}
+	return true;
+}
+
+static void
+local_write_part(PmUpload *upload, bool is_last)
+{
+	int descriptor;
+
+	pm_check_interrupts();
+	descriptor = upload->written == 0
+					 ? open_new_file(upload->arena, upload->path)
+					 : open_path(upload->path, O_WRONLY | O_APPEND);
+	if (descriptor < 0 ||
+		!close_after(descriptor,
+					 write_fully(descriptor, pm_buffer_bytes(&upload->part)) &&
+						 (!is_last || fsync(descriptor) == 0)))
+		raise_errno(upload->arena, "write file", upload->path);
+	if (is_last && !sync_folder(pm_path_parent(upload->arena, upload->path)))
+		raise_errno(upload->arena, "fsync the directory of", upload->path);
+}
+
+static void
+unlink_temporary(const char *path)
+{
+	int number = errno;
+
+	unlink(path);
+	errno = number;
+}
+
+/* Writes a durable file beside the path, named as Paimon's temporary files are.
+ */
+static const char *
+write_temporary(PmArena *arena, const char *path, PmBytes content)
+{
+	const char *temporary =
+		pm_sprintf(arena, "%s/.%s.%d-%" PRId64 ".tmp",
+				   pm_path_parent(arena, path), strrchr(path, '/') + 1,
+				   (int) getpid(), pm_read_clock_us(CLOCK_REALTIME));
+	int descriptor = open_new_file(arena, temporary);
+
+	if (!close_after(descriptor, write_fully(descriptor, content) &&
+									 fsync(descriptor) == 0))
+	{
+		unlink_temporary(temporary);
+		raise_errno(arena, "write file", temporary);
+	}
+	return temporary;
+}
+
+/* Unlike a rename, a link fails if the name is taken. */
+static PmOutcome
+local_create(PmArena *arena, const PmStore *store, const char *path,
+			 PmBytes content, PmFailure *failure)
+{
+	const char *folder = pm_path_parent(arena, path);
+	const char *temporary = write_temporary(arena, path, content);
+	bool		linked = link(temporary, path) == 0;
+
+	(void) store;
+	unlink_temporary(temporary);
+	if (linked && sync_folder(folder))
+		return PM_OUTCOME_DONE;
+	if (!linked && errno == EEXIST)
+		return PM_OUTCOME_CONFLICT;
+	if (!linked && (errno == EPERM || errno == ENOTSUP || errno == ENOSYS))
+		pm_error_with(PM_ERROR_UNSUPPORTED,
+					  "Its file system has no hard links.", NULL,
+					  "cannot create a file atomically in \"%s\"", folder);
+
+	/* On a network file system, a link that reports failure may yet exist. */
+	*failure = describe_errno(arena, "create file", path);
+	return PM_OUTCOME_UNKNOWN;
+}
+
+static void
+local_replace(PmArena *arena, const PmStore *store, const char *path,
+			  PmBytes content)
+{
+	const char *temporary = write_temporary(arena, path, content);
+
+	(void) store;
+	if (rename(temporary, path) != 0 ||
+		!sync_folder(pm_path_parent(arena, path)))
+	{
+		unlink_temporary(temporary);
+		raise_errno(arena, "replace file", path);
+	}
+}
+
+static void
+local_remove(PmArena *arena, const PmStore *store, const char *const *paths,
+			 int npaths, PmFailure *first)
+{
+	(void) store;
+	for (int i = 0; i < npaths; i++)
+	{
+		pm_check_interrupts();
+		if (unlink(paths[i]) != 0 && errno != ENOENT && errno != ENOTDIR &&
+			first->message == NULL)
+			*first = describe_errno(arena, "remove file", paths[i]);
+	}
+}
+
+const PmWriteMethods pm_local_write_methods = {
+	.part_size = PART_SIZE,
+	.write_part = local_write_part,
+	.create = local_create,
+	.replace = local_replace,
+	.remove = local_remove,
+};
+
 const PmDriver pm_local_driver = {
 	.start = local_start,
 	.advise = local_advise,
 	.close = local_close,
+	.write = &pm_local_write_methods,
 };

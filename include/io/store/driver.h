@@ -10,20 +10,9 @@
 
 #include <sys/queue.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
 #include "io/io.h"
-
-/* An error that is kept, to be raised later.  There is none without a message.
- */
-typedef struct PmFailure
-{
-	PmErrorCode code;
-	const char *message;
-	const char *detail;
-	const char *hint;
-} PmFailure;
-
-extern pm_noreturn void pm_failure_raise(const PmFailure *failure);
+#include "io/write.h"
 
 /* A file or a folder, and what its driver keeps between requests for it. */
 typedef struct PmObject
@@ -78,6 +67,36 @@ typedef struct PmRequest
 	TAILQ_ENTRY(PmRequest) link;
 } PmRequest;
 
+struct PmUpload
+{
+	PmArena						*arena; /* its own */
+	const PmStore				*store;
+	const char					*path;
+	const struct PmWriteMethods *methods;
+	int64_t	 written; /* the bytes of the parts before this one */
+	PmBuffer part;	  /* the driver may exchange it for another */
+	void	*driver_state;
+};
+
+/* These block, and have the contracts of the functions in io/write.h. */
+typedef struct PmWriteMethods
+{
+	size_t part_size; /* of every part but the last */
+	void (*write_part)(PmUpload *upload, bool is_last);
+	PmOutcome (*create)(PmArena *arena, const PmStore *store, const char *path,
+						PmBytes content, PmFailure *failure);
+	void (*replace)(PmArena *arena, const PmStore *store, const char *path,
+					PmBytes content);
+
+	/* Sets "first" to a failure, unless it holds one already. */
+	void (*remove)(PmArena *arena, const PmStore *store,
+				   const char *const *paths, int npaths, PmFailure *first);
+
+	/* NULL if "create" is always atomic, or else fails. */
+	void (*require_atomic_create)(PmArena *arena, const PmStore *store,
+								  const char *folder);
+} PmWriteMethods;
+
 typedef struct PmDriver
 {
 	/* Begins a request.  If it raises, nothing has begun. */
@@ -97,6 +116,8 @@ typedef struct PmDriver
 	 */
 	void (*progress)(bool may_sleep);
 	void (*cancel)(PmRequest *request);
+
+	const PmWriteMethods *write; /* NULL if the store is only read */
 } PmDriver;
 
 static inline bool
@@ -105,8 +126,9 @@ pm_driver_is_immediate(const PmDriver *driver)
 	return driver->progress == NULL;
 }
 
-extern const PmDriver pm_local_driver;
-extern const PmDriver pm_s3_driver;
+extern const PmWriteMethods pm_local_write_methods;
+extern const PmDriver		pm_local_driver;
+extern const PmDriver		pm_s3_driver;
 
 /* The driver that serves a path. */
 extern const PmDriver *pm_store_driver(const PmStore *store, const char *path);

@@ -9,6 +9,18 @@
 #define PM_IO_STORE_H
 
 #include "base/cache.h"
+#include "base/error.h"
+
+/* An error that is kept to be raised later.  A NULL message means none. */
+typedef struct PmFailure
+{
+	PmErrorCode code;
+	const char *message;
+	const char *detail;
+	const char *hint;
+} PmFailure;
+
+extern pm_noreturn void pm_failure_raise(const PmFailure *failure);
 
 /* The options of a server and a user mapping; NULL where not given. */
 typedef struct PmStoreConfig
@@ -58,6 +70,9 @@ pm_path_is_local(const char *path)
 
 /* Raises 0A000: a bucket or an endpoint of that service has no S3 interface. */
 extern pm_noreturn void pm_refuse_oss_hdfs(void);
+
+/* The folder that holds a path. */
+extern char *pm_path_parent(PmArena *arena, const char *path);
 
 /* Is the path that folder, or below it? */
 extern bool pm_path_within(const char *path, const char *folder);
