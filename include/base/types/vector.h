@@ -217,7 +217,19 @@ typedef struct PmBatch
 	PmSelection		selection;
 	const PmVector *columns;
 	const char	   *path; /* the file they came from, for messages */
+
+	/* For pm_batch_position, where the rows are those of that one file. */
+	int64_t			first_row;
+	const uint16_t *positions; /* by slot, from first_row; NULL if the same */
 } PmBatch;
+
+/* Where in its file the row in a selected slot lies. */
+static inline int64_t
+pm_batch_position(const PmBatch *batch, int slot)
+{
+	return batch->first_row +
+		   (batch->positions ? batch->positions[slot] : slot);
+}
 
 /*
  * For a few rows that lie scattered over cached pages, which nothing has
