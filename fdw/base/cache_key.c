@@ -1,6 +1,6 @@
 /*
  * cache_key.c
- *		Derives the keys of the blob store.
+ *		Derives the keys of the cache.
  */
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -68,12 +68,12 @@ recycle_page(PmReadContext *context, PmHeldPage *held)
 static void
 drop_page(PmReader *reader, PmHeldPage *held)
 {
-	if (held->blob.data == NULL)
+	if (held->entry.data == NULL)
 	{
 		recycle_page(reader->context, held);
 		return;
 	}
-	pm_cache_unpin(reader->pins, &held->blob);
+	pm_cache_unpin(reader->pins, &held->entry);
 	pm_free(held);
 }
 
@@ -94,18 +94,18 @@ find_cached(PmColumn *column, PageKind kind, int64_t number)
 	const PageHeader *header;
 	const uint8_t	 *values;
 	PmHeldPage		 *held;
-	PmCacheEntry	  blob;
+	PmCacheEntry	  entry;
 
 	if (!pm_reader_uses_cache(reader) ||
 		!pm_cache_find(reader->pins, PM_PAGE_CACHE,
 					   pm_key_numbered(column->key, kind, number),
-					   reader->options->priority, &blob))
+					   reader->options->priority, &entry))
 		return NULL;
-	header = blob.data;
+	header = entry.data;
 	values = (const uint8_t *) (header + 1) + pm_align8(header->nulls_size);
 
 	held = pm_alloc(reader->arena, sizeof(PmHeldPage));
-	held->blob = blob;
+	held->entry = entry;
 	held->dictionary = header->dictionary;
 	held->page.vector = (PmVector){
 		.storage = pm_type_storage(column->type),

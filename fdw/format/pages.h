@@ -12,7 +12,7 @@ typedef struct PmHeldPage
 {
 	PmPage			   page; /* a dictionary is kept until its end_row */
 	int				   dictionary;
-	PmCacheEntry	   blob;
+	PmCacheEntry	   entry;
 	PmBuilder		   builder;
 	int64_t			   private_bytes;
 	struct PmHeldPage *next_spare;

@@ -26,11 +26,11 @@ typedef struct Side
 
 struct PmScan
 {
-	PmScanSpec spec;
-	PmFlow	   flow;
-	Side	   sides[2];
-	int		   nsides;
-	PmArena	  *arena;
+	PmScanSpec		spec;
+	PmStreamContext context;
+	Side			sides[2];
+	int				nsides;
+	PmArena		   *arena;
 
 	/* From one start to the next. */
 	PmArena			  *run;
@@ -88,7 +88,7 @@ pm_scan_create(PmArena *arena, const PmScanSpec *spec)
 
 	scan->arena = arena;
 	scan->spec = *spec;
-	scan->flow.spec = &scan->spec;
+	scan->context.spec = &scan->spec;
 	add_side(scan, spec->table);
 	if (spec->table->fallback != NULL)
 		add_side(scan, spec->table->fallback);
@@ -122,9 +122,9 @@ pm_scan_start(PmScan *scan, const PmPredicate *predicate, int64_t rows_wanted)
 	scan->side = predicate->kind == PM_FALSE ? scan->nsides : 0;
 	scan->open_files = 0;
 	scan->splits_seen = scan->splits_done = 0;
-	scan->flow.rows_wanted = pm_min(rows_wanted, INT64_MAX / 8);
-	scan->flow.rows_examined = scan->flow.rows_delivered = 0;
-	scan->flow.narrow = NULL;
+	scan->context.rows_wanted = pm_min(rows_wanted, INT64_MAX / 8);
+	scan->context.rows_examined = scan->context.rows_delivered = 0;
+	scan->context.narrow = NULL;
 
 	/*
 	 * The caller's columns, and their twins as stored, are the same on both
@@ -208,7 +208,8 @@ begin_task(PmScan *scan)
 		return NULL;
 	if (scan->spec.counters->access == PM_ACCESS_METADATA)
 		note_access(scan, PM_ACCESS_SCAN, 0);
-	task = *PM_PUSH(scan->run, scan->tasks) = pm_task_begin(&scan->flow, split);
+	task = *PM_PUSH(scan->run, scan->tasks) =
+		pm_task_begin(&scan->context, split);
 	scan->open_files += pm_task_files(task);
 	return task;
 }
@@ -228,13 +229,13 @@ end_task(PmScan *scan, int at)
 static bool
 may_begin_ahead(const PmScan *scan)
 {
-	if (!scan->flow.has_waited || !scan->spec.io.prefetch ||
+	if (!scan->context.has_waited || !scan->spec.io.prefetch ||
 		scan->open_files >= MAX_OPEN_FILES ||
 		!pm_io_has_room(scan->sides->layout->io))
 		return false;
 	if (scan->spec.claim_split != NULL && scan->tasks.count >= MAX_SHARED_TASKS)
 		return false;
-	return scan->flow.rows_wanted == 0 ||
+	return scan->context.rows_wanted == 0 ||
 		   scan->tasks.count <= 3 * scan->splits_done;
 }
 
@@ -283,7 +284,7 @@ step_tasks(PmScan *scan)
 const PmBatch *
 pm_scan_next(PmScan *scan)
 {
-	if (scan->flow.has_waited)
+	if (scan->context.has_waited)
 		look_ahead(scan);
 	for (;;)
 	{
@@ -296,12 +297,12 @@ pm_scan_next(PmScan *scan)
 				return NULL;
 			continue;
 		}
-		scan->flow.has_waited = true;
+		scan->context.has_waited = true;
 		if (!begin_tasks_ahead(scan))
 			pm_io_wait(pm_task_io(scan->tasks.items[0]));
 	}
-	scan->flow.rows_delivered += scan->flow.batch.selection.count;
-	return &scan->flow.batch;
+	scan->context.rows_delivered += scan->context.batch.selection.count;
+	return &scan->context.batch;
 }
 
 void
@@ -310,13 +311,13 @@ pm_scan_narrow(PmScan *scan, const PmPredicate *predicate)
 	if (scan->narrowing == NULL)
 		scan->narrowing = pm_arena_create(scan->run, "paimon bound");
 	pm_arena_reset(scan->narrowing);
-	scan->flow.narrow = pm_predicate_loosen(scan->narrowing, predicate,
-											scan->sides->layout->prunable);
+	scan->context.narrow = pm_predicate_loosen(scan->narrowing, predicate,
+											   scan->sides->layout->prunable);
 }
 
 void
 pm_scan_sample(PmScan *scan, double share, uint64_t seed)
 {
-	scan->flow.sample_share = share < 1 ? share : 0;
-	scan->flow.sample_seed = seed;
+	scan->context.sample_share = share < 1 ? share : 0;
+	scan->context.sample_seed = seed;
 }

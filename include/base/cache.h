@@ -1,8 +1,8 @@
 /*
  * cache.h
- *		The shared store of immutable, pointer-free blobs behind both caches.
+ *		The shared store of immutable, pointer-free entries behind both caches.
  *
- * The host provides all of this but the making of keys.  A blob is read in
+ * The host provides all of this but the making of keys.  An entry is read in
  * place, at an address that is a multiple of 8 and is followed by
  * PM_BUFFER_SLACK readable bytes.  It is never freed while pinned.
  */
@@ -47,7 +47,7 @@ typedef enum PmCachePriority
 	PM_PRIORITY_HIGH /* a lookup's, or metadata: may evict */
 } PmCachePriority;
 
-/* A pinned blob.  All zeroes is no blob, and may be released. */
+/* A pinned entry.  All zeroes is no entry, and may be released. */
 typedef struct PmCacheEntry
 {
 	const void *data;
@@ -63,21 +63,21 @@ extern PmPins *pm_pins_create(PmArena *arena);
 /* Is the cache in use?  If not, nothing is found and nothing is published. */
 extern bool pm_cache_enabled(PmCache cache);
 
-/* Pins the blob if it is there, raising its priority to the one given. */
+/* Pins the entry if it is there, raising its priority to the one given. */
 extern bool pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
-						  PmCachePriority priority, PmCacheEntry *blob);
+						  PmCachePriority priority, PmCacheEntry *found);
 
 /*
- * Copies the parts into the store as one blob, each at the next multiple of 8.
- * Returns false if there is no room.  If "blob" is given it is pinned there,
+ * Copies the parts into the store as one entry, each at the next multiple of 8.
+ * Returns false if there is no room.  If "found" is given it is pinned there,
  * and may be the equal one that another process published first.
  */
 extern bool pm_cache_insert(PmPins *pins, PmCache cache, PmCacheKey key,
 							PmCachePriority priority, const PmBytes *parts,
-							int nparts, PmCacheEntry *blob);
+							int nparts, PmCacheEntry *found);
 
-/* Unpins the blob and zeroes the struct. */
-extern void pm_cache_unpin(PmPins *pins, PmCacheEntry *blob);
+/* Unpins the entry and zeroes the struct. */
+extern void pm_cache_unpin(PmPins *pins, PmCacheEntry *found);
 
 /* A cache's ceiling and its unused part, in bytes. */
 typedef struct PmCacheRoom
@@ -89,13 +89,13 @@ typedef struct PmCacheRoom
 extern PmCacheRoom pm_cache_room(PmCache cache);
 
 /*
- * Marks the blobs that are published through these pins from now on: with the
+ * Marks the entries that are published through these pins from now on: with the
  * table that they describe, and with the group that they will retire with.
  */
 extern void pm_pins_label(PmPins *pins, uint64_t owner, uint64_t group);
 
 /*
- * Drops an owner's unpinned blobs from the manifest cache, but for those of
+ * Drops an owner's unpinned entries from the manifest cache, but for those of
  * the given groups, which are in ascending order.
  */
 extern void pm_cache_retire(uint64_t owner, const uint64_t *kept, int nkept);

@@ -16,12 +16,12 @@
 #include "postgres/cache/area.h"
 
 /* DSA hands out whole pages above the first size, and we round the largest. */
-#define SMALL_BLOB_SIZE	 (8 * PM_KB)
-#define AREA_PAGE_SIZE	 (4 * PM_KB)
-#define LARGE_BLOB_SIZE	 (768 * PM_KB)
-#define LARGE_BLOB_GRAIN (256 * PM_KB)
+#define SMALL_ENTRY_SIZE  (8 * PM_KB)
+#define AREA_PAGE_SIZE	  (4 * PM_KB)
+#define LARGE_ENTRY_SIZE  (768 * PM_KB)
+#define LARGE_ENTRY_GRAIN (256 * PM_KB)
 
-/* Every size of small blob needs a block of its own, however few there are. */
+/* Every size of small entry needs a block of its own, however few there are. */
 #define LEAST_AREA_SIZE (4 * PM_MB)
 
 #define LEAST_GROWTH PM_MB
@@ -52,9 +52,9 @@ paimon_area_room_for(size_t size)
 {
 	int64 room = (int64) size + PM_BUFFER_SLACK;
 
-	if (room > LARGE_BLOB_SIZE)
-		return (int64) TYPEALIGN(LARGE_BLOB_GRAIN, room);
-	if (room > SMALL_BLOB_SIZE)
+	if (room > LARGE_ENTRY_SIZE)
+		return (int64) TYPEALIGN(LARGE_ENTRY_GRAIN, room);
+	if (room > SMALL_ENTRY_SIZE)
 		return (int64) TYPEALIGN(AREA_PAGE_SIZE, room);
 	return room;
 }
@@ -64,8 +64,8 @@ paimon_entry_cost(size_t size)
 {
 	int64 room = paimon_area_room_for(size);
 
-	/* A small blob is rounded up to a size class, by an eighth on average. */
-	return room + (room <= SMALL_BLOB_SIZE ? room / 8 : 0) +
+	/* A small entry is rounded up to a size class, by an eighth on average. */
+	return room + (room <= SMALL_ENTRY_SIZE ? room / 8 : 0) +
 		   (int64) (sizeof(PaimonEntry) + 2 * sizeof(dsa_pointer));
 }
 
@@ -135,7 +135,7 @@ paimon_area_shrink(PaimonCache *cache)
 
 	dsa_set_size_limit(cache->area, PAIMON_AREA_FIRST_SIZE);
 	while (DsaPointerIsValid(pointer = dsa_allocate_extended(cache->area,
-															 SMALL_BLOB_SIZE,
+															 SMALL_ENTRY_SIZE,
 															 DSA_ALLOC_NO_OOM)))
 	{
 		*(dsa_pointer *) dsa_get_address(cache->area, pointer) = chain;

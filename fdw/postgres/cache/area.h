@@ -11,10 +11,10 @@
 /* Leaves room for rounding up, within what DSA allocates at once. */
 #define PAIMON_MAX_ENTRY_SIZE (PM_MAX_ALLOCATION - PM_MB)
 
-/* The bytes to allocate for a blob of this size. */
+/* The bytes to allocate for data of this size. */
 extern int64 paimon_area_room_for(size_t size);
 
-/* Maps a new blob's pages, for less than a fault on each would cost. */
+/* Maps a new entry's pages, for less than a fault on each would cost. */
 extern void paimon_area_map_pages(char *data, size_t size);
 
 /* Has the area taken more than its setting now allows? */

@@ -1,9 +1,9 @@
 /*
  * cache.c
- *		A bounded, shared table of immutable blobs.
+ *		A bounded, shared table of immutable entries.
  *
  * All changes are made under the cache's lock, which readers never take
- * (cache_chains.c).  A blob is copied in outside it, before it can be found.
+ * (chains.c).  An entry is copied in outside it, before it can be found.
  *
  * Entries wait for eviction in two queues.  The spare one, which scans fill,
  * is emptied first.  In the wanted one, an entry that was used since it last
@@ -22,7 +22,7 @@
 
 #define FIRST_BUCKETS 256
 
-/* A scan's blob gives way to another's after this long without use. */
+/* A scan's entry gives way to another's after this long without use. */
 #define STALE_MINUTES 10
 
 /* Eviction gives up after passing over this many pinned entries. */
@@ -105,7 +105,7 @@ remove_entry(PaimonCache *cache, dsa_pointer pointer, bool force)
 	return true;
 }
 
-/* Evicts one entry of a queue, for a blob of the given priority. */
+/* Evicts one entry of a queue, for an entry of the given priority. */
 static bool
 evict_from(PaimonCache *cache, PmCachePriority number, PmCachePriority priority)
 {
@@ -155,7 +155,7 @@ evict(PaimonCache *cache, PmCachePriority priority)
 
 /*
  * Allocates, growing or evicting as needed.  Free bytes may lie in pieces, and
- * a large blob must not empty the cache in search of one that is long enough.
+ * a large entry must not empty the cache in search of one that is long enough.
  */
 static dsa_pointer
 allocate(PaimonCache *cache, int64 size, PmCachePriority priority)
@@ -197,7 +197,7 @@ ensure_buckets(PaimonCache *cache, PmCachePriority priority)
 	return shared->nbuckets > 0;
 }
 
-/* Makes room within the capacity.  Only a modest blob may evict for it. */
+/* Makes room within the capacity.  Only a modest entry may evict for it. */
 static bool
 make_room(PaimonCache *cache, int64 cost, PmCachePriority *priority)
 {
@@ -218,7 +218,7 @@ make_room(PaimonCache *cache, int64 cost, PmCachePriority *priority)
 	return true;
 }
 
-/* Returns an entry with room for its blob, as yet in no chain and no queue. */
+/* Returns an entry with room for its data, as yet in no chain and no queue. */
 static dsa_pointer
 allocate_entry(PaimonCache *cache, size_t size, PmCachePriority priority)
 {

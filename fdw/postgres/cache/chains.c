@@ -48,7 +48,7 @@ paimon_cache_find(PaimonCache *cache, PmCacheKey key, PmCachePriority priority)
 		pg_atomic_fetch_add_u32(&entry->pins, 1);
 	LWLockRelease(stripe);
 
-	/* These are hints, so a race on them is harmless. */
+	/* These are hints, so they need no lock. */
 	if (entry != NULL)
 	{
 		entry->used_at = current_minute();

@@ -1,6 +1,6 @@
 /*
  * pins.c
- *		The blob store of base/cache.h, over the shared caches.
+ *		The cache of base/cache.h, over the shared caches.
  *
  * Every pin is recorded in a PmPins before anything can raise.  Those go with
  * their memory contexts, and a list of them all serves at exit.
@@ -153,7 +153,7 @@ pm_cache_room(PmCache number)
 
 bool
 pm_cache_find(PmPins *pins, PmCache number, PmCacheKey key,
-			  PmCachePriority priority, PmCacheEntry *blob)
+			  PmCachePriority priority, PmCacheEntry *found)
 {
 	PaimonCache *cache = enabled_cache(number);
 	PaimonEntry *entry;
@@ -168,14 +168,14 @@ pm_cache_find(PmPins *pins, PmCache number, PmCacheKey key,
 		cache->events[entry ? PAIMON_HIT : PAIMON_MISS]++;
 	if (entry == NULL)
 		return false;
-	*blob = record_pin(pins, cache, entry);
+	*found = record_pin(pins, cache, entry);
 	return true;
 }
 
 bool
 pm_cache_insert(PmPins *pins, PmCache number, PmCacheKey key,
 				PmCachePriority priority, const PmBytes *parts, int nparts,
-				PmCacheEntry *blob)
+				PmCacheEntry *found)
 {
 	PaimonCache	   *cache = enabled_cache(number);
 	PaimonInsertion insertion = {key,	 priority,	  parts,
@@ -190,19 +190,19 @@ pm_cache_insert(PmPins *pins, PmCache number, PmCacheKey key,
 		entry = paimon_cache_insert(cache, &insertion);
 	if (entry == NULL)
 		return false;
-	if (blob != NULL)
-		*blob = record_pin(pins, cache, entry);
+	if (found != NULL)
+		*found = record_pin(pins, cache, entry);
 	else
 		paimon_entry_unpin(entry);
 	return true;
 }
 
 void
-pm_cache_unpin(PmPins *pins, PmCacheEntry *blob)
+pm_cache_unpin(PmPins *pins, PmCacheEntry *found)
 {
-	if (blob->data != NULL)
-		unpin(pins, blob->pin);
-	*blob = (PmCacheEntry){0};
+	if (found->data != NULL)
+		unpin(pins, found->pin);
+	*found = (PmCacheEntry){0};
 }
 
 static int

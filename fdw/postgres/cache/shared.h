@@ -18,7 +18,7 @@
 #include "base/cache.h"
 
 /*
- * Raise this with any change to the structs below, or to the form of any blob
+ * Raise this with any change to the structs below, or to the form of any entry
  * or note.  After an upgrade, backends of two versions may run at once.
  */
 #define PAIMON_LAYOUT_VERSION 1
@@ -102,7 +102,7 @@ typedef struct PaimonTableStats
 {
 	Oid			database;
 	Oid			relid; /* InvalidOid in an unused place */
-	uint64		owner; /* of its blobs in the manifest cache */
+	uint64		owner; /* of its entries in the manifest cache */
 	int64		scans;
 	int64		requests;
 	int64		bytes;
@@ -166,13 +166,13 @@ extern void paimon_log_memory_limit(void);
 /* Adds this process's counts of events to the shared ones. */
 extern void paimon_flush_events(void);
 
-/* cache_area.c */
+/* area.c */
 extern void paimon_cache_initialize(PaimonSharedCache *shared, int tranche);
 
-/* The bytes that an entry is charged for a blob of this size. */
+/* The bytes that an entry is charged for data of this size. */
 extern int64 paimon_entry_cost(size_t size);
 
-/* cache_chains.c.  Returns a pinned entry, or NULL. */
+/* chains.c.  Returns a pinned entry, or NULL. */
 extern PaimonEntry *paimon_cache_find(PaimonCache *cache, PmCacheKey key,
 									  PmCachePriority priority);
 
@@ -215,7 +215,7 @@ extern void paimon_cache_sweep(PaimonCache *cache, PaimonEntryVisitor visit,
 /* Drops every entry, and gives the memory back to the system. */
 extern void paimon_cache_clear(PaimonCache *cache);
 
-/* blobs.c, claims.c and stats.c: what shared.c calls on an abort or at exit. */
+/* pins.c, claims.c and stats.c: what shared.c calls on an abort or at exit. */
 extern void paimon_drop_all_pins(void);
 extern void paimon_drop_all_claims(void);
 extern void paimon_stats_abort(void);

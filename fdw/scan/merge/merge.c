@@ -156,7 +156,7 @@ pm_merge_create(PmArena *arena, PmStream *streams, int count,
 	merge->layout = streams->split->bucket->layout;
 	merge->rules = &merge->layout->table->rules;
 	merge->combiner = combiner;
-	merge->in_key_order = streams->flow->spec->in_key_order;
+	merge->in_key_order = streams->context->spec->in_key_order;
 	merge->winners = winners;
 	merge->runs = pm_new_array(arena, PmRun, count);
 	merge->nruns = count;
@@ -278,7 +278,7 @@ combine_records(PmMerge *merge, int count)
 	const PmRun *newest = merge->tied.items[count - 1];
 	int64_t		 row = newest->stretch.first + newest->at;
 
-	if (newest->stream->flow->sample_share > 0 &&
+	if (newest->stream->context->sample_share > 0 &&
 		!pm_rows_overlap(&newest->stream->sample, row, row + 1))
 		return;
 	for (int i = 0; i < count; i++)

@@ -129,7 +129,7 @@ pm_run_load(PmRun *run, PmArena *arena)
 	const PmLayout *layout = layout_of(run);
 	PmColumnList	key = {layout->key.items, run->width};
 	bool			all_at_once = pm_input_is_row_oriented(stream->input) ||
-					   !stream->flow->spec->late_materialization;
+					   !stream->context->spec->late_materialization;
 
 	if (run->columns == NULL)
 		run->columns = pm_new_array(arena, PmVector, layout->ncolumns);
@@ -202,7 +202,7 @@ find_retractions(const PmRun *run, PmRows *out)
 const PmRows *
 pm_run_finish(PmRun *run)
 {
-	if (run->stream->flow->spec->in_key_order)
+	if (run->stream->context->spec->in_key_order)
 		run->rows.count = 0; /* they were copied as the merge passed them */
 	if (run->losers.count > 0)
 		pm_rows_subtract(&run->rows, &run->losers);

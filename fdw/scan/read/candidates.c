@@ -22,17 +22,17 @@
 static void
 choose_sample(PmStream *stream)
 {
-	const PmFlow *flow = stream->flow;
-	PmRowRange	  rows = stream->unit->rows;
-	PmCacheKey	  key =
-		pm_key_named((PmCacheKey){flow->sample_seed},
+	const PmStreamContext *context = stream->context;
+	PmRowRange			   rows = stream->unit->rows;
+	PmCacheKey			   key =
+		pm_key_named((PmCacheKey){context->sample_seed},
 					 pm_cstring_bytes(pm_input_path(stream->input)));
 
 	for (int64_t row = rows.first; row < rows.end; row += SAMPLE_STRETCH)
 	{
 		pm_check_interrupts();
 		if ((double) pm_key_numbered(key, row, 0).low <
-			flow->sample_share * 0x1p64)
+			context->sample_share * 0x1p64)
 			pm_rows_add(&stream->sample, row,
 						pm_min(row + SAMPLE_STRETCH, rows.end));
 	}
@@ -64,7 +64,7 @@ static void
 begin_stream(PmStream *stream, PmArena *parent)
 {
 	const PmBucket	  *bucket = stream->split->bucket;
-	const PmPredicate *narrow = stream->flow->narrow;
+	const PmPredicate *narrow = stream->context->narrow;
 	PmPlan			  *plan = stream->split->plan;
 	PmRowRange		   rows = stream->unit->rows;
 
@@ -84,7 +84,7 @@ begin_stream(PmStream *stream, PmArena *parent)
 		(narrow == NULL ||
 		 pm_unit_verdict(bucket, stream->unit, narrow) != PM_NO_ROW))
 		pm_rows_add(&stream->wanted, rows.first, rows.end);
-	if (stream->flow->sample_share > 0)
+	if (stream->context->sample_share > 0)
 		choose_sample(stream);
 }
 
@@ -116,7 +116,7 @@ close_if_empty(PmStream *stream)
 static void
 become_ready(PmStream *stream)
 {
-	const PmScanSpec *spec = stream->flow->spec;
+	const PmScanSpec *spec = stream->context->spec;
 
 	if (!stream->shadows)
 		pm_rows_unite(&stream->candidates, &stream->wanted);
@@ -150,7 +150,7 @@ pm_stream_prepare(PmStream *stream, PmArena *parent)
 			!prune_stream(stream, pm_input_prune))
 			return false;
 		if (!stream->split->is_later_piece)
-			stream->flow->spec->counters->files_read +=
+			stream->context->spec->counters->files_read +=
 				pm_input_files(stream->input);
 		if (!close_if_empty(stream))
 			become_ready(stream);
@@ -178,12 +178,13 @@ pm_stream_next_candidate(const PmStream *stream)
 static int64_t
 probe_pace(const PmStream *stream)
 {
-	const PmFlow *flow = stream->flow;
+	const PmStreamContext *context = stream->context;
 
-	if (flow->rows_wanted == 0 || (stream->is_eager && stream->filter == NULL))
-		return pm_min(pm_flow_pace(flow), HORIZON_ROWS);
-	return pm_min(pm_max(pm_max(flow->rows_wanted, FIRST_PROBE_ROWS),
-						 4 * flow->rows_examined),
+	if (context->rows_wanted == 0 ||
+		(stream->is_eager && stream->filter == NULL))
+		return pm_min(pm_stream_pace(context), HORIZON_ROWS);
+	return pm_min(pm_max(pm_max(context->rows_wanted, FIRST_PROBE_ROWS),
+						 4 * context->rows_examined),
 				  HORIZON_ROWS);
 }
 
@@ -258,12 +259,12 @@ pm_stream_undeleted(const PmStream *stream, PmRowRange range, PmRows *out)
 static void
 finish_deciding(PmStream *stream, int64_t end)
 {
-	stream->flow->rows_examined += end - pm_stream_next_candidate(stream);
+	stream->context->rows_examined += end - pm_stream_next_candidate(stream);
 	stream->decided = end;
 
 	/* This only saves work, so it does not matter if it has to wait. */
-	if (stream->flow->narrow != NULL)
-		pm_input_prune(stream->input, stream->flow->narrow, &stream->live);
+	if (stream->context->narrow != NULL)
+		pm_input_prune(stream->input, stream->context->narrow, &stream->live);
 }
 
 void

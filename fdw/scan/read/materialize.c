@@ -44,26 +44,26 @@ consume_live(PmStream *stream, int64_t end)
 }
 
 static void
-queue_window(PmStream *stream, int64_t first, PmSelection selection)
+queue_passed(PmStream *stream, int64_t first, PmSelection selection)
 {
 	size_t size = selection.count * sizeof(uint16_t);
 
 	/* The delivered are dropped when they are half of all. */
-	if (stream->next_window > 0 &&
-		stream->next_window >= pm_stream_queued(stream))
+	if (stream->next_passed > 0 &&
+		stream->next_passed >= pm_stream_queued(stream))
 	{
-		memmove(stream->windows.items,
-				stream->windows.items + stream->next_window,
+		memmove(stream->passed.items,
+				stream->passed.items + stream->next_passed,
 				pm_stream_queued(stream) * sizeof(PmPassedRows));
-		stream->windows.count -= stream->next_window;
+		stream->passed.count -= stream->next_passed;
 		stream->next_unreported =
-			pm_max(stream->next_unreported - stream->next_window, 0);
-		stream->next_window = 0;
+			pm_max(stream->next_unreported - stream->next_passed, 0);
+		stream->next_passed = 0;
 	}
 	if (selection.rows != NULL)
 		selection.rows =
 			memcpy(pm_alloc(stream->arena, size), selection.rows, size);
-	*PM_PUSH(stream->arena, stream->windows) = (PmPassedRows){first, selection};
+	*PM_PUSH(stream->arena, stream->passed) = (PmPassedRows){first, selection};
 	stream->queued_rows += selection.count;
 }
 
@@ -73,13 +73,13 @@ pm_stream_filter(PmStream *stream)
 	PmLayout   *layout = layout_of(stream);
 	int64_t		first = stream->live.items[stream->next_live].first;
 	PmRowRange	span = {first, first + PM_BATCH_ROWS};
-	int64_t		pace = pm_flow_pace(stream->flow);
+	int64_t		pace = pm_stream_pace(stream->context);
 	PmSelection selection;
 
 	if (stream->filter != NULL &&
 		!pm_input_load(stream->input, stream->probe, first, &span))
 		return false;
-	selection = select_live(stream, span, stream->flow->rows);
+	selection = select_live(stream, span, stream->context->rows);
 	if (stream->filter != NULL)
 	{
 		pm_input_view(stream->input, stream->filter->filtered, first, selection,
@@ -92,27 +92,27 @@ pm_stream_filter(PmStream *stream)
 		span.end = first + pm_selection_span(selection);
 	}
 	if (selection.count > 0)
-		queue_window(stream, first, selection);
+		queue_passed(stream, first, selection);
 	consume_live(stream, span.end);
 	return true;
 }
 
 static void
-add_window_rows(const PmPassedRows *window, PmRows *rows)
+add_passed_rows(const PmPassedRows *passed, PmRows *rows)
 {
-	const uint16_t *selected = window->selection.rows;
-	int				count = window->selection.count;
+	const uint16_t *selected = passed->selection.rows;
+	int				count = passed->selection.count;
 
 	if (selected == NULL)
-		pm_rows_add(rows, window->first, window->first + count);
+		pm_rows_add(rows, passed->first, passed->first + count);
 	for (int i = 0; selected != NULL && i < count;)
 	{
 		int last = pm_min(i + CLOSE_SURVIVORS, count - 1);
 
 		if (selected[last] - selected[i] > CLOSE_ROWS)
 			last = i;
-		pm_rows_add(rows, window->first + selected[i],
-					window->first + selected[last] + 1);
+		pm_rows_add(rows, passed->first + selected[i],
+					passed->first + selected[last] + 1);
 		i = pm_max(last, i + 1);
 	}
 }
@@ -120,31 +120,31 @@ add_window_rows(const PmPassedRows *window, PmRows *rows)
 void
 pm_stream_plan_payload(PmStream *stream)
 {
-	int first = pm_max(stream->next_unreported, stream->next_window);
+	int first = pm_max(stream->next_unreported, stream->next_passed);
 
-	if (stream->is_eager || first == stream->windows.count)
+	if (stream->is_eager || first == stream->passed.count)
 		return;
 	stream->spare.count = 0;
-	for (int i = first; i < stream->windows.count; i++)
-		add_window_rows(&stream->windows.items[i], &stream->spare);
+	for (int i = first; i < stream->passed.count; i++)
+		add_passed_rows(&stream->passed.items[i], &stream->spare);
 	if (pm_input_plan(stream->input, layout_of(stream)->outputs,
 					  &stream->spare))
-		stream->next_unreported = stream->windows.count;
+		stream->next_unreported = stream->passed.count;
 	pm_input_report(stream->input);
 }
 
 /*
- * The window's rows from number "from" on that lie in the span, counted from
+ * The selection's rows from number "from" on that lie in the span, counted from
  * its start.
  */
 static PmSelection
-cut_window(const PmPassedRows *window, int from, PmRowRange span,
+cut_passed(const PmPassedRows *passed, int from, PmRowRange span,
 		   uint16_t *room)
 {
-	const uint16_t *rows = window->selection.rows;
-	int				shift = (int) (span.first - window->first);
-	int				end = (int) (span.end - window->first);
-	int				to = window->selection.count;
+	const uint16_t *rows = passed->selection.rows;
+	int				shift = (int) (span.first - passed->first);
+	int				end = (int) (span.end - passed->first);
+	int				to = passed->selection.count;
 
 	if (rows == NULL)
 		return (PmSelection){pm_min(to, end) - from, NULL};
@@ -163,15 +163,15 @@ cut_window(const PmPassedRows *window, int from, PmRowRange span,
 bool
 pm_stream_deliver(PmStream *stream)
 {
-	PmLayout	 *layout = layout_of(stream);
-	PmFlow		 *flow = stream->flow;
-	PmPassedRows *window = &stream->windows.items[stream->next_window];
-	int64_t		  first =
-		window->first + pm_selected(window->selection, stream->delivered);
+	PmLayout		*layout = layout_of(stream);
+	PmStreamContext *context = stream->context;
+	PmPassedRows	*passed = &stream->passed.items[stream->next_passed];
+	int64_t			 first =
+		passed->first + pm_selected(passed->selection, stream->delivered);
 	bool is_dense =
-		window->selection.rows != NULL && window->selection.count > CLOSE_ROWS;
-	PmRowRange span = {is_dense ? window->first : first,
-					   window->first + PM_BATCH_ROWS};
+		passed->selection.rows != NULL && passed->selection.count > CLOSE_ROWS;
+	PmRowRange span = {is_dense ? passed->first : first,
+					   passed->first + PM_BATCH_ROWS};
 	PmSelection selection;
 
 	if (!pm_input_load(stream->input,
@@ -180,32 +180,32 @@ pm_stream_deliver(PmStream *stream)
 						   : layout->outputs,
 					   first, &span))
 		return false;
-	selection = cut_window(window, stream->delivered, span, flow->rows);
+	selection = cut_passed(passed, stream->delivered, span, context->rows);
 	pm_input_view(stream->input, layout->outputs, span.first, selection,
 				  layout->scratch, layout->vectors);
-	flow->batch =
-		(PmBatch){selection, layout->vectors, pm_input_path(stream->input)};
+	context->batch = (PmBatch){selection, layout->vectors,
+							   pm_input_path(stream->input), span.first};
 
 	stream->queued_rows -= selection.count;
 	stream->delivered += selection.count;
-	if (stream->delivered == window->selection.count)
+	if (stream->delivered == passed->selection.count)
 	{
 		pm_free(stream->last_rows);
-		stream->last_rows = (uint16_t *) window->selection.rows;
-		stream->next_window++;
+		stream->last_rows = (uint16_t *) passed->selection.rows;
+		stream->next_passed++;
 		stream->delivered = 0;
 	}
 	return true;
 }
 
 /*
- * Probe pages past the last window hold no survivor, and need not wait for it.
+ * Probe pages past the last selection hold no survivor, and need not wait for
+ * it.
  */
 static void
 release_probe_pages(PmStream *stream, int64_t unfiltered)
 {
-	const PmPassedRows *last =
-		&stream->windows.items[stream->windows.count - 1];
+	const PmPassedRows *last = &stream->passed.items[stream->passed.count - 1];
 	int64_t survivors_end = last->first + pm_selection_span(last->selection);
 
 	for (int i = 0; i < stream->probe.count; i++)
@@ -229,7 +229,7 @@ pm_stream_release(PmStream *stream)
 
 	if (pm_stream_queued(stream) > 0)
 	{
-		const PmPassedRows *next = &stream->windows.items[stream->next_window];
+		const PmPassedRows *next = &stream->passed.items[stream->next_passed];
 
 		pm_input_release(stream->input,
 						 next->first +

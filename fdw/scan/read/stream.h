@@ -5,8 +5,8 @@
  *	candidates	what statistics and indexes could not rule out
  *	live		of those, what the deletion vector, the key search and the merge
  *				left: the file's winning positions
- *	windows		of those, what passed the filter
- *	batches		windows with their output columns, cut at page boundaries
+ *	passed		of those, what passed the filter
+ *	batches		those rows with their output columns, cut at page boundaries
  *
  * Each step may run ahead of the next, and reports the byte ranges that the
  * next will need as soon as it knows them.  None blocks.
@@ -18,7 +18,7 @@
 #include "scan/read/input.h"
 
 /* What the streams of a scan share. */
-typedef struct PmFlow
+typedef struct PmStreamContext
 {
 	const PmScanSpec *spec;
 	bool has_waited; /* the store is slow enough to look far ahead */
@@ -34,7 +34,7 @@ typedef struct PmFlow
 
 	PmBatch	 batch;
 	uint16_t rows[PM_SELECTION_ROOM];
-} PmFlow;
+} PmStreamContext;
 
 /* Rows that passed, within PM_BATCH_ROWS of the first. */
 typedef struct PmPassedRows
@@ -55,12 +55,12 @@ typedef enum PmStreamState
 typedef struct PmStream
 {
 	/* Set by the creator. */
-	PmFlow		  *flow;
-	const PmSplit *split;
-	const PmUnit  *unit;
-	PmColumnList   keyed;	/* what the key search and the merge read */
-	bool		   shadows; /* its unwanted rows may hide or join older ones */
-	const PmRows  *winners; /* of an earlier merge, or NULL */
+	PmStreamContext *context;
+	const PmSplit	*split;
+	const PmUnit	*unit;
+	PmColumnList	 keyed; /* what the key search and the merge read */
+	bool		  shadows;	/* its unwanted rows may hide or join older ones */
+	const PmRows *winners;	/* of an earlier merge, or NULL */
 
 	PmStreamState state;
 	PmArena		 *arena;
@@ -79,13 +79,14 @@ typedef struct PmStream
 	PmRows live;
 	int	   next_live;
 
-	PM_ARRAY(PmPassedRows) windows;
-	int					   next_window;
+	PM_ARRAY(PmPassedRows) passed;
+	int					   next_passed;
 	int					   next_unreported;
-	int					   delivered; /* of the next window's rows */
-	uint16_t *last_rows; /* of the last window, which the batch may point to */
-	int64_t	  queued_rows; /* in windows, and not delivered */
-	PmRows	  spare;
+	int					   delivered; /* of the next selection's rows */
+	uint16_t
+		   *last_rows; /* of the last selection, which the batch may point to */
+	int64_t queued_rows; /* in selections, and not delivered */
+	PmRows	spare;
 } PmStream;
 
 /* Opens the files and finds the candidates.  May leave the stream closed. */
@@ -107,14 +108,15 @@ extern void pm_stream_decide(PmStream *stream, const PmRows *live, int64_t end);
 /* Decides on some more rows of a stream that has no key to search or merge. */
 extern void pm_stream_feed(PmStream *stream);
 
-/* Filters live rows into a window.  Returns false if it has to wait. */
+/* Filters live rows into a selection.  Returns false if it has to wait. */
 extern bool pm_stream_filter(PmStream *stream);
 
-/* Reports the payload's ranges for the windows made since the last call. */
+/* Reports the payload's ranges for the selections made since the last call. */
 extern void pm_stream_plan_payload(PmStream *stream);
 
 /*
- * Makes the flow's batch of the next window.  Returns false if it has to wait.
+ * Makes the context's batch of the next selection.  Returns false if it has to
+ * wait.
  */
 extern bool pm_stream_deliver(PmStream *stream);
 
@@ -130,17 +132,17 @@ pm_stream_has_live(const PmStream *stream)
 static inline int
 pm_stream_queued(const PmStream *stream)
 {
-	return stream->windows.count - stream->next_window;
+	return stream->passed.count - stream->next_passed;
 }
 
 /* How many rows it is worth finding ahead of the caller. */
 static inline int64_t
-pm_flow_pace(const PmFlow *flow)
+pm_stream_pace(const PmStreamContext *context)
 {
-	if (flow->rows_wanted == 0)
+	if (context->rows_wanted == 0)
 		return INT64_MAX;
-	return pm_max(flow->rows_wanted - flow->rows_delivered,
-				  flow->rows_delivered);
+	return pm_max(context->rows_wanted - context->rows_delivered,
+				  context->rows_delivered);
 }
 
 #endif

@@ -11,25 +11,25 @@
 #define FILES_AHEAD 32
 
 /*
- * How far the probe may lead the caller, in windows and in decoded pages.  On a
- * local disk a short lead keeps the pages in the CPU's cache.  On a slow store
- * a long one gets the payload requested in few round trips.
+ * How far the probe may lead the caller, in selections and in decoded pages. On
+ * a local disk a short lead keeps the pages in the CPU's cache.  On a slow
+ * store a long one gets the payload requested in few round trips.
  */
-#define LOCAL_LEAD_WINDOWS	64
-#define LOCAL_LEAD_BYTES	(4 * PM_MB)
-#define REMOTE_LEAD_WINDOWS 2048
-#define REMOTE_LEAD_BYTES	(64 * PM_MB)
+#define LOCAL_LEAD_SELECTIONS  64
+#define LOCAL_LEAD_BYTES	   (4 * PM_MB)
+#define REMOTE_LEAD_SELECTIONS 2048
+#define REMOTE_LEAD_BYTES	   (64 * PM_MB)
 
 struct PmTask
 {
-	PmArena		  *arena;
-	PmFlow		  *flow;
-	const PmSplit *split;
-	PmStream	  *streams;
-	int			   first_open; /* those before it are closed */
-	int			   reached;	   /* streams up to this one have been needed */
-	bool		   is_checked; /* for a row that might pass */
-	bool		   is_decided; /* every row is */
+	PmArena			*arena;
+	PmStreamContext *context;
+	const PmSplit	*split;
+	PmStream		*streams;
+	int				 first_open; /* those before it are closed */
+	int				 reached;	 /* streams up to this one have been needed */
+	bool			 is_checked; /* for a row that might pass */
+	bool			 is_decided; /* every row is */
 
 	PmMerge	   *merge; /* NULL if no key is read */
 	PmCombiner *combiner;
@@ -38,7 +38,7 @@ struct PmTask
 
 	PmStream *filtering; /* the one stream that may have live rows */
 	PmStream *delivered; /* the last batch is its, or NULL */
-	int		  queued_windows;
+	int		  queued_selections;
 	int64_t	  queued_rows;
 };
 
@@ -90,22 +90,22 @@ reads_keys(const PmSplit *split)
 }
 
 PmTask *
-pm_task_begin(PmFlow *flow, const PmSplit *split)
+pm_task_begin(PmStreamContext *context, const PmSplit *split)
 {
 	const PmBucket *bucket = split->bucket;
 	PmArena *arena = pm_arena_create(bucket->lease->arena, "paimon split");
 	PmTask	*task = pm_new(arena, PmTask);
 
 	task->arena = arena;
-	task->flow = flow;
+	task->context = context;
 	task->split = split;
 	task->streams = pm_new_array(arena, PmStream, split->nunits);
 	for (int i = 0; i < split->nunits; i++)
-		task->streams[i] = (PmStream){flow, split, &split->units[i]};
+		task->streams[i] = (PmStream){context, split, &split->units[i]};
 	if (split->nunits > 1 && !split->is_later_piece)
-		flow->spec->counters->runs_merged += count_runs(split);
+		context->spec->counters->runs_merged += count_runs(split);
 
-	if (flow->spec->in_key_order ||
+	if (context->spec->in_key_order ||
 		(split->nunits > 1 && bucket->layout->engine != NULL))
 		task->combiner = pm_combiner_create(arena, bucket->layout, split->plan);
 	if (task->combiner != NULL ||
@@ -140,11 +140,11 @@ pm_task_files(const PmTask *task)
 static int
 horizon(const PmTask *task)
 {
-	const PmFlow *flow = task->flow;
-	bool		  is_frugal = flow->rows_wanted > 0 && task->merge == NULL;
+	const PmStreamContext *context = task->context;
+	bool is_frugal = context->rows_wanted > 0 && task->merge == NULL;
 
 	return pm_min(task->split->nunits,
-				  task->reached + (is_frugal || !flow->spec->io.prefetch
+				  task->reached + (is_frugal || !context->spec->io.prefetch
 									   ? 1
 									   : FILES_AHEAD));
 }
@@ -198,18 +198,19 @@ open_streams(PmTask *task)
 static bool
 may_lead_further(const PmTask *task)
 {
-	const PmFlow *flow = task->flow;
+	const PmStreamContext *context = task->context;
 	int64_t held = pm_read_context_held(task->split->bucket->layout->reads);
 
-	if (task->queued_windows == 0)
+	if (task->queued_selections == 0)
 		return true;
-	if (task->queued_rows >= pm_flow_pace(flow) ||
+	if (task->queued_rows >= pm_stream_pace(context) ||
 		(task->filtering != NULL && task->filtering->is_eager))
 		return false;
-	if (flow->has_waited)
-		return task->queued_windows < REMOTE_LEAD_WINDOWS &&
+	if (context->has_waited)
+		return task->queued_selections < REMOTE_LEAD_SELECTIONS &&
 			   held < REMOTE_LEAD_BYTES;
-	return task->queued_windows < LOCAL_LEAD_WINDOWS && held < LOCAL_LEAD_BYTES;
+	return task->queued_selections < LOCAL_LEAD_SELECTIONS &&
+		   held < LOCAL_LEAD_BYTES;
 }
 
 static void
@@ -267,12 +268,12 @@ decide_by_position(PmTask *task)
 static bool
 filter_some(PmTask *task, PmStream *stream)
 {
-	int		windows = pm_stream_queued(stream);
+	int		selections = pm_stream_queued(stream);
 	int64_t rows = stream->queued_rows;
 
 	if (!pm_stream_filter(stream))
 		return false;
-	task->queued_windows += pm_stream_queued(stream) - windows;
+	task->queued_selections += pm_stream_queued(stream) - selections;
 	task->queued_rows += stream->queued_rows - rows;
 	return true;
 }
@@ -281,7 +282,7 @@ filter_some(PmTask *task, PmStream *stream)
 static void
 probe(PmTask *task)
 {
-	if (!task->is_checked || task->flow->has_waited)
+	if (!task->is_checked || task->context->has_waited)
 		open_streams(task);
 	while (!task->is_decided && may_lead_further(task))
 	{
@@ -314,12 +315,12 @@ pm_task_look_ahead(PmTask *task)
 static bool
 deliver_from(PmTask *task, PmStream *stream)
 {
-	int windows = pm_stream_queued(stream);
+	int selections = pm_stream_queued(stream);
 
-	if (windows == 0 || !pm_stream_deliver(stream))
+	if (selections == 0 || !pm_stream_deliver(stream))
 		return false;
-	task->queued_windows -= windows - pm_stream_queued(stream);
-	task->queued_rows -= task->flow->batch.selection.count;
+	task->queued_selections -= selections - pm_stream_queued(stream);
+	task->queued_rows -= task->context->batch.selection.count;
 	task->delivered = stream;
 	return true;
 }
@@ -331,7 +332,7 @@ deliver(PmTask *task)
 		   task->streams[task->first_open].state == PM_STREAM_CLOSED)
 		task->first_open++;
 	for (int i = task->first_open, end = horizon(task);
-		 i < end && task->queued_windows > 0; i++)
+		 i < end && task->queued_selections > 0; i++)
 		if (deliver_from(task, &task->streams[i]))
 			return true;
 	return false;
@@ -348,16 +349,16 @@ pm_task_step(PmTask *task)
 		pm_stream_release(last);
 	do
 	{
-		if (task->queued_windows == 0 || task->flow->has_waited)
+		if (task->queued_selections == 0 || task->context->has_waited)
 			probe(task);
 		if (deliver(task))
 			return PM_TASK_BATCH;
 		was_full =
 			task->combiner != NULL && pm_combiner_is_full(task->combiner);
 		if ((was_full || (task->combiner != NULL && task->is_decided)) &&
-			pm_combiner_take(task->combiner, &task->flow->batch))
+			pm_combiner_take(task->combiner, &task->context->batch))
 			return PM_TASK_BATCH;
 	} while (was_full);
-	return task->is_decided && task->queued_windows == 0 ? PM_TASK_DONE
-														 : PM_TASK_WAITING;
+	return task->is_decided && task->queued_selections == 0 ? PM_TASK_DONE
+															: PM_TASK_WAITING;
 }

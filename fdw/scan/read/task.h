@@ -11,13 +11,13 @@ typedef struct PmTask PmTask;
 
 typedef enum PmTaskStep
 {
-	PM_TASK_BATCH, /* in the flow */
+	PM_TASK_BATCH, /* in the context */
 	PM_TASK_WAITING,
 	PM_TASK_DONE
 } PmTaskStep;
 
 /* Does no I/O.  The task takes over the caller's hold on the bucket's lease. */
-extern PmTask *pm_task_begin(PmFlow *flow, const PmSplit *split);
+extern PmTask *pm_task_begin(PmStreamContext *context, const PmSplit *split);
 extern void	   pm_task_end(PmTask *task);
 
 /* Works towards its next batch.  The last one is no longer good. */
