@@ -89,10 +89,11 @@ struct PmReader
 
 struct PmColumn
 {
-	PmReader	 *reader;
-	const PmType *type;
-	const char	 *name;	 /* the last of its path, for messages */
-	void		 *state; /* the format's */
+	PmReader	   *reader;
+	const PmFormat *format; /* whose methods give its pages */
+	const PmType   *type;
+	const char	   *name;  /* the last of its path, for messages */
+	void		   *state; /* the format's */
 
 	/* The rest is private to reader.c and pages.c. */
 	PmCacheKey					  key;

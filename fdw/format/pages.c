@@ -181,7 +181,7 @@ pm_column_dictionary(PmColumn *column, int dictionary, int64_t until)
 	if (held != NULL)
 		return &held->page.vector;
 	held = take_spare_page(reader->context, pm_type_storage(column->type));
-	if (!reader->format->decode_dictionary(column, dictionary, &held->builder))
+	if (!column->format->decode_dictionary(column, dictionary, &held->builder))
 	{
 		recycle_page(reader->context, held);
 		return NULL;
@@ -260,7 +260,7 @@ hold_page(PmColumn *column, PmHeldPage *held, const PmExtent *extent)
 static bool
 locate(PmColumn *column, int64_t row, PmExtent *extent)
 {
-	if (!column->reader->format->locate(column, row, extent))
+	if (!column->format->locate(column, row, extent))
 		return false;
 	if (extent->first_row == extent->end_row)
 		return true;
@@ -292,7 +292,7 @@ load_page(PmColumn *column, int64_t row)
 	if (held == NULL)
 	{
 		held = take_spare_page(reader->context, pm_type_storage(column->type));
-		if (!reader->format->decode(column, &extent, &held->builder,
+		if (!column->format->decode(column, &extent, &held->builder,
 									&held->dictionary))
 		{
 			recycle_page(reader->context, held);
@@ -334,7 +334,7 @@ plan_page(PmColumn *column, int64_t row)
 	pm_check(extent.end_row > row, "it ends before its last row");
 	cached = find_cached(column, DATA_PAGE, extent.first_row);
 	if (cached == NULL || hold_page(column, cached, &extent) == NULL)
-		column->reader->format->ranges(column, &extent);
+		column->format->ranges(column, &extent);
 	return extent.end_row;
 }
 
@@ -344,7 +344,7 @@ pm_column_plan(PmColumn *column, const PmRows *rows)
 	PmFileScope scope;
 	int64_t		row = 0;
 
-	if (column->reader->format->ranges == NULL)
+	if (column->format->ranges == NULL)
 		return true;
 	pm_scope_enter(&scope, pm_file_path(column->reader->file));
 	for (int at = 0; row >= 0 && at < rows->count; at = pm_rows_find(rows, row))

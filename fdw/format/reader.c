@@ -166,6 +166,7 @@ pm_reader_column(PmReader *reader, const char *const *path, int depth,
 	bool		exists;
 
 	column->reader = reader;
+	column->format = reader->format;
 	column->type = type;
 	column->name = path[depth - 1];
 	column->key = key_of_type(reader->key, type);
