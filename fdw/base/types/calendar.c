@@ -13,6 +13,9 @@
 #define DAYS_BEFORE_1970 719468 /* from 0000-03-01 */
 #define SECONDS_PER_DAY	 86400
 
+#define JULIAN_DAYS_PER_ERA		1461 /* of 4 years */
+#define JULIAN_DAYS_BEFORE_1970 719470
+
 static int
 days_before_year(int year_of_era)
 {
@@ -26,18 +29,24 @@ days_before_month(int months_since_march)
 	return (153 * months_since_march + 2) / 5;
 }
 
+static PmDate
+date_in_year(int64_t year, int days_since_march)
+{
+	int month = (5 * days_since_march + 2) / 153;
+
+	return (PmDate){.year = year + (month >= 10),
+					.month = (month + 2) % 12 + 1,
+					.day = days_since_march - days_before_month(month) + 1};
+}
+
 PmDate
 pm_date_from_days(int64_t days)
 {
 	int64_t era = pm_floor_div(days + DAYS_BEFORE_1970, DAYS_PER_ERA);
 	int		day = (int) (days + DAYS_BEFORE_1970 - era * DAYS_PER_ERA);
 	int		year = (day - day / 1460 + day / 36524 - day / 146096) / 365;
-	int		day_of_year = day - days_before_year(year);
-	int		month = (5 * day_of_year + 2) / 153;
 
-	return (PmDate){.year = era * 400 + year + (month >= 10),
-					.month = (month + 2) % 12 + 1,
-					.day = day_of_year - days_before_month(month) + 1};
+	return date_in_year(era * 400 + year, day - days_before_year(year));
 }
 
 int64_t
@@ -49,6 +58,32 @@ pm_days_from_date(PmDate date)
 	return era * DAYS_PER_ERA + days_before_year((int) (year - era * 400)) +
 		   days_before_month((date.month + 9) % 12) + date.day - 1 -
 		   DAYS_BEFORE_1970;
+}
+
+PmDate
+pm_hybrid_date_from_days(int64_t days)
+{
+	int64_t day = days + JULIAN_DAYS_BEFORE_1970;
+	int64_t year = pm_floor_div(4 * day + 3, JULIAN_DAYS_PER_ERA);
+
+	if (days >= PM_GREGORIAN_CUTOVER)
+		return pm_date_from_days(days);
+	return date_in_year(
+		year, (int) (day - pm_floor_div(year * JULIAN_DAYS_PER_ERA, 4)));
+}
+
+/* The ten days that the cutover skipped count as Julian ones, as in Java. */
+int64_t
+pm_days_from_hybrid_date(PmDate date)
+{
+	int64_t gregorian = pm_days_from_date(date);
+	int64_t year = date.year - (date.month <= 2);
+
+	if (gregorian >= PM_GREGORIAN_CUTOVER)
+		return gregorian;
+	return pm_floor_div(year * JULIAN_DAYS_PER_ERA, 4) +
+		   days_before_month((date.month + 9) % 12) + date.day - 1 -
+		   JULIAN_DAYS_BEFORE_1970;
 }
 
 bool

@@ -278,8 +278,8 @@ seconds_to_timestamp(PmCast *cast, const PmValue *value)
 	return pm_number_value(pm_timestamp_stored(cast->to, nanos));
 }
 
-static PmValue
-apply_cast(PmCast *cast, const PmValue *value)
+PmValue
+pm_cast_apply(PmCast *cast, const PmValue *value)
 {
 	if (cast == NULL || value->is_null)
 		return *value;
@@ -290,7 +290,7 @@ apply_cast(PmCast *cast, const PmValue *value)
 static void
 pack_field(PmCast *cast, int field, const PmValue *old_value)
 {
-	PmValue value = apply_cast(cast->sources[field].cast, old_value);
+	PmValue value = pm_cast_apply(cast->sources[field].cast, old_value);
 
 	pm_pack(&cast->buffer, pm_type_storage(cast->to->fields[field].type),
 			&value);
@@ -467,7 +467,7 @@ pm_cast_create(PmArena *arena, const PmType *from, const PmType *to,
 void
 pm_cast_value(PmCast *cast, const PmValue *value, PmBuilder *out)
 {
-	PmValue result = apply_cast(cast, value);
+	PmValue result = pm_cast_apply(cast, value);
 
 	pm_builder_add(out, &result);
 }

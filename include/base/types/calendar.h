@@ -25,6 +25,12 @@ extern int64_t pm_days_from_date(PmDate date);
 /* Does the calendar have that month and day? */
 extern bool pm_date_exists(PmDate date);
 
+/* The same in Java's old calendar, which is Julian before 1582-10-15. */
+#define PM_GREGORIAN_CUTOVER (-141427)
+
+extern PmDate  pm_hybrid_date_from_days(int64_t days);
+extern int64_t pm_days_from_hybrid_date(PmDate date);
+
 /* A timestamp of either storage, as nanoseconds since 1970. */
 static inline PmInt128
 pm_timestamp_nanos(const PmType *type, PmInt128 stored)

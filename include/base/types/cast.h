@@ -19,6 +19,9 @@ typedef struct PmCast PmCast;
 extern PmCast *pm_cast_create(PmArena *arena, const PmType *from,
 							  const PmType *to, const char *zone);
 
+/* Casts one value; a NULL cast keeps it.  Bytes last until the next call. */
+extern PmValue pm_cast_apply(PmCast *cast, const PmValue *value);
+
 /* Appends the cast of one value to a builder of the new type's storage. */
 extern void pm_cast_value(PmCast *cast, const PmValue *value, PmBuilder *out);
 
