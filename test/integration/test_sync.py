@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -219,3 +219,45 @@ def test_time_travel_in_the_session_changes_nothing(lake: Lake, db: Session) -> 
     lake.attach()
     db.execute("SET paimon_fdw.as_of = '2999-01-01'")
     assert lake.sync("drop_missing => true") == []
+
+
+@pytest.fixture
+def other(db: Session) -> Iterator[str]:
+    """A role that may import into `public`."""
+    role = f"other_{db.info.dbname}"
+    db.execute(f"CREATE ROLE {role}; GRANT ALL ON SCHEMA public TO {role}")
+    yield role
+    db.execute(f"RESET ROLE; DROP OWNED BY {role} CASCADE; DROP ROLE {role}")
+
+
+def import_as(lake: Lake, role: str, table: str, **options: object) -> None:
+    lake.db.execute(f"GRANT USAGE ON FOREIGN SERVER copy TO {role}; SET ROLE {role}")
+    lake.db.attach("shop", table, server="copy", **options)
+    lake.db.execute("RESET ROLE")
+
+
+def test_no_options_are_taken_from_another_roles_table(lake: Lake, db: Session, other: str) -> None:
+    import_as(lake, other, "customers", shard="1/2")
+    lake.add_table("second")
+    assert lake.sync() == [("second", None, "skip", f"only role {other} adds tables with the options of its import")]
+
+    db.attach("shop", "second", server="copy", max_staleness="1h")
+    lake.add_table("third")
+    assert lake.sync() == [("third", None, "add", None)]
+    options = db.value("SELECT ftoptions FROM pg_foreign_table WHERE ftrelid = 'third'::regclass")
+    assert "max_staleness=1h" in options and "shard=1/2" not in options
+
+
+def test_another_roles_code_does_not_run_as_the_caller(lake: Lake, db: Session, other: str) -> None:
+    """Retyping a column checks the constraints of the table's children again."""
+    lake.add("score", "INT", 20)
+    import_as(lake, other, "customers")
+    db.execute(f"""SET ROLE {other};
+        CREATE FUNCTION tell(bigint) RETURNS boolean LANGUAGE plpgsql
+            AS $$ BEGIN RAISE WARNING '%', current_user; RETURN true; END $$;
+        CREATE TABLE child (CHECK (tell(score))) INHERITS (customers); INSERT INTO child (id) VALUES (1); RESET ROLE""")
+    roles: list[str | None] = []
+    db.add_notice_handler(lambda notice: roles.append(notice.message_primary))
+    lake.retype("score", "BIGINT")
+    assert lake.sync() == [("customers", "score", "retype", "integer to bigint")]
+    assert roles == [other] and db.value("SELECT current_user") == "postgres"

@@ -2,8 +2,11 @@
  * sync.c
  *		paimon_sync(): which tables to change, add and drop, and the report.
  *
- * Every change is an ordinary command, run as the current user.  Each table has
- * a subtransaction, so that one that cannot be changed stops no other.
+ * Every change is an ordinary command.  Each table has a subtransaction, so that
+ * one that cannot be changed stops no other.
+ *
+ * A table's options say where to read, and its owner chose them, so they are
+ * only ever used with that owner's privileges and user mapping.
  */
 #include "postgres.h"
 
@@ -34,6 +37,7 @@
 
 #include "postgres/commands/browse.h"
 #include "postgres/host.h"
+#include "postgres/commands/owner.h"
 #include "postgres/commands/sync.h"
 
 PG_FUNCTION_INFO_V1(paimon_sync);
@@ -43,6 +47,7 @@ typedef struct Job
 	PaimonSync	  sync;
 	PaimonImport *import;
 	bool		 *is_declared; /* by number among the import's tables */
+	Oid			  untrusted_model; /* whose options new tables must not get */
 
 	/* The foreign table in hand, or the number of the one to create. */
 	Oid relid;
@@ -216,22 +221,46 @@ find_tables(Oid serverid, const char *database, const char *schema)
 	return relids;
 }
 
-/* The options that the import handed down, as its oldest table has them. */
-static List *
-recall_import_options(List *relids)
+/* Could the role do for itself whatever the caller can do for it? */
+static bool
+is_trusted(Oid role)
 {
-	List	 *given = NIL;
-	List	 *options = NIL;
+	return has_privs_of_role(role, GetUserId());
+}
+
+/*
+ * The imported table that shows how the import was made: the oldest of a
+ * trusted owner, or else the oldest that the caller may sync.
+ */
+static Oid
+find_model(List *relids)
+{
+	Oid		  model = InvalidOid;
 	ListCell *cell;
 
 	foreach(cell, relids)
 	{
-		List *own = GetForeignTable(lfirst_oid(cell))->options;
+		Oid relid = lfirst_oid(cell);
 
-		if (options == NIL && option_value(own, "schema_id") != NULL)
-			options = own;
+		if (option_value(GetForeignTable(relid)->options, "schema_id") == NULL ||
+			!paimon_owns_relation(relid, GetUserId()))
+			continue;
+		if (is_trusted(paimon_relation_owner(relid)))
+			return relid;
+		if (!OidIsValid(model))
+			model = relid;
 	}
-	foreach(cell, options)
+	return model;
+}
+
+/* The options that the import handed down to a table. */
+static List *
+recall_import_options(Oid relid)
+{
+	List	 *given = NIL;
+	ListCell *cell;
+
+	foreach(cell, GetForeignTable(relid)->options)
 	{
 		char *name = lfirst_node(DefElem, cell)->defname;
 		char *value = pstrdup(defGetString(lfirst_node(DefElem, cell)));
@@ -244,6 +273,27 @@ recall_import_options(List *relids)
 							makeDefElem(name, (Node *) makeString(value), -1));
 	}
 	return given;
+}
+
+/* Lists the database as the import did, and as the role that would answer for it. */
+static void
+begin_import(Job *job, Oid serverid, const char *database, const char *schema,
+			 Oid model)
+{
+	List *given = OidIsValid(model) ? recall_import_options(model) : NIL;
+	Oid	  role = GetUserId();
+	PaimonCaller caller;
+
+	if (given != NIL && !is_trusted(paimon_relation_owner(model)))
+	{
+		job->untrusted_model = model;
+		role = paimon_relation_owner(model);
+	}
+	caller = paimon_act_as(role);
+	job->import = paimon_import_begin(serverid, database, schema, given);
+	paimon_resume_caller(caller);
+	job->import->dry_run = job->sync.dry_run;
+	job->is_declared = palloc0(job->import->tables.count);
 }
 
 /* Is it a table of the database as listed, rather than of some other folder? */
@@ -289,7 +339,9 @@ sync_declared_table(void *argument)
 {
 	Job			   *job = argument;
 	const PmNames  *tables = &job->import->tables;
-	PaimonOptions  *options = paimon_declared_options(job->relid, GetUserId());
+	Oid				owner = paimon_relation_owner(job->relid);
+	PaimonOptions  *options = paimon_declared_options(job->relid, owner);
+	PaimonCaller	caller;
 	PmTableRequest *request = &options->request;
 	bool			is_missing = belongs_to_listing(job->import, request);
 
@@ -306,10 +358,12 @@ sync_declared_table(void *argument)
 					   job->sync.table_name);
 
 	request->max_staleness_ms = 0;
+	caller = paimon_act_as(owner);
 	if (is_missing)
 		sync_missing_table(job, options);
 	else
 		paimon_sync_columns(&job->sync, job->relid, options);
+	paimon_resume_caller(caller);
 }
 
 static void
@@ -321,6 +375,12 @@ sync_new_table(void *argument)
 	if (OidIsValid(get_relname_relid(
 			sync->table_name, get_namespace_oid(job->import->schema, false))))
 		paimon_sync_report(sync, NULL, "skip", "another relation has its name");
+	else if (OidIsValid(job->untrusted_model))
+		paimon_sync_report(
+			sync, NULL, "skip",
+			psprintf("only role %s adds tables with the options of its import",
+					 GetUserNameFromId(
+						 paimon_relation_owner(job->untrusted_model), false)));
 	else if (paimon_import_table(job->import, job->number))
 		paimon_sync_report(sync, NULL, "add", NULL);
 	else
@@ -372,15 +432,12 @@ paimon_sync(PG_FUNCTION_ARGS)
 	const char *schema = text_to_cstring(PG_GETARG_TEXT_PP(2));
 	bool		add_tables = PG_GETARG_BOOL(5);
 	List	   *relids = find_tables(serverid, database, schema);
-	Job			job = {.sync = {.dry_run = PG_GETARG_BOOL(3),
+	Job			job = {.sync = {.caller = GetUserId(), .dry_run = PG_GETARG_BOOL(3),
 								.drop_missing = PG_GETARG_BOOL(4)}};
 	ListCell   *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	job.import = paimon_import_begin(serverid, database, schema,
-									 recall_import_options(relids));
-	job.import->dry_run = job.sync.dry_run;
-	job.is_declared = palloc0(job.import->tables.count);
+	begin_import(&job, serverid, database, schema, find_model(relids));
 
 	foreach(cell, relids)
 	{

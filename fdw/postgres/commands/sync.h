@@ -9,6 +9,7 @@
 
 typedef struct PaimonSync
 {
+	Oid	 caller; /* a table is changed as its owner, who may be another */
 	bool dry_run;
 	bool drop_missing;
 

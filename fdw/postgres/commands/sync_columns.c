@@ -451,8 +451,8 @@ sync_view(const Table *table, bool has_grown)
 	bool		is_missing = OidIsValid(schema) &&
 					  !OidIsValid(get_relname_relid(sync->table_name, schema));
 
-	/* A view would lend our user mapping to a table that another can alter. */
-	if (is_missing && table->owner != GetUserId())
+	/* A view would lend the owner's user mapping to whoever may read it. */
+	if (is_missing && table->owner != sync->caller)
 	{
 		paimon_sync_report(sync, NULL, "skip",
 						   psprintf("view %s: only the table's owner makes it",
