@@ -1,5 +1,5 @@
 /*
- * sync_columns.c
+ * columns.c
  *		Brings the columns of one foreign table in step with Paimon's schema.
  *
  * A foreign table reads by name, but only a field's id tells that it was
@@ -22,7 +22,7 @@
 
 #include "postgres/types/datum.h"
 #include "postgres/host.h"
-#include "postgres/commands/sync.h"
+#include "postgres/sync/sync.h"
 
 typedef struct Column
 {

@@ -2,8 +2,8 @@
  * sync.h
  *		Brings the foreign tables of a schema in step with a Paimon database.
  */
-#ifndef PAIMON_COMMANDS_SYNC_H
-#define PAIMON_COMMANDS_SYNC_H
+#ifndef PAIMON_SYNC_H
+#define PAIMON_SYNC_H
 
 #include "postgres/commands/import.h"
 

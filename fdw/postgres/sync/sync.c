@@ -38,7 +38,7 @@
 #include "postgres/commands/browse.h"
 #include "postgres/host.h"
 #include "postgres/commands/owner.h"
-#include "postgres/commands/sync.h"
+#include "postgres/sync/sync.h"
 
 PG_FUNCTION_INFO_V1(paimon_sync);
 
