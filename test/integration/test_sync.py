@@ -261,3 +261,97 @@ def test_another_roles_code_does_not_run_as_the_caller(lake: Lake, db: Session, 
     lake.retype("score", "BIGINT")
     assert lake.sync() == [("customers", "score", "retype", "integer to bigint")]
     assert roles == [other] and db.value("SELECT current_user") == "postgres"
+
+
+def test_a_type_widens_under_the_imports_own_view(lake: Lake, db: Session) -> None:
+    lake.add("score", "INT", 20, description="Out of ten")
+    lake.add("price", "DECIMAL(5, 1)", 21)
+    lake.attach(views="reports", collation="C")
+    db.execute("""GRANT SELECT ON reports.customers TO pg_monitor; CREATE VIEW names AS SELECT name FROM reports.customers;
+        GRANT SELECT (score) ON reports.customers TO pg_signal_backend WITH GRANT OPTION""")
+    kept = """SELECT relacl, attacl, col_description(oid, attnum) FROM pg_class JOIN pg_attribute ON attrelid = oid
+              WHERE oid = 'reports.customers'::regclass ORDER BY attnum"""
+    before = db.rows(kept)
+    lake.rename(score="points")
+    lake.retype("points", "BIGINT")
+    lake.retype("price", "DECIMAL(9, 2)")
+    planned = lake.sync("dry_run => true")
+    assert [line[2] for line in planned] == ["rename", "retype", "retype"] and lake.sync() == planned
+    assert lake.columns("reports.customers") == lake.columns() and lake.columns()["points"] == "bigint"
+    assert db.rows(kept) == before and db.value("SELECT count(name) FROM names") == 400
+
+    lake.retype("points", "STRING")
+    lake.retype("id", "BIGINT")
+    assert [line[2] for line in lake.sync()] == ["retype", "retype"]
+    assert db.value("SELECT collation for (points) FROM reports.customers") == '"C"'
+    assert db.rows("SELECT * FROM reports.customers ORDER BY id") == db.rows("SELECT * FROM customers ORDER BY id")
+
+    db.execute("CREATE VIEW prices AS SELECT price FROM reports.customers")
+    lake.retype("price", "DECIMAL(12, 2)")
+    assert lake.sync() == [("customers", "price", "skip", "numeric(9,2) to numeric(12,2): used by view prices")]
+
+
+def partition(db: Session, table: str, bounds: str) -> None:
+    db.execute(f"""CREATE FOREIGN TABLE {table} PARTITION OF people FOR VALUES {bounds}
+                   SERVER copy OPTIONS (database 'shop')""")
+
+
+@pytest.fixture
+def people(lake: Lake, db: Session) -> None:
+    """A parent with a heap partition, and `customers` as another."""
+    db.execute("""CREATE TABLE people (id int, name text, country text, address jsonb, interests text[]) PARTITION BY RANGE (id);
+        CREATE TABLE hot PARTITION OF people FOR VALUES FROM (1000) TO (2000); INSERT INTO hot (id, name) VALUES (1000, 'hot')""")
+    partition(db, "customers", "FROM (0) TO (1000)")
+
+
+@pytest.mark.usefixtures("people")
+def test_a_partitions_new_column_goes_to_the_parent(lake: Lake, db: Session) -> None:
+    lake.add("score", "INT", 20)
+    planned = lake.sync("dry_run => true")
+    assert planned == [("customers", "score", "add", "integer, to public.people")] and lake.sync() == planned
+    assert db.rows("SELECT count(*), count(score) FROM people") == [(401, 0)]
+    assert lake.sync() == []
+
+
+@pytest.mark.usefixtures("people")
+def test_the_parent_gains_only_what_every_partition_can_read(lake: Lake, db: Session) -> None:
+    lake.add_table("older")
+    partition(db, "older", "FROM (MINVALUE) TO (0)")
+    lake.add("score", "INT", 20)
+    assert lake.sync() == [("customers", "score", "skip", "partition public.older could not read it")]
+    lake.alter(lambda fields: fields.update(score={"id": 20, "name": "score", "type": "INT"}), "older")
+    assert lake.sync() == [("customers", "score", "add", "integer, to public.people")]
+    assert db.value("SELECT count(score) FROM people") == 0
+
+
+@pytest.mark.usefixtures("people")
+def test_a_partition_keeps_the_parents_names_and_types(lake: Lake, db: Session) -> None:
+    rows = db.rows("SELECT id, country FROM people ORDER BY id")
+    lake.rename(country="land")
+    lake.retype("id", "BIGINT")
+    assert lake.sync() == [
+        ("customers", "country", "rename", "keeps its name, and reads land"),
+        ("customers", "id", "skip", "integer to bigint: used by the parent table"),
+    ]
+    assert db.rows("SELECT id, country FROM people ORDER BY id") == rows
+
+    db.execute("ALTER TABLE people ADD COLUMN score bigint")
+    assert ("customers", "score", "missing", "used by the parent table") in lake.sync("drop_missing => true")
+    lake.add("score", "INT", 20)
+    assert [line for line in lake.sync() if line[1] == "score"] == []
+    assert db.value("SELECT count(score) FROM people") == 0
+
+
+def test_an_imported_partition_hands_its_column_name_down(lake: Lake, db: Session) -> None:
+    lake.attach(lower_case="true")
+    db.execute("CREATE TABLE people (LIKE customers) PARTITION BY RANGE (id); ALTER TABLE people ATTACH PARTITION customers DEFAULT")
+    lake.add("NickName", "STRING", 20)
+    assert lake.sync() == [("customers", "nickname", "add", "text, to public.people")]
+    assert db.value("SELECT count(nickname) FROM people") == 0
+
+
+@pytest.mark.parametrize("name", ["county", "something_else"])
+def test_the_hint_for_a_renamed_column_names_sync(lake: Lake, db: Session, name: str) -> None:
+    lake.attach()
+    lake.rename(country=name)
+    assert "paimon_sync" in str(db.error("SELECT country FROM customers").message_hint)

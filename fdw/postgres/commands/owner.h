@@ -16,6 +16,9 @@ typedef struct PaimonCaller
 /* The owner of a relation.  Raises if it has been dropped. */
 extern Oid paimon_relation_owner(Oid relid);
 
+/* Its name for a command, which means the same to every role. */
+extern char *paimon_qualified_name(Oid relid);
+
 /*
  * Makes a role the current one.  If it is another than the caller, the work is
  * security-restricted, so that none of that role's code can reach the caller's

@@ -22,6 +22,7 @@
 
 #include "postgres/types/datum.h"
 #include "postgres/host.h"
+#include "postgres/commands/owner.h"
 #include "postgres/sync/sync.h"
 
 typedef struct Column
@@ -29,6 +30,7 @@ typedef struct Column
 	AttrNumber		attnum;
 	PaimonColumnDef declared;
 	bool			has_name_option;
+	bool is_inherited; /* so its name and type are the parent's */
 	bool is_derived; /* it has a field_path or is virtual, so left alone */
 
 	const PaimonColumnDef *before; /* as an import of the base would have it */
@@ -52,7 +54,8 @@ typedef struct Table
 	Oid						 owner;
 	const char				*name; /* qualified and quoted, like the view's */
 	const char				*view_name;
-	bool					 has_view;
+	Oid view; /* the import's own, or InvalidOid */
+	bool is_partition;
 	const PaimonImportStyle *style;
 	int						 count;
 	Column					*columns;
@@ -73,6 +76,7 @@ read_columns(Table *table)
 	TupleDesc desc = RelationGetDescr(rel);
 
 	table->owner = rel->rd_rel->relowner;
+	table->is_partition = rel->rd_rel->relispartition;
 	table->columns = palloc0(desc->natts * sizeof(Column));
 	for (int i = 0; i < desc->natts; i++)
 	{
@@ -94,6 +98,7 @@ read_columns(Table *table)
 						 .typmod = attribute->atttypmod,
 						 .collation = attribute->attcollation},
 			.has_name_option = options.column_name != NULL,
+			.is_inherited = attribute->attinhcount > 0,
 			.is_derived =
 				options.field_path != NULL || paimon_is_virtual(attribute),
 			.new_name = name};
@@ -148,13 +153,13 @@ explains(const Table *table, const Shape *shape, bool with_types)
 	return true;
 }
 
-/* Prefers a schema that explains the types too.  Failing all, it is the target.
+/*
+ * Finds the schema that the columns are named after, preferring one that
+ * explains their types too.  Failing all, it is the target.
  */
 static Shape
-find_base(const Table *table, PmTable *source, const PmAccess *access)
+find_base(const Table *table, PmTable *source, PmIo *io)
 {
-	PmIo *io = pm_io_create(paimon_arena(CurrentMemoryContext), source->store,
-							access->settings, access->counters);
 	Shape named = {0};
 
 	/* A later id than the newest is that of a table that was since replaced. */
@@ -210,6 +215,24 @@ match_columns(Table *table)
 	}
 }
 
+/* Names what keeps a column from changing, but for that view; else NULL. */
+static const char *
+find_users(const Table *table, const Column *column, Oid view)
+{
+	const char *users;
+
+	if (column->is_inherited)
+		return "the parent table";
+	users = paimon_sync_dependents(table->relid, column->attnum, view);
+	if (users != NULL || !OidIsValid(view))
+		return users;
+
+	/* A dry run has renamed nothing. */
+	return paimon_sync_dependents(
+		view, get_attnum(view, get_attname(table->relid, column->attnum, false)),
+		view);
+}
+
 static void
 drop_columns(Table *table)
 {
@@ -222,10 +245,7 @@ drop_columns(Table *table)
 
 		if (column->is_derived || column->wanted != NULL)
 			continue;
-		users = sync->drop_missing
-					? paimon_sync_dependents(table->relid, column->attnum,
-											 InvalidOid)
-					: NULL;
+		users = sync->drop_missing ? find_users(table, column, InvalidOid) : NULL;
 		column->is_dropped = sync->drop_missing && users == NULL;
 		if (column->is_dropped)
 			paimon_sync_run(sync, "ALTER FOREIGN TABLE %s DROP COLUMN %s",
@@ -257,7 +277,7 @@ choose_names(Table *table)
 	for_each_column(column, table)
 	{
 		if (column->before != NULL && column->wanted != NULL &&
-			strcmp(column->before->name, column->declared.name) == 0)
+			!column->is_inherited && strcmp(column->before->name, column->declared.name) == 0)
 			column->new_name = column->wanted->name;
 	}
 	while (!is_settled)
@@ -283,7 +303,7 @@ rename_column(const Table *table, const char *from, const char *to)
 	paimon_sync_run(table->sync,
 					"ALTER FOREIGN TABLE %s RENAME COLUMN %s TO %s",
 					table->name, from, to);
-	if (table->has_view)
+	if (OidIsValid(table->view))
 		paimon_sync_run(table->sync, "ALTER VIEW %s RENAME COLUMN %s TO %s",
 						table->view_name, from, to);
 }
@@ -388,9 +408,10 @@ retype_column(const Table *table, const Column *column)
 				 format_type_with_typemod(column->declared.typid,
 										  column->declared.typmod),
 				 format_type_with_typemod(def.typid, def.typmod));
-	const char *users;
+	PaimonColumnDef old = column->declared;
+	const char *users = find_users(table, column, table->view);
+	bool alters_view = OidIsValid(table->view) && !table->sync->dry_run;
 
-	users = paimon_sync_dependents(table->relid, column->attnum, InvalidOid);
 	if (users != NULL)
 	{
 		paimon_sync_report(table->sync, column->new_name, "skip",
@@ -399,24 +420,56 @@ retype_column(const Table *table, const Column *column)
 	}
 	if (OidIsValid(column->declared.collation) && type_is_collatable(def.typid))
 		def.collation = column->declared.collation;
+	old.name = column->new_name;
+	if (alters_view)
+		paimon_sync_release_column(table->view, table->relid, &old);
 	paimon_sync_run(table->sync,
 					"ALTER FOREIGN TABLE %s ALTER COLUMN %s TYPE %s%s",
 					table->name, quote_identifier(column->new_name),
 					paimon_type_sql(&def), paimon_collation_sql(&def));
+	if (alters_view)
+		paimon_sync_follow_column(table->view, table->relid, column->new_name);
 	paimon_sync_report(table->sync, column->new_name, "retype", change);
 }
 
-/* One written by hand with only some of the columns is meant to stay so. */
+/* Does the table read every field of the shape that Paimon still has? */
 static bool
-wants_every_column(const Table *table)
+reads_all_of(const Table *table, const Shape *shape)
+{
+	for (int i = 0; i < shape->count; i++)
+	{
+		const PaimonColumnDef *def =
+			find_field(&table->target, shape->columns[i].field_id);
+
+		if (def != NULL && !is_read(table, def))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * One written by hand with only some of the columns is meant to stay so.  A
+ * partition takes its columns from the parent and records no schema, so it is
+ * whole if it has all that the Paimon table began with.
+ */
+static bool
+wants_every_column(const Table *table, PmTable *source, PmIo *io)
 {
 	int matched = 0;
 
+	if (table->style->has_schema_id)
+		return true;
+	if (table->is_partition)
+	{
+		Shape first = shape_of(table, pm_table_schema(source, io, 0));
+
+		return reads_all_of(table, &first);
+	}
 	for_each_column(column, table)
 	{
 		matched += column->before != NULL;
 	}
-	return table->style->has_schema_id || matched >= table->base.count;
+	return matched >= table->base.count;
 }
 
 /* Returns whether it was added. */
@@ -424,6 +477,7 @@ static bool
 add_column(const Table *table, const PaimonColumnDef *def)
 {
 	PaimonSync *sync = table->sync;
+	const char *detail = format_type_with_typemod(def->typid, def->typmod);
 
 	if (is_name_taken(table, def->name, NULL))
 	{
@@ -431,15 +485,35 @@ add_column(const Table *table, const PaimonColumnDef *def)
 						   "another column has its name");
 		return false;
 	}
-	paimon_sync_run(sync, "ALTER FOREIGN TABLE %s ADD COLUMN %s", table->name,
-					paimon_column_sql(def));
+	if (table->is_partition)
+	{
+		Oid root = paimon_sync_add_to_parent(sync, table->relid, def);
+
+		if (!OidIsValid(root))
+			return false;
+		detail = psprintf("%s, to %s", detail, paimon_qualified_name(root));
+	}
+	else
+		paimon_sync_run(sync, "ALTER FOREIGN TABLE %s ADD COLUMN %s",
+						table->name, paimon_column_sql(def));
 	if (def->comment != NULL)
 		paimon_sync_run(sync, "COMMENT ON COLUMN %s.%s IS %s", table->name,
 						quote_identifier(def->name),
 						quote_literal_cstr(def->comment));
-	paimon_sync_report(sync, def->name, "add",
-					   format_type_with_typemod(def->typid, def->typmod));
+	paimon_sync_report(sync, def->name, "add", detail);
 	return true;
+}
+
+/* Returns whether any was added. */
+static bool
+add_columns(const Table *table)
+{
+	bool has_grown = false;
+
+	for (int i = 0; i < table->target.count; i++)
+		if (!is_read(table, &table->target.columns[i]))
+			has_grown |= add_column(table, &table->target.columns[i]);
+	return has_grown;
 }
 
 /* Extends the import's view, or makes it again if it was dropped. */
@@ -459,7 +533,7 @@ sync_view(const Table *table, bool has_grown)
 									table->view_name));
 		return;
 	}
-	if (is_missing || (table->has_view && has_grown))
+	if (is_missing || (OidIsValid(table->view) && has_grown))
 		paimon_sync_run(sync, "CREATE OR REPLACE VIEW %s AS SELECT * FROM %s",
 						table->view_name, table->name);
 	if (is_missing)
@@ -476,17 +550,18 @@ paimon_sync_columns(PaimonSync *sync, Oid relid, const PaimonOptions *options)
 	Table	 table = {
 		   .sync = sync,
 		   .relid = relid,
-		   .name = quote_qualified_identifier(
-			   get_namespace_name(get_rel_namespace(relid)), sync->table_name),
+		   .name = paimon_qualified_name(relid),
 		   .view_name =
 			   quote_qualified_identifier(options->style.views, sync->table_name),
-		   .has_view = OidIsValid(paimon_sync_own_view(relid, &options->style)),
+		   .view = paimon_sync_own_view(relid, &options->style),
 		   .style = &options->style};
-	bool has_grown = false;
+	PmIo *io = pm_io_create(paimon_arena(CurrentMemoryContext), source->store,
+							access->settings, access->counters);
+	bool has_grown;
 
 	read_columns(&table);
 	table.target = shape_of(&table, source->schema);
-	table.base = find_base(&table, source, access);
+	table.base = find_base(&table, source, io);
 	match_columns(&table);
 
 	drop_columns(&table);
@@ -498,11 +573,7 @@ paimon_sync_columns(PaimonSync *sync, Oid relid, const PaimonOptions *options)
 			!is_type_chosen(&table, column))
 			retype_column(&table, column);
 	}
-	for (int i = 0; wants_every_column(&table) && i < table.target.count; i++)
-	{
-		if (!is_read(&table, &table.target.columns[i]))
-			has_grown |= add_column(&table, &table.target.columns[i]);
-	}
+	has_grown = wants_every_column(&table, source, io) && add_columns(&table);
 	if (table.style->views != NULL)
 		sync_view(&table, has_grown);
 	if (table.style->has_schema_id && table.style->schema_id != table.target.id)

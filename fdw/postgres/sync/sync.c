@@ -14,23 +14,15 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "access/table.h"
-#include "catalog/dependency.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaddress.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_foreign_table.h"
-#include "catalog/pg_rewrite.h"
 #include "commands/defrem.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "parser/parsetree.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -62,122 +54,6 @@ paimon_sync_report(PaimonSync *sync, const char *column, const char *action,
 
 	*line = (PaimonSyncLine){column, action, detail};
 	sync->lines = lappend(sync->lines, line);
-}
-
-/* A view depends on its columns through its rule. */
-static ObjectAddress
-dependent_object(const FormData_pg_depend *dependency)
-{
-	ObjectAddress object = {dependency->classid, dependency->objid,
-							dependency->objsubid};
-	Relation	  rules;
-	HeapTuple	  tuple;
-
-	if (object.classId != RewriteRelationId)
-		return object;
-	rules = table_open(RewriteRelationId, AccessShareLock);
-	tuple =
-		get_catalog_object_by_oid(rules, Anum_pg_rewrite_oid, object.objectId);
-	if (tuple != NULL && ((Form_pg_rewrite) GETSTRUCT(tuple))->ev_type == '1')
-		ObjectAddressSet(object, RelationRelationId,
-						 ((Form_pg_rewrite) GETSTRUCT(tuple))->ev_class);
-	table_close(rules, AccessShareLock);
-	return object;
-}
-
-static int
-compare_strings(const ListCell *a, const ListCell *b)
-{
-	return strcmp(strVal(lfirst(a)), strVal(lfirst(b)));
-}
-
-char *
-paimon_sync_dependents(Oid relid, AttrNumber attnum, Oid except_view)
-{
-	Relation	catalog = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple	tuple;
-	List	   *names = NIL;
-	ListCell   *cell;
-	char	   *text = NULL;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL,
-							  lengthof(keys), keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
-		ObjectAddress  object = dependent_object(dependency);
-
-		if (dependency->deptype == DEPENDENCY_NORMAL &&
-			(attnum == 0 || dependency->refobjsubid == attnum) &&
-			(object.classId != RelationRelationId ||
-			 (object.objectId != except_view && object.objectId != relid)))
-			names = list_append_unique(
-				names, makeString(getObjectDescription(&object, false)));
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
-	list_sort(names, compare_strings);
-	foreach(cell, names)
-		text = text ? psprintf("%s, %s", text, strVal(lfirst(cell)))
-					: strVal(lfirst(cell));
-	return text;
-}
-
-/* Is it still "SELECT * FROM" the table, though that may have grown since? */
-static bool
-shows_table_plainly(Relation view, Oid relid)
-{
-	Query	  *query = get_view_query(view);
-	List	  *from = query->jointree->fromlist;
-	AttrNumber attnum = 0;
-	ListCell  *cell;
-
-	if (list_length(from) != 1 || !IsA(linitial(from), RangeTblRef) ||
-		rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)
-				->relid != relid ||
-		query->jointree->quals || query->groupClause || query->distinctClause ||
-		query->sortClause || query->limitCount || query->limitOffset ||
-		query->havingQual || view->rd_options != NULL)
-		return false;
-	foreach(cell, query->targetList)
-	{
-		Var		   *var = (Var *) lfirst_node(TargetEntry, cell)->expr;
-		const char *name = NameStr(
-			TupleDescAttr(RelationGetDescr(view), foreach_current_index(cell))
-				->attname);
-
-		if (!IsA(var, Var) || var->varattno <= attnum ||
-			strcmp(name, get_attname(relid, var->varattno, false)) != 0)
-			return false;
-		while (++attnum < var->varattno)
-			if (get_atttype(relid, attnum) != InvalidOid)
-				return false;
-	}
-	return get_atttype(relid, attnum + 1) == InvalidOid;
-}
-
-Oid
-paimon_sync_own_view(Oid relid, const PaimonImportStyle *style)
-{
-	Oid schema =
-		style->views ? get_namespace_oid(style->views, true) : InvalidOid;
-	Oid		 viewid = get_relname_relid(get_rel_name(relid), schema);
-	Relation view;
-
-	if (get_rel_relkind(viewid) != RELKIND_VIEW)
-		return InvalidOid;
-	view = relation_open(viewid, AccessShareLock);
-	if (!shows_table_plainly(view, relid))
-		viewid = InvalidOid;
-	relation_close(view, AccessShareLock);
-	return viewid;
 }
 
 static const char *
