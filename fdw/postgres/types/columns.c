@@ -86,10 +86,10 @@ report_missing(const Descent *descent, const char *name)
 		name_column(descent),
 		nearest.name
 			? errhint(
-				  "Perhaps you meant \"%s\". The column option \"column_name\" gives Paimon's name.",
+				  "Perhaps you meant \"%s\". If it was renamed in Paimon, run paimon_sync(). The column option \"column_name\" gives Paimon's name.",
 				  nearest.name)
 			: errhint(
-				  "If it was renamed, set the column option \"column_name\". If it was dropped, drop it here too, or import the table again."));
+				  "If it was renamed or dropped in Paimon, paimon_sync() does the same here. The column option \"column_name\" gives Paimon's name."));
 }
 
 static pm_noreturn void
