@@ -344,7 +344,9 @@ def test_a_partition_keeps_the_parents_names_and_types(lake: Lake, db: Session) 
 
 def test_an_imported_partition_hands_its_column_name_down(lake: Lake, db: Session) -> None:
     lake.attach(lower_case="true")
-    db.execute("CREATE TABLE people (LIKE customers) PARTITION BY RANGE (id); ALTER TABLE people ATTACH PARTITION customers DEFAULT")
+    db.execute(
+        "CREATE TABLE people (LIKE customers) PARTITION BY RANGE (id); ALTER TABLE people ATTACH PARTITION customers DEFAULT"
+    )
     lake.add("NickName", "STRING", 20)
     assert lake.sync() == [("customers", "nickname", "add", "text, to public.people")]
     assert db.value("SELECT count(nickname) FROM people") == 0

@@ -30,7 +30,7 @@ typedef struct Column
 	AttrNumber		attnum;
 	PaimonColumnDef declared;
 	bool			has_name_option;
-	bool is_inherited; /* so its name and type are the parent's */
+	bool			is_inherited; /* so its name and type are the parent's */
 	bool is_derived; /* it has a field_path or is virtual, so left alone */
 
 	const PaimonColumnDef *before; /* as an import of the base would have it */
@@ -54,8 +54,8 @@ typedef struct Table
 	Oid						 owner;
 	const char				*name; /* qualified and quoted, like the view's */
 	const char				*view_name;
-	Oid view; /* the import's own, or InvalidOid */
-	bool is_partition;
+	Oid						 view; /* the import's own, or InvalidOid */
+	bool					 is_partition;
 	const PaimonImportStyle *style;
 	int						 count;
 	Column					*columns;
@@ -229,7 +229,8 @@ find_users(const Table *table, const Column *column, Oid view)
 
 	/* A dry run has renamed nothing. */
 	return paimon_sync_dependents(
-		view, get_attnum(view, get_attname(table->relid, column->attnum, false)),
+		view,
+		get_attnum(view, get_attname(table->relid, column->attnum, false)),
 		view);
 }
 
@@ -245,7 +246,8 @@ drop_columns(Table *table)
 
 		if (column->is_derived || column->wanted != NULL)
 			continue;
-		users = sync->drop_missing ? find_users(table, column, InvalidOid) : NULL;
+		users =
+			sync->drop_missing ? find_users(table, column, InvalidOid) : NULL;
 		column->is_dropped = sync->drop_missing && users == NULL;
 		if (column->is_dropped)
 			paimon_sync_run(sync, "ALTER FOREIGN TABLE %s DROP COLUMN %s",
@@ -277,7 +279,8 @@ choose_names(Table *table)
 	for_each_column(column, table)
 	{
 		if (column->before != NULL && column->wanted != NULL &&
-			!column->is_inherited && strcmp(column->before->name, column->declared.name) == 0)
+			!column->is_inherited &&
+			strcmp(column->before->name, column->declared.name) == 0)
 			column->new_name = column->wanted->name;
 	}
 	while (!is_settled)
@@ -409,7 +412,7 @@ retype_column(const Table *table, const Column *column)
 										  column->declared.typmod),
 				 format_type_with_typemod(def.typid, def.typmod));
 	PaimonColumnDef old = column->declared;
-	const char *users = find_users(table, column, table->view);
+	const char	   *users = find_users(table, column, table->view);
 	bool alters_view = OidIsValid(table->view) && !table->sync->dry_run;
 
 	if (users != NULL)
@@ -547,17 +550,16 @@ paimon_sync_columns(PaimonSync *sync, Oid relid, const PaimonOptions *options)
 	const PmAccess *access = paimon_access(options);
 	PmTable *source = pm_table_open(paimon_arena(CurrentMemoryContext), access,
 									&options->request);
-	Table	 table = {
-		   .sync = sync,
-		   .relid = relid,
-		   .name = paimon_qualified_name(relid),
-		   .view_name =
-			   quote_qualified_identifier(options->style.views, sync->table_name),
-		   .view = paimon_sync_own_view(relid, &options->style),
-		   .style = &options->style};
+	Table	 table = {.sync = sync,
+					  .relid = relid,
+					  .name = paimon_qualified_name(relid),
+					  .view_name = quote_qualified_identifier(options->style.views,
+															  sync->table_name),
+					  .view = paimon_sync_own_view(relid, &options->style),
+					  .style = &options->style};
 	PmIo *io = pm_io_create(paimon_arena(CurrentMemoryContext), source->store,
 							access->settings, access->counters);
-	bool has_grown;
+	bool  has_grown;
 
 	read_columns(&table);
 	table.target = shape_of(&table, source->schema);

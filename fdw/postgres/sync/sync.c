@@ -2,8 +2,8 @@
  * sync.c
  *		paimon_sync(): which tables to change, add and drop, and the report.
  *
- * Every change is an ordinary command.  Each table has a subtransaction, so that
- * one that cannot be changed stops no other.
+ * Every change is an ordinary command.  Each table has a subtransaction, so
+ *that one that cannot be changed stops no other.
  *
  * A table's options say where to read, and its owner chose them, so they are
  * only ever used with that owner's privileges and user mapping.
@@ -38,7 +38,7 @@ typedef struct Job
 {
 	PaimonSync	  sync;
 	PaimonImport *import;
-	bool		 *is_declared; /* by number among the import's tables */
+	bool		 *is_declared;	   /* by number among the import's tables */
 	Oid			  untrusted_model; /* whose options new tables must not get */
 
 	/* The foreign table in hand, or the number of the one to create. */
@@ -118,7 +118,8 @@ find_model(List *relids)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		if (option_value(GetForeignTable(relid)->options, "schema_id") == NULL ||
+		if (option_value(GetForeignTable(relid)->options, "schema_id") ==
+				NULL ||
 			!paimon_owns_relation(relid, GetUserId()))
 			continue;
 		if (is_trusted(paimon_relation_owner(relid)))
@@ -151,13 +152,14 @@ recall_import_options(Oid relid)
 	return given;
 }
 
-/* Lists the database as the import did, and as the role that would answer for it. */
+/* Lists the database as the import did, and as the role that would answer for
+ * it. */
 static void
 begin_import(Job *job, Oid serverid, const char *database, const char *schema,
 			 Oid model)
 {
-	List *given = OidIsValid(model) ? recall_import_options(model) : NIL;
-	Oid	  role = GetUserId();
+	List		*given = OidIsValid(model) ? recall_import_options(model) : NIL;
+	Oid			 role = GetUserId();
 	PaimonCaller caller;
 
 	if (given != NIL && !is_trusted(paimon_relation_owner(model)))
@@ -308,7 +310,8 @@ paimon_sync(PG_FUNCTION_ARGS)
 	const char *schema = text_to_cstring(PG_GETARG_TEXT_PP(2));
 	bool		add_tables = PG_GETARG_BOOL(5);
 	List	   *relids = find_tables(serverid, database, schema);
-	Job			job = {.sync = {.caller = GetUserId(), .dry_run = PG_GETARG_BOOL(3),
+	Job			job = {.sync = {.caller = GetUserId(),
+								.dry_run = PG_GETARG_BOOL(3),
 								.drop_missing = PG_GETARG_BOOL(4)}};
 	ListCell   *cell;
 
