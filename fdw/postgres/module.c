@@ -8,16 +8,13 @@
 
 #include "foreign/fdwapi.h"
 #include "miscadmin.h"
-#include "parser/parsetree.h"
-#include "storage/lmgr.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "io/http/libcurl.h"
 #include "postgres/aggregate/aggregate.h"
 #include "postgres/node/foreign_scan.h"
 #include "postgres/commands/import.h"
 #include "postgres/join/join.h"
+#include "postgres/modify/modify.h"
 #include "postgres/options/settings.h"
 #include "postgres/cache/shared.h"
 
@@ -37,53 +34,6 @@ _PG_init(void)
 		(void) pm_curl_try_load();
 }
 
-static pm_noreturn void
-refuse_write(Oid relid)
-{
-	ereport(
-		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		errmsg("foreign table \"%s\" is read-only", get_rel_name(relid)),
-		errhint(
-			"Write to the Paimon table with Flink, Spark or another Paimon writer."));
-}
-
-/*
- * Tells clients that no command can change a table.  COPY FROM and tuple
- * routing, known by their lock, are let through to be refused in our own words.
- */
-static int
-writable_by(Relation rel)
-{
-	return CheckRelationLockedByMe(rel, RowExclusiveLock, false)
-			   ? 1 << CMD_INSERT
-			   : 0;
-}
-
-static void
-begin_insert(ModifyTableState *state, ResultRelInfo *target)
-{
-	refuse_write(RelationGetRelid(target->ri_RelationDesc));
-}
-
-static TupleTableSlot *
-insert_row(EState *estate, ResultRelInfo *target, TupleTableSlot *row,
-		   TupleTableSlot *plan_row)
-{
-	refuse_write(RelationGetRelid(target->ri_RelationDesc));
-}
-
-static List *
-plan_write(PlannerInfo *root, ModifyTable *plan, Index relation, int subplan)
-{
-	refuse_write(planner_rt_fetch(relation, root)->relid);
-}
-
-static void
-truncate_tables(List *rels, DropBehavior behavior, bool restart_sequences)
-{
-	refuse_write(RelationGetRelid((Relation) linitial(rels)));
-}
-
 Datum
 paimon_fdw_handler(PG_FUNCTION_ARGS)
 {
@@ -91,11 +41,7 @@ paimon_fdw_handler(PG_FUNCTION_ARGS)
 
 	paimon_scan_routines(routine);
 	paimon_aggregate_routines(routine);
+	paimon_modify_routines(routine);
 	routine->ImportForeignSchema = paimon_import_schema;
-	routine->IsForeignRelUpdatable = writable_by;
-	routine->PlanForeignModify = plan_write;
-	routine->BeginForeignInsert = begin_insert;
-	routine->ExecForeignInsert = insert_row;
-	routine->ExecForeignTruncate = truncate_tables;
 	PG_RETURN_POINTER(routine);
 }
