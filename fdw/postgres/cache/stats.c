@@ -77,13 +77,21 @@ count_outcome(PaimonShared *shared, PmCacheOutcome outcome)
 }
 
 static void
+count_io(PaimonTableStats *table, const PmIoCounters *io)
+{
+	table->requests += io->requests.count;
+	table->bytes += io->requests.bytes;
+	table->retries += io->retries;
+	table->wait_us += io->wait_us;
+}
+
+static void
 count_scan(void *argument)
 {
-	const Watch		   *watch = argument;
-	const PmIoCounters *io = &watch->counters->io;
-	PaimonShared	   *shared = paimon_shared();
-	PaimonTableStats   *table;
-	LWLock			   *lock;
+	const Watch		 *watch = argument;
+	PaimonShared	 *shared = paimon_shared();
+	PaimonTableStats *table;
+	LWLock			 *lock;
 
 	if (shared == NULL)
 		return;
@@ -93,10 +101,7 @@ count_scan(void *argument)
 	table = lock_table(shared, watch->relid, &lock);
 	table->owner = watch->owner;
 	table->scans += !IsParallelWorker();
-	table->requests += io->requests.count;
-	table->bytes += io->requests.bytes;
-	table->retries += io->retries;
-	table->wait_us += io->wait_us;
+	count_io(table, &watch->counters->io);
 	table->last_scan = GetCurrentStatementStartTimestamp();
 	table->snapshot_id = watch->snapshot_id;
 	table->snapshot_time = watch->snapshot_time;
@@ -131,6 +136,22 @@ paimon_stats_watch(MemoryContext context, Oid relid, const PmTable *table,
 		watch->snapshot_time = snapshot_time(table->snapshot);
 	}
 	MemoryContextRegisterResetCallback(context, &watch->callback);
+}
+
+void
+paimon_stats_add_planning(Oid relid, const PmScanCounters *counters)
+{
+	PaimonShared *shared = paimon_shared();
+	LWLock		 *lock;
+
+	if (shared == NULL)
+		return;
+	if (counters->manifests.outcome > PM_CACHE_HIT && !IsParallelWorker())
+		count_outcome(shared, counters->manifests.outcome);
+	if (counters->io.requests.count == 0)
+		return;
+	count_io(lock_table(shared, relid, &lock), &counters->io);
+	LWLockRelease(lock);
 }
 
 Oid

@@ -17,6 +17,10 @@ extern void paimon_stats_watch(MemoryContext context, Oid relid,
 							   const PmTable		*table,
 							   const PmScanCounters *counters);
 
+/* Adds what planning read, and its outcome unless that is a hit. */
+extern void paimon_stats_add_planning(Oid					relid,
+									  const PmScanCounters *counters);
+
 /*
  * An error or a cancel counts against the table that is being read.  Entering
  * returns the table that was, for leaving to restore.  Both are cheap, and

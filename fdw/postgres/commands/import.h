@@ -9,6 +9,7 @@
 #include "nodes/parsenodes.h"
 
 #include "postgres/options/options.h"
+#include "postgres/subtransaction.h"
 
 /* A column as an import declares it, in the database's encoding. */
 typedef struct PaimonColumnDef
@@ -70,9 +71,6 @@ extern const PmAccess *paimon_access(const PaimonOptions *options);
 
 /* Runs a utility command as the current user. */
 extern void paimon_run(const char *format, ...) pg_attribute_printf(1, 2);
-
-/* Does the work in a subtransaction, and returns its error, if any. */
-extern ErrorData *paimon_try(void (*work)(void *), void *argument);
 
 /* Is it one table's fault, so that the others may well be readable? */
 extern bool paimon_concerns_one_table(int sqlstate);

@@ -6,7 +6,7 @@
  * leaf recognized.  It depends on the columns' types, but on no value.  So the
  * planner can tell from it what will be pushed down, and the executor parses
  * once and makes a predicate for each new set of parameters
- *(postgres/expr/qual.h).
+ * (postgres/expr/qual.h).
  */
 #ifndef PAIMON_EXPR_CLAUSE_H
 #define PAIMON_EXPR_CLAUSE_H
@@ -89,6 +89,14 @@ paimon_test_is_keyed(const PaimonTest *test)
 			test->kind == PAIMON_TEST_ANY) &&
 		   test->outcomes == PM_EQUAL && !test->null_passes &&
 		   test->operand.expr == NULL;
+}
+
+/* Does it hold a column to one value?  The test may be NULL. */
+static inline bool
+paimon_test_is_equality(const PaimonTest *test)
+{
+	return test != NULL && test->kind == PAIMON_TEST_COMPARISON &&
+		   paimon_test_is_keyed(test);
 }
 
 /*

@@ -154,3 +154,30 @@ paimon_evaluate(PaimonEvaluator *evaluator, PaimonExpr *expr, bool *isnull)
 	return ExecEvalExprSwitchContext(state_of(evaluator, expr),
 									 econtext_of(evaluator), isnull);
 }
+
+bool
+paimon_clause_holds(PaimonEvaluator *evaluator, PaimonExpr *clause)
+{
+	bool  isnull;
+	Datum result = paimon_evaluate(evaluator, clause, &isnull);
+
+	return !isnull && DatumGetBool(result);
+}
+
+bool
+paimon_row_passes(PaimonEvaluator *evaluator, PaimonExpr *clause, List *attnums,
+				  const int *numbers, const PmBatch *batch, int row)
+{
+	ListCell *cell;
+
+	paimon_evaluator_reset(evaluator);
+	foreach(cell, attnums)
+	{
+		AttrNumber attnum = (AttrNumber) lfirst_int(cell);
+		PmValue	   value =
+			pm_vector_value(&batch->columns[numbers[attnum - 1]], row);
+
+		paimon_evaluator_set(evaluator, attnum, &value, batch->path);
+	}
+	return paimon_clause_holds(evaluator, clause);
+}

@@ -40,4 +40,15 @@ extern void paimon_evaluator_set(PaimonEvaluator *evaluator, AttrNumber attnum,
 extern Datum paimon_evaluate(PaimonEvaluator *evaluator, PaimonExpr *expr,
 							 bool *isnull);
 
+/* Is a clause true of the row? */
+extern bool paimon_clause_holds(PaimonEvaluator *evaluator, PaimonExpr *clause);
+
+/*
+ * The same for a row of a batch.  The clause reads the listed attributes, and
+ * attribute n is the batch's column numbers[n - 1].
+ */
+extern bool paimon_row_passes(PaimonEvaluator *evaluator, PaimonExpr *clause,
+							  List *attnums, const int *numbers,
+							  const PmBatch *batch, int row);
+
 #endif

@@ -51,9 +51,10 @@ static char *
 deparse(PaimonSource *source, Expr *expr)
 {
 	return deparse_expression(
-		renumber_params((Node *) expr, source->exprs),
-		deparse_context_for(get_rel_name(source->relid), source->relid), false,
-		false);
+		renumber_params((Node *) expr, source->params.exprs),
+		deparse_context_for(get_rel_name(source->plan.relid),
+							source->plan.relid),
+		false, false);
 }
 
 static bool
@@ -74,12 +75,14 @@ show_clauses(PaimonSource *source, const char *label, List *clauses,
 static void
 show_quals(PaimonSource *source, ExplainState *es)
 {
-	List *decided[PAIMON_BY_NODE + 1] = {NIL};
-	List *pruning = NIL;
+	List	 *decided[PAIMON_BY_NODE + 1] = {NIL};
+	List	 *pruning = NIL;
+	ListCell *cell;
 
-	for (PaimonQual *qual = source->quals;
-		 qual < source->quals + source->nquals; qual++)
+	foreach(cell, source->version->quals)
 	{
+		PaimonQual *qual = lfirst(cell);
+
 		decided[qual->decider] =
 			lappend(decided[qual->decider], qual->clause.expr);
 		if (qual->decider >= PAIMON_BY_ROW && prunes(qual))
@@ -97,9 +100,9 @@ show_refusals(PaimonSource *source, ExplainState *es)
 	List	 *reasons = NIL;
 	ListCell *cell;
 
-	for (PaimonQual *qual = source->quals;
-		 qual < source->quals + source->nquals; qual++)
+	foreach(cell, source->version->quals)
 	{
+		PaimonQual *qual = lfirst(cell);
 		const char *reason =
 			qual->test ? qual->test->inexact : PAIMON_NOT_LEAKPROOF;
 
@@ -108,7 +111,7 @@ show_refusals(PaimonSource *source, ExplainState *es)
 				reasons,
 				psprintf("%s: %s", deparse(source, qual->clause.expr), reason));
 	}
-	foreach(cell, paimon_plan_item(source, PAIMON_PLAN_REFUSALS))
+	foreach(cell, source->plan.refusals)
 		reasons = lappend(reasons, strVal(lfirst(cell)));
 
 	if (es->format != EXPLAIN_FORMAT_TEXT && reasons != NIL)
@@ -122,29 +125,25 @@ static const char *
 column_name(PaimonSource *source, int attnum)
 {
 	return quote_identifier(
-		get_attname(source->relid, (AttrNumber) attnum, false));
+		get_attname(source->plan.relid, (AttrNumber) attnum, false));
 }
 
 static void
 show_order(PaimonSource *source, ExplainState *es)
 {
-	List	   *order = paimon_plan_item(source, PAIMON_PLAN_ORDER);
-	List	   *names = NIL;
-	const char *name;
-	ListCell   *cell;
+	PaimonSortKey top = source->plan.top_key;
+	List		 *names = NIL;
+	ListCell	 *cell;
 
-	foreach(cell, paimon_plan_item(source, PAIMON_PLAN_KEY_ORDER))
+	foreach(cell, source->plan.key_order)
 		names = lappend(names, pstrdup(column_name(source, lfirst_int(cell))));
 	if (names != NIL)
 		ExplainPropertyList("Key Order", names, es);
-	if (order == NIL)
-		return;
-	name = column_name(source, list_nth_int(order, PAIMON_ORDER_ATTNUM));
-	ExplainPropertyText(
-		"Top-N Key",
-		psprintf("%s%s", name,
-				 list_nth_int(order, PAIMON_ORDER_DESCENDING) ? " DESC" : ""),
-		es);
+	if (top.attnum != InvalidAttrNumber)
+		ExplainPropertyText("Top-N Key",
+							psprintf("%s%s", column_name(source, top.attnum),
+									 top.descending ? " DESC" : ""),
+							es);
 }
 
 /* Plain text leaves out what is zero and seldom otherwise. */
@@ -191,15 +190,16 @@ void
 paimon_source_explain(PaimonSource *source, ExplainState *es)
 {
 	PmScanCounters total = source->counters;
-	PmAccessKind   access = paimon_plan_number(source, PAIMON_NUMBER_ACCESS);
+	PmAccessKind   access = source->plan.access;
 	PmTable		  *table;
 
-	pm_scan_counters_add(&total, &source->workers);
+	pm_scan_counters_add(&total, &source->plan.planning);
+	pm_scan_counters_add(&total, &source->parallel.counters);
 	if (total.access != PM_ACCESS_NONE)
 		access = total.access;
 
 	/* A node that has not run shows the version that was last known. */
-	if (source->evaluator.binding == NULL)
+	if (source->version == NULL)
 	{
 		PaimonOptions *options = paimon_source_options(source);
 
@@ -210,7 +210,8 @@ paimon_source_explain(PaimonSource *source, ExplainState *es)
 	table = paimon_source_table(source);
 
 	if (((Scan *) source->node->plan)->scanrelid == 0)
-		ExplainPropertyText("Foreign Table", get_rel_name(source->relid), es);
+		ExplainPropertyText("Foreign Table", get_rel_name(source->plan.relid),
+							es);
 	if (es->verbose)
 		ExplainPropertyText("Paimon Table", paimon_printable(table->name), es);
 	ExplainPropertyText("Access", access_names[access], es);
@@ -223,7 +224,7 @@ paimon_source_explain(PaimonSource *source, ExplainState *es)
 	ExplainPropertyInteger("Snapshot", NULL,
 						   table->snapshot ? table->snapshot->id : 0, es);
 	show_counters(&total, es);
-	if (source->index != NULL)
+	if (source->scan != NULL && source->scan->index != NULL)
 		ExplainPropertyInteger("Rows Indexed", NULL,
-							   pm_row_index_count(source->index), es);
+							   pm_row_index_count(source->scan->index), es);
 }

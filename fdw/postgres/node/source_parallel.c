@@ -1,5 +1,5 @@
 /*
- * source_share.c
+ * source_parallel.c
  *		What a source shares with its parallel workers.
  *
  * The leader chooses the version and writes it down in the query's shared
@@ -24,20 +24,20 @@
 #include "postgres/node/source_state.h"
 #include "postgres/node/statement.h"
 
-typedef struct PaimonShare
+typedef struct PaimonSharedScan
 {
 	pg_atomic_uint64 next_split;
 	slock_t			 lock; /* for the counters */
 	PmScanCounters	 counters;
 	Size			 description_size;
 	uint8			 description[FLEXIBLE_ARRAY_MEMBER];
-} PaimonShare;
+} PaimonSharedScan;
 
-/* The leader's hold on a share, which ends with either's memory. */
+/* Ties the leader's source to the segment, until either of them goes. */
 typedef struct Attachment
 {
 	PaimonSource		 *source;
-	PaimonShare			 *share;
+	PaimonSharedScan	 *share;
 	dsm_segment			 *segment;
 	MemoryContextCallback forget;
 } Attachment;
@@ -53,7 +53,7 @@ paimon_source_expect_workers(PaimonSource *source)
 		!(IsParallelWorker() ||
 		  node->state->es_plannedstmt->parallelModeNeeded))
 		return;
-	source->own_plan = node->plan;
+	source->parallel.own_plan = node->plan;
 	node->plan =
 		memcpy(MemoryContextAlloc(source->context, size), node->plan, size);
 	node->plan->parallel_aware = true;
@@ -69,7 +69,7 @@ describe_version(PaimonSource *source)
 Size
 paimon_source_estimate_dsm(PaimonSource *source)
 {
-	return add_size(offsetof(PaimonShare, description),
+	return add_size(offsetof(PaimonSharedScan, description),
 					describe_version(source).length);
 }
 
@@ -79,9 +79,9 @@ collect_counters(dsm_segment *segment, Datum argument)
 {
 	Attachment *attachment = (Attachment *) DatumGetPointer(argument);
 
-	pm_scan_counters_add(&attachment->source->workers,
+	pm_scan_counters_add(&attachment->source->parallel.counters,
 						 &attachment->share->counters);
-	attachment->source->share = NULL;
+	attachment->source->parallel.shared = NULL;
 	attachment->segment = NULL;
 }
 
@@ -99,9 +99,9 @@ void
 paimon_source_initialize_dsm(PaimonSource *source, ParallelContext *pcxt,
 							 void *area)
 {
-	PmBytes		 description = describe_version(source);
-	PaimonShare *share = area;
-	Attachment	*attachment;
+	PmBytes			  description = describe_version(source);
+	PaimonSharedScan *share = area;
+	Attachment		 *attachment;
 
 	pg_atomic_init_u64(&share->next_split, 0);
 	SpinLockInit(&share->lock);
@@ -112,7 +112,7 @@ paimon_source_initialize_dsm(PaimonSource *source, ParallelContext *pcxt,
 	/* Without a segment there will be no workers. */
 	if (pcxt->seg == NULL)
 		return;
-	source->share = share;
+	source->parallel.shared = share;
 	attachment = MemoryContextAlloc(source->context, sizeof(Attachment));
 	*attachment =
 		(Attachment){source, share, pcxt->seg, {forget_attachment, attachment}};
@@ -123,19 +123,19 @@ paimon_source_initialize_dsm(PaimonSource *source, ParallelContext *pcxt,
 void
 paimon_source_reinitialize_dsm(PaimonSource *source, void *area)
 {
-	pg_atomic_write_u64(&((PaimonShare *) area)->next_split, 0);
+	pg_atomic_write_u64(&((PaimonSharedScan *) area)->next_split, 0);
 }
 
 void
 paimon_source_initialize_worker(PaimonSource *source, void *area)
 {
-	PaimonShare	  *share = area;
-	PaimonOptions *options;
-	MemoryContext  caller;
-	PmTable		  *table;
+	PaimonSharedScan *share = area;
+	PaimonOptions	 *options;
+	MemoryContext	  caller;
+	PmTable			 *table;
 
 	/* A subplan that is used twice is visited twice. */
-	if (source->share != NULL)
+	if (source->parallel.shared != NULL)
 		return;
 	options = paimon_source_options(source);
 	caller = MemoryContextSwitchTo(source->context);
@@ -143,14 +143,14 @@ paimon_source_initialize_worker(PaimonSource *source, void *area)
 		options, pm_bytes(share->description, share->description_size),
 		&source->counters.io);
 	MemoryContextSwitchTo(caller);
-	source->share = share;
+	source->parallel.shared = share;
 	paimon_source_bind(source, options, table);
 }
 
 int64_t
 paimon_source_claim_split(void *source)
 {
-	PaimonShare *share = ((PaimonSource *) source)->share;
+	PaimonSharedScan *share = ((PaimonSource *) source)->parallel.shared;
 
 	return share ? (int64_t) pg_atomic_fetch_add_u64(&share->next_split, 1)
 				 : INT64_MAX;
@@ -159,22 +159,22 @@ paimon_source_claim_split(void *source)
 void
 paimon_source_shutdown(PaimonSource *source)
 {
-	PaimonShare *share = source->share;
+	PaimonSharedScan *share = source->parallel.shared;
 
 	/* No worker starts after a shutdown, and EXPLAIN should tell the truth. */
-	if (source->own_plan != NULL)
-		source->node->plan = source->own_plan;
+	if (source->parallel.own_plan != NULL)
+		source->node->plan = source->parallel.own_plan;
 
 	if (share != NULL && IsParallelWorker())
 	{
 		PmScanCounters counters = source->counters;
 
 		/* The leader looks up the same keys. */
-		if (source->is_divided && parallel_leader_participation)
+		if (source->plan.is_divided && parallel_leader_participation)
 			counters.lookup_keys = 0;
 		SpinLockAcquire(&share->lock);
 		pm_scan_counters_add(&share->counters, &counters);
 		SpinLockRelease(&share->lock);
-		source->share = NULL;
+		source->parallel.shared = NULL;
 	}
 }

@@ -1,49 +1,23 @@
 /*
  * source_state.h
  *		The inside of a source, for the files that implement it.
+ *
+ * Work is put off for as long as it can be, and kept for as long as it holds.
+ * Each part of a source has one lifetime:
+ *
+ *	plan		from planning on, over any number of executions
+ *	version		from the first use to the statement's end
+ *	params		from a start to the next change of parameters
+ *	scan		from the first start to the node's end
+ *	parallel	while workers run the node
  */
 #ifndef PAIMON_NODE_SOURCE_STATE_H
 #define PAIMON_NODE_SOURCE_STATE_H
 
 #include "postgres/expr/evaluator.h"
 #include "postgres/node/source.h"
+#include "postgres/plan/source_plan.h"
 #include "scan/row_index.h"
-
-/* The items of a source's plan, each a List.  Expressions are detached. */
-typedef enum PaimonPlanItem
-{
-	PAIMON_PLAN_TABLE,	  /* Oids: the relation; the role, or InvalidOid */
-	PAIMON_PLAN_NUMBERS,  /* integers; see below */
-	PAIMON_PLAN_OUTPUTS,  /* attribute numbers */
-	PAIMON_PLAN_ENFORCED, /* clauses that may run in any order */
-	PAIMON_PLAN_GUARDED,  /* clauses that row security puts last, in order */
-	PAIMON_PLAN_HINTS,	  /* clauses that the node rechecks */
-	PAIMON_PLAN_REFUSALS, /* Strings: why others that it checks are no hints */
-	PAIMON_PLAN_CONDITIONS, /* expressions */
-	PAIMON_PLAN_LIMIT,		/* expressions whose sum is the rows needed */
-	PAIMON_PLAN_ORDER,		/* integers; see below */
-	PAIMON_PLAN_KEY_ORDER,	/* attribute numbers that the rows are sorted by */
-	PAIMON_PLAN_ITEMS
-} PaimonPlanItem;
-
-typedef enum PaimonNumberItem
-{
-	PAIMON_NUMBER_ACCESS,	   /* the PmAccessKind expected */
-	PAIMON_NUMBER_INDEX_START, /* as paimon_starts_before_index gives it */
-	PAIMON_NUMBER_DIVIDED	   /* the request's is_divided */
-} PaimonNumberItem;
-
-/* The leading sort key under that limit, if the query has one. */
-typedef enum PaimonOrderItem
-{
-	PAIMON_ORDER_ATTNUM,
-	PAIMON_ORDER_DESCENDING,
-	PAIMON_ORDER_NULLS_FIRST,
-	PAIMON_ORDER_COLLATION
-} PaimonOrderItem;
-
-#define PAIMON_NOT_LEAKPROOF \
-	"a condition that is not leakproof must follow row security"
 
 /* Who decides on a clause. */
 typedef enum PaimonDecider
@@ -63,87 +37,122 @@ typedef struct PaimonQual
 	bool		  varies; /* it has a parameter */
 } PaimonQual;
 
-struct PaimonSource
+/* A plan, matched to the version of the table that the statement reads. */
+typedef struct PaimonSourceVersion
 {
-	PlanState	 *node;
-	MemoryContext context;
-	List		 *plan;
-	List		 *exprs;
-	List		 *expr_states;
-	Oid			  relid;
-	bool		  is_divided; /* its processes share out the rows */
-
-	/* Set when the version is chosen. */
-	PaimonEvaluator evaluator;
-	int				nquals;
-	PaimonQual	   *quals;
+	PaimonEvaluator evaluator; /* which holds the binding */
+	List		   *quals;
 	bool			has_row_quals;
+	bool			has_partition_quals;
 	int		  *numbers; /* the scan's column of each attribute, by attnum - 1 */
-	PmScanSpec spec;
-	List	  *condition_tests; /* each NULL until needed */
+	PmScanSpec spec;	/* without callbacks */
+
+	/* Each of these is NULL until it is needed. */
+	const PmPredicate *steady; /* of the quals that do not vary */
+	PaimonTest		 **condition_tests;
 	PaimonExpr		  *limit_terms;
-	MemoryContext	   scan_context;
-	PmScan			  *scan;
-	const PmPredicate *steady; /* of the quals that do not vary; or NULL */
+} PaimonSourceVersion;
 
-	/* For the present parameters; the predicate is NULL until made. */
-	MemoryContext	   run_context;
-	const PmPredicate *predicate;
-	const PmPredicate *varying; /* its other half */
-	int64			   limit;	/* the rows wanted, or 0 */
+/* The node's parameters, and what follows from their present values. */
+typedef struct PaimonSourceParams
+{
+	List		 *exprs;
+	List		 *states;
+	ExprContext	 *econtext; /* the node's */
+	ParamListInfo values;	/* evaluated on demand; NULL if there are none */
 
-	int64		starts;
-	PmRowIndex *index; /* or NULL */
+	MemoryContext	   context;	  /* emptied when the values change */
+	const PmPredicate *predicate; /* of all quals; NULL until made */
+	const PmPredicate *varying;	  /* of those with a parameter */
+	int64			   limit;	  /* the rows wanted, or 0 */
+} PaimonSourceParams;
 
-	bool		  reads_index; /* since the last start */
+/* The reading itself, which keeps its files open from start to start. */
+typedef struct PaimonSourceScan
+{
+	MemoryContext context;
+	PmScan		 *reader;
+	int64		  starts;
+	PmRowIndex	 *index; /* or NULL */
+
+	/* Since the last start. */
 	MemoryContext start_context;
+	bool		  reads_index;
 	PmBatch		  batch; /* as the row quals leave it */
 	uint16		 *rows;
+} PaimonSourceScan;
+
+typedef struct PaimonSourceParallel
+{
+	struct PaimonSharedScan *shared;   /* NULL unless workers run the node */
+	Plan					*own_plan; /* while the node has a stand-in */
+	PmScanCounters counters; /* those of the workers that have ended */
+} PaimonSourceParallel;
+
+struct PaimonSource
+{
+	PlanState	  *node;
+	MemoryContext  context;	 /* the statement's */
+	PmScanCounters counters; /* this process's */
 
 	bool (*takes_summary)(void *argument, const PmSummary *summary);
 	void *summary_argument;
 
-	PmScanCounters counters; /* this process's */
-
-	PmScanCounters workers;
-
-	struct PaimonShare *share; /* NULL unless workers run the node */
-	Plan *own_plan; /* while the node has a stand-in; see source_share.c */
+	PaimonSourcePlan	 plan;
+	PaimonSourceVersion *version; /* NULL until it is chosen */
+	PaimonSourceParams	 params;
+	PaimonSourceScan	*scan; /* NULL before the first start and at the end */
+	PaimonSourceParallel parallel;
 };
 
-static inline List *
-paimon_plan_item(const PaimonSource *source, PaimonPlanItem item)
-{
-	return (List *) list_nth(source->plan, item);
-}
+/* source.c */
 
-static inline int
-paimon_plan_number(const PaimonSource *source, PaimonNumberItem item)
-{
-	return list_nth_int(paimon_plan_item(source, PAIMON_PLAN_NUMBERS), item);
-}
-
-/* Looks up the table's options, in the source's memory context. */
+/* Looks up the table's options, which last as long as the statement. */
 extern PaimonOptions *paimon_source_options(PaimonSource *source);
 
-/* Binds the columns to a version, and sorts the clauses by its schema. */
+/* Has the source read this version. */
 extern void paimon_source_bind(PaimonSource *source, PaimonOptions *options,
 							   PmTable *table);
+
+/* source_version.c */
+
+/*
+ * Binds the plan's columns, and sorts its clauses by the version's schema, in
+ * the current memory context.  The plan's Params are read from "params".
+ */
+extern PaimonSourceVersion *paimon_version_create(const PaimonSourcePlan *plan,
+												  PaimonOptions	 *options,
+												  PmTable		 *table,
+												  ParamListInfo	  params,
+												  PmScanCounters *counters);
+
+/* Have PostgreSQL decide the quals that are left to it. */
+extern bool paimon_version_accepts_partition(PaimonSourceVersion *version,
+											 const PmValue		 *values);
+extern bool paimon_version_accepts_row(PaimonSourceVersion *version,
+									   const PmBatch *batch, int row);
+
+/* source_params.c */
+
+/* Prepares the expressions in the current memory context; evaluates none. */
+extern void paimon_params_init(PaimonSourceParams *params, PlanState *node,
+							   List *exprs);
+
+/*
+ * Forgets the old values, and makes the predicate and the limit of the present
+ * ones.  A first pass under a limit scans by "spec".
+ */
+extern void paimon_params_apply(PaimonSourceParams	   *params,
+								const PaimonSourcePlan *plan,
+								PaimonSourceVersion	   *version,
+								const PmScanSpec	   *spec);
+
+/* source_parallel.c */
 
 /* Sees to it that the node's DSM callbacks are called if it has workers. */
 extern void paimon_source_expect_workers(PaimonSource *source);
 
-/* PmScanSpec's claim_split, for a source that has a share. */
+/* PmScanSpec's claim_split, for a source that has workers. */
 extern int64_t paimon_source_claim_split(void *source);
-
-/* The start at which a source should index its rows, or 0 for never. */
-extern int paimon_starts_before_index(PlannerInfo *root, PaimonRel *prel,
-									  const PaimonSourceRequest *request);
-
-/* Counts a start.  Returns true if the index, and not the scan, serves it. */
-extern bool paimon_source_start_index(PaimonSource *source);
-
-/* Evaluates the limit, and narrows the predicate to what it can return. */
-extern void paimon_source_apply_limit(PaimonSource *source);
 
 #endif

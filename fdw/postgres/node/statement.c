@@ -25,18 +25,7 @@ typedef struct Choice
 	PmBytes				  description; /* the transaction's */
 } Choice;
 
-typedef struct Planning
-{
-	Oid			   relid;
-	TimestampTz	   statement_start;
-	PmScanCounters counters;
-} Planning;
-
 static dlist_head choices = DLIST_STATIC_INIT(choices);
-
-/* Only planning that read something is kept, and only the latest of that. */
-static Planning plannings[32];
-static int		nplannings;
 
 /*
  * Names what the options ask for, so that two foreign tables on one Paimon
@@ -201,67 +190,4 @@ paimon_statement_version(EState *estate, const PaimonOptions *options,
 	keep_choice(estate->es_query_cxt,
 				(Choice){.estate = estate, .key = key, .table = table});
 	return table;
-}
-
-/* Could the error be cured by a newer version of the table? */
-static bool
-may_be_stale(int sqlstate)
-{
-	return sqlstate == ERRCODE_UNDEFINED_FILE ||
-		   sqlstate == ERRCODE_FDW_COLUMN_NAME_NOT_FOUND ||
-		   sqlstate == ERRCODE_FDW_INVALID_DATA_TYPE ||
-		   sqlstate == ERRCODE_FEATURE_NOT_SUPPORTED;
-}
-
-MemoryContext
-paimon_attempt_stale(void (*work)(void *argument), void *argument)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext volatile context = AllocSetContextCreate(
-		caller, "paimon_fdw planner", ALLOCSET_DEFAULT_SIZES);
-
-	PG_TRY();
-	{
-		MemoryContextSwitchTo(context);
-		work(argument);
-	}
-	PG_CATCH();
-	{
-		if (!may_be_stale(geterrcode()))
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller);
-		FlushErrorState();
-		MemoryContextDelete(context);
-		context = NULL;
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	return context;
-}
-
-void
-paimon_remember_planning(Oid relid, const PmScanCounters *counters)
-{
-	if (counters->io.requests.count == 0 &&
-		counters->manifests.outcome <= PM_CACHE_HIT)
-		return;
-	if (nplannings == lengthof(plannings) ||
-		(nplannings > 0 &&
-		 plannings[0].statement_start != GetCurrentStatementStartTimestamp()))
-		nplannings = 0;
-	plannings[nplannings++] =
-		(Planning){relid, GetCurrentStatementStartTimestamp(), *counters};
-}
-
-void
-paimon_claim_planning(Oid relid, PmScanCounters *counters)
-{
-	for (int i = nplannings - 1; i >= 0; i--)
-	{
-		if (plannings[i].relid != relid)
-			continue;
-		if (plannings[i].statement_start == GetCurrentStatementStartTimestamp())
-			pm_scan_counters_add(counters, &plannings[i].counters);
-		plannings[i] = plannings[--nplannings];
-	}
 }

@@ -39,21 +39,4 @@ extern PmTable *paimon_statement_version(EState				 *estate,
 										 const PaimonOptions *options,
 										 PmScanCounters		 *counters);
 
-/*
- * Runs work on the last known version, in a new memory context that it returns.
- * That version may since have expired, or lack a column that the foreign table
- * has gained; on such an error the context is deleted, and NULL returned. There
- * is no subtransaction, so the work must hold nothing that the context does not
- * own.
- */
-extern MemoryContext paimon_attempt_stale(void (*work)(void *argument),
-										  void *argument);
-
-/*
- * What planning read is shown by the first node that then runs on that table.
- * It is not kept in the plan, whose later runs have not read it again.
- */
-extern void paimon_remember_planning(Oid relid, const PmScanCounters *counters);
-extern void paimon_claim_planning(Oid relid, PmScanCounters *counters);
-
 #endif

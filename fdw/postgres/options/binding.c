@@ -7,6 +7,7 @@
 #include "postgres/compat.h"
 
 #include "access/table.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "postgres/options/binding.h"
@@ -114,10 +115,15 @@ paimon_binding_size(PaimonBinding *binding, const PmPredicate *partitions,
 {
 	int				nshards = Max(binding->options->nshards, 1);
 	PmTableEstimate size = {0};
+	MemoryContext	caller;
 
-	if (binding->table->snapshot != NULL)
-		pm_files_estimate(paimon_binding_files(binding, counters),
-						  &(PmPartitionFilter){partitions}, &size);
+	if (binding->table->snapshot == NULL)
+		return size;
+	caller = MemoryContextSwitchTo(AllocSetContextCreate(
+		CurrentMemoryContext, "paimon_fdw estimate", ALLOCSET_DEFAULT_SIZES));
+	pm_files_estimate(paimon_binding_files(binding, counters),
+					  &(PmPartitionFilter){partitions}, &size);
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
 	size.files /= nshards;
 	size.rows /= nshards;
 	size.bytes /= nshards;

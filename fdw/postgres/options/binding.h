@@ -45,7 +45,7 @@ extern PmScanSpec paimon_binding_scan_spec(PaimonBinding *binding,
 extern PmFileSet *paimon_binding_files(PaimonBinding  *binding,
 									   PmScanCounters *counters);
 
-/* Likewise, and sizes the table's shard of the partitions that pass. */
+/* Sizes the table's shard of the partitions that pass. */
 extern PmTableEstimate paimon_binding_size(PaimonBinding	 *binding,
 										   const PmPredicate *partitions,
 										   PmScanCounters	 *counters);

@@ -14,6 +14,7 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -26,11 +27,12 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "postgres/cache/stats.h"
 #include "postgres/expr/comparison.h"
 #include "postgres/plan/estimate.h"
 #include "postgres/host.h"
 #include "postgres/options/settings.h"
-#include "postgres/node/statement.h"
+#include "postgres/subtransaction.h"
 
 /* Planning does not walk the files of a larger table. */
 #define MAX_FILES 4096
@@ -72,14 +74,14 @@ typedef struct Survey
 	int		files_alike;
 } Survey;
 
-/* An entry of a profile. */
-typedef struct KnownColumn
+/* All that a column's statistics depend on, apart from the snapshot. */
+typedef struct Subject
 {
-	int		  position;
-	Oid		  typid;
-	int32	  typmod;
-	HeapTuple statistics;
-} KnownColumn;
+	int32 position;
+	Oid	  typid;
+	int32 typmod;
+	int32 is_faithful;
+} Subject;
 
 static get_relation_stats_hook_type next_hook;
 
@@ -306,55 +308,59 @@ form_statistics(const Survey *survey, PaimonRel *prel, AttrNumber attnum)
 	return tuple;
 }
 
+/* Returns false if the manifests of the planner's version have expired. */
+static bool
+take_survey(Survey *survey)
+{
+	Oid		   reading = paimon_stats_enter(InvalidOid);
+	ErrorData *error = paimon_try(survey_files, survey);
+
+	paimon_stats_leave(reading);
+	if (error != NULL && error->sqlerrcode != ERRCODE_UNDEFINED_FILE)
+		ReThrowError(error);
+	return error == NULL;
+}
+
 static HeapTuple
 work_out_statistics(PaimonRel *prel, AttrNumber attnum, int position)
 {
 	const PmTable *table = prel->binding->table;
 	Survey		   blank = {prel, &table->schema->row->fields[position]};
 	Survey		   survey = blank;
-	MemoryContext  context = NULL;
-	HeapTuple	   tuple;
+	MemoryContext  context = AllocSetContextCreate(
+		 CurrentMemoryContext, "paimon_fdw survey", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	HeapTuple	  tuple;
 
 	/* Without the cache, what the planner reads would be read again. */
-	if (prel->whole.files <= MAX_FILES && paimon_manifest_cache_snapshots > 0 &&
-		table->snapshot != NULL)
-		context = paimon_attempt_stale(survey_files, &survey);
-	tuple = form_statistics(context ? &survey : &blank, prel, attnum);
-	if (context != NULL)
-		MemoryContextDelete(context);
+	if (prel->whole.files > MAX_FILES || paimon_manifest_cache_snapshots == 0 ||
+		table->snapshot == NULL || !take_survey(&survey))
+		survey = blank;
+	MemoryContextSwitchTo(caller);
+	tuple = form_statistics(&survey, prel, attnum);
+	MemoryContextDelete(context);
 	return tuple;
 }
 
-/* A copy of the column's statistics, which the table's profile remembers. */
+/* A copy of the column's statistics, or NULL if they cannot be had now. */
 static HeapTuple
 statistics_of(PaimonRel *prel, AttrNumber attnum)
 {
 	const PaimonColumn *column = paimon_binding_column(prel->binding, attnum);
-	int					position = column->source.positions[0];
-	PaimonProfile	   *profile = paimon_profile(prel);
-	MemoryContext		caller;
-	KnownColumn		   *known;
+	Subject				subject = {column->source.positions[0], column->typid,
+								   column->typmod, column->is_faithful};
+	PmBytes				name = pm_bytes(&subject, sizeof(subject));
+	PmBytes				known;
 	HeapTuple			tuple;
-	ListCell		   *cell;
 
-	foreach(cell, profile->columns)
-	{
-		known = lfirst(cell);
-		if (known->position == position && known->typid == column->typid &&
-			known->typmod == column->typmod)
-			return heap_copytuple(known->statistics);
-	}
-
-	tuple = work_out_statistics(prel, attnum, position);
-	if (profile->context == NULL)
-		profile->context = AllocSetContextCreate(
-			TopMemoryContext, "paimon_fdw statistics", ALLOCSET_SMALL_SIZES);
-	caller = MemoryContextSwitchTo(profile->context);
-	known = palloc(sizeof(KnownColumn));
-	*known = (KnownColumn){position, column->typid, column->typmod,
-						   heap_copytuple(tuple)};
-	profile->columns = lappend(profile->columns, known);
-	MemoryContextSwitchTo(caller);
+	if (paimon_recall_estimate(prel, name, &known))
+		return heap_copytuple(
+			&(HeapTupleData){.t_len = (uint32) known.length,
+							 .t_data = (HeapTupleHeader) known.data});
+	if (IsInParallelMode())
+		return NULL;
+	tuple = work_out_statistics(prel, attnum, subject.position);
+	paimon_remember_estimate(prel, name, pm_bytes(tuple->t_data, tuple->t_len));
 	return tuple;
 }
 
@@ -389,9 +395,14 @@ get_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum,
 	data->statsTuple = statistics_of(prel, attnum);
 	data->freefunc = heap_freetuple;
 
-	/* Else the planner shows the values only to leakproof functions. */
+	/*
+	 * Else the planner shows the values only to leakproof functions.  Those of
+	 * a partition or a shard may come from rows that are not in it.
+	 */
 	data->acl_ok =
 		prel->rel->reloptkind == RELOPT_BASEREL && rte->securityQuals == NIL &&
+		!get_rel_relispartition(rte->relid) &&
+		prel->binding->options->nshards <= 1 &&
 		pg_class_aclcheck(rte->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 	return true;
 }

@@ -11,38 +11,44 @@
 
 #include <math.h>
 
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "port/pg_bitutils.h"
-#include "utils/memutils.h"
 #include "utils/selfuncs.h"
+#include "utils/timestamp.h"
 
+#include "base/buffer.h"
 #include "postgres/plan/estimate.h"
 #include "postgres/host.h"
 #include "postgres/expr/qual.h"
 #include "postgres/options/settings.h"
-#include "postgres/node/statement.h"
 
 #define NO_KEYS ((PaimonKeys){0, 1})
 
 /* A file's bytes, against those of the same rows in a heap. */
 #define COMPRESSION_RATIO 4
 
-typedef struct PartitionChoice
+/* A table of more files may be sized by a guess, until manifests are cached. */
+#define FILES_ALWAYS_COUNTED 4096
+#define GUESS_LIFETIME_MS	 10000
+
+typedef struct KnownSize
 {
-	PaimonRel		  *prel;
-	const PmPredicate *predicate;
-} PartitionChoice;
+	PmTableEstimate size;
+	TimestampTz		since;
+} KnownSize;
 
-static PaimonProfile profiles[127];
-
-/* Names the rows that the foreign table shows. */
+/* Names the rows that the foreign table shows, and how well they are known. */
 static PmCacheKey
 contents_key(const PaimonBinding *binding)
 {
 	const PmTable *table = binding->table;
-	PmCacheKey key = {table->schema->fingerprint, binding->options->nshards};
+	PmCacheKey key = pm_key_numbered((PmCacheKey){table->schema->fingerprint},
+									 binding->options->nshards,
+									 paimon_manifest_cache_snapshots > 0);
 
 	return table->snapshot
 			   ? pm_key_named(key,
@@ -50,30 +56,38 @@ contents_key(const PaimonBinding *binding)
 			   : key;
 }
 
-static PaimonProfile *
-profile_slot(const PaimonBinding *binding, bool *is_current)
+/* The key leaves out the snapshot, so that a newer note replaces an older. */
+static PmCacheKey
+note_key(const PaimonBinding *binding, PmBytes subject)
 {
-	PaimonProfile *profile = &profiles[binding->relid % lengthof(profiles)];
-	PmCacheKey	   key = contents_key(binding);
-
-	*is_current = profile->relid == binding->relid &&
-				  memcmp(&profile->snapshot, &key, sizeof(key)) == 0;
-	return profile;
+	return pm_key_named((PmCacheKey){MyDatabaseId, binding->relid}, subject);
 }
 
-PaimonProfile *
-paimon_profile(PaimonRel *prel)
+bool
+paimon_recall_estimate(PaimonRel *prel, PmBytes subject, PmBytes *estimate)
 {
-	bool		   is_current;
-	PaimonProfile *profile = profile_slot(prel->binding, &is_current);
+	PmCacheKey contents = contents_key(prel->binding);
+	PmBytes	   note;
 
-	if (is_current)
-		return profile;
-	if (profile->context != NULL)
-		MemoryContextDelete(profile->context);
-	*profile = (PaimonProfile){prel->binding->relid,
-							   contents_key(prel->binding), prel->whole};
-	return profile;
+	if (!pm_note_read(paimon_arena(CurrentMemoryContext),
+					  note_key(prel->binding, subject), &note))
+		return false;
+	Assert(note.length >= sizeof(contents));
+	*estimate =
+		pm_bytes(note.data + sizeof(contents), note.length - sizeof(contents));
+	return memcmp(note.data, &contents, sizeof(contents)) == 0;
+}
+
+void
+paimon_remember_estimate(PaimonRel *prel, PmBytes subject, PmBytes estimate)
+{
+	PmCacheKey contents = contents_key(prel->binding);
+	PmBuffer   note = pm_buffer(paimon_arena(CurrentMemoryContext));
+
+	pm_buffer_append(&note, &contents, sizeof(contents));
+	pm_buffer_append(&note, estimate.data, estimate.length);
+	pm_note_write(note_key(prel->binding, subject), pm_buffer_bytes(&note));
+	pm_buffer_free(&note);
 }
 
 BlockNumber
@@ -83,20 +97,35 @@ paimon_heap_pages(const PmTableEstimate *size)
 							 MaxBlockNumber);
 }
 
+static bool
+is_worth_keeping(const KnownSize *known)
+{
+	return known->size.files <= FILES_ALWAYS_COUNTED ||
+		   !TimestampDifferenceExceeds(known->since,
+									   GetCurrentStatementStartTimestamp(),
+									   GUESS_LIFETIME_MS);
+}
+
 void
 paimon_estimate_table(PaimonRel *prel)
 {
-	bool		   is_current;
-	PaimonProfile *profile = profile_slot(prel->binding, &is_current);
+	PmBytes	  subject = pm_cstring_bytes("size");
+	PmBytes	  note;
+	KnownSize known;
+	bool	  is_known = paimon_recall_estimate(prel, subject, &note);
 
-	if (is_current)
-		prel->whole = profile->whole;
-	else
+	if (is_known)
+		memcpy(&known, note.data, sizeof(known));
+	if (!is_known || !is_worth_keeping(&known))
 	{
-		prel->whole = paimon_binding_size(prel->binding, pm_constant(true),
-										  &prel->counters);
-		paimon_profile(prel);
+		known =
+			(KnownSize){paimon_binding_size(prel->binding, pm_constant(true),
+											&prel->counters),
+						GetCurrentStatementStartTimestamp()};
+		paimon_remember_estimate(prel, subject,
+								 pm_bytes(&known, sizeof(known)));
 	}
+	prel->whole = known.size;
 }
 
 /* Those of the primary key's fields that are in the list. */
@@ -247,24 +276,13 @@ partition_predicate(PlannerInfo *root, PaimonRel *prel, Expr *clause)
 	return paimon_test_predicate(evaluator, numbers, test);
 }
 
-static void
-size_partitions(void *argument)
-{
-	PartitionChoice *choice = argument;
-	PaimonRel		*prel = choice->prel;
-
-	prel->chosen =
-		paimon_binding_size(prel->binding, choice->predicate, &prel->counters);
-}
-
 /* Sizes the chosen partitions.  Returns the clauses that did not choose. */
 static List *
 choose_partitions(PlannerInfo *root, PaimonRel *prel)
 {
-	PartitionChoice choice = {prel, pm_constant(true)};
-	MemoryContext	context;
-	List		   *others = NIL;
-	ListCell	   *cell;
+	const PmPredicate *chosen = pm_constant(true);
+	List			  *others = NIL;
+	ListCell		  *cell;
 
 	foreach(cell, prel->rel->baserestrictinfo)
 	{
@@ -276,15 +294,12 @@ choose_partitions(PlannerInfo *root, PaimonRel *prel)
 		if (predicate == NULL)
 			others = lappend(others, rinfo);
 		else
-			choice.predicate = pm_and2(paimon_arena(CurrentMemoryContext),
-									   choice.predicate, predicate);
+			chosen =
+				pm_and2(paimon_arena(CurrentMemoryContext), chosen, predicate);
 	}
-	if (choice.predicate->kind == PM_TRUE)
-		return others;
-	context = paimon_attempt_stale(size_partitions, &choice);
-	if (context == NULL)
-		return prel->rel->baserestrictinfo;
-	MemoryContextDelete(context);
+	if (chosen->kind != PM_TRUE)
+		prel->chosen =
+			paimon_binding_size(prel->binding, chosen, &prel->counters);
 	return others;
 }
 

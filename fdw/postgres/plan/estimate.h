@@ -33,17 +33,15 @@ extern double paimon_keys_partitions(PaimonRel *prel, PaimonKeys keys);
  */
 extern void paimon_install_statistics_hook(void);
 
-/* What this backend has worked out about one snapshot of a foreign table. */
-typedef struct PaimonProfile
-{
-	Oid				relid;
-	PmCacheKey		snapshot;
-	PmTableEstimate whole;
-	MemoryContext	context; /* NULL until needed; it holds the columns */
-	List		   *columns;
-} PaimonProfile;
-
-/* The table's profile, good until that of another table is asked for. */
-extern PaimonProfile *paimon_profile(PaimonRel *prel);
+/*
+ * What one planner has worked out about the relation's snapshot, others find in
+ * a note of the shared cache.  The subject says what it is about, and neither
+ * it nor the estimate may hold pointers.  Recalling copies to the current
+ * context.
+ */
+extern void paimon_remember_estimate(PaimonRel *prel, PmBytes subject,
+									 PmBytes estimate);
+extern bool paimon_recall_estimate(PaimonRel *prel, PmBytes subject,
+								   PmBytes *estimate);
 
 #endif

@@ -7,14 +7,16 @@
 #include "postgres/compat.h"
 
 #include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "postgres/expr/clause.h"
@@ -25,19 +27,21 @@
 #include "postgres/node/source.h"
 #include "postgres/node/statement.h"
 #include "postgres/cache/stats.h"
+#include "postgres/subtransaction.h"
 
 /* Each set of outer relations is one more path for every join to weigh. */
 #define MAX_PARAMETERIZATIONS 16
 
-/* What the planner needs to bind a relation to a version of its table. */
-typedef struct Description
+/* What the planner needs to size a relation by a version of its table. */
+typedef struct Sizing
 {
+	PlannerInfo	  *root;
 	RelOptInfo	  *rel;
 	Relation	   relation;
 	PaimonOptions *options;
 	List		  *attnums;
-	int64		   max_staleness_ms;
-} Description;
+	bool		   is_current; /* the store is asked for the newest version */
+} Sizing;
 
 /* Finds the join equalities on one attribute after another. */
 typedef struct MemberSearch
@@ -106,59 +110,69 @@ sort_quals(PaimonRel *prel)
 }
 
 static void
-describe_rel(void *argument)
+size_rel(void *argument)
 {
-	Description *wanted = argument;
-	RelOptInfo	*rel = wanted->rel;
-	PaimonRel	*prel = palloc0(sizeof(PaimonRel));
-	PmTable		*table = paimon_open_version(
-			wanted->options, wanted->max_staleness_ms, &prel->counters.io);
+	Sizing	  *sizing = argument;
+	PaimonRel *prel = palloc0(sizeof(PaimonRel));
+	PmTable	  *table = paimon_open_version(sizing->options,
+										   sizing->is_current ? 0 : PG_INT64_MAX,
+										   &prel->counters.io);
 
-	prel->rel = rel;
-	prel->binding = paimon_binding_create(wanted->relation, wanted->options,
-										  table, wanted->attnums);
+	prel->rel = sizing->rel;
+	prel->binding = paimon_binding_create(sizing->relation, sizing->options,
+										  table, sizing->attnums);
 	prel->is_remote = !pm_path_is_local(table->path);
+	sizing->rel->fdw_private = prel;
+	sort_quals(prel);
 	paimon_estimate_table(prel);
-	rel->fdw_private = prel;
+	paimon_estimate_rows(sizing->root, prel);
 }
 
-/* Opening files bounds the current context, so it must not be the planner's. */
-static void
-describe_current_rel(Description *wanted)
+/*
+ * The last known version may have expired, lack a column that the foreign table
+ * has gained, or have an option that we refuse and that has been removed.
+ */
+static bool
+newer_version_may_cure(const ErrorData *error)
 {
-	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
-		CurrentMemoryContext, "paimon_fdw planner", ALLOCSET_DEFAULT_SIZES));
-
-	wanted->max_staleness_ms = 0;
-	describe_rel(wanted);
-	MemoryContextSwitchTo(caller);
+	return error->sqlerrcode == ERRCODE_UNDEFINED_FILE ||
+		   error->sqlerrcode == ERRCODE_FDW_COLUMN_NAME_NOT_FOUND ||
+		   error->sqlerrcode == ERRCODE_FDW_INVALID_DATA_TYPE ||
+		   error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
+/*
+ * The planner makes do with the last known version if it can, so that a
+ * statement asks the store for the newest one only once, when it runs.
+ */
 void
 paimon_get_rel_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 {
-	Oid	  outer = paimon_stats_enter(relid);
-	List *used =
-		list_concat(extract_actual_clauses(rel->baserestrictinfo, false),
-					rel->reltarget->exprs);
-	Description wanted = {
-		.rel = rel,
-		.relation = table_open(relid, NoLock),
-		.options = paimon_table_options(
-			relid, OidIsValid(rel->userid) ? rel->userid : GetUserId()),
-		.attnums = append_attributes(NIL, (Node *) used, rel->relid, relid),
-		.max_staleness_ms = PG_INT64_MAX,
-	};
+	Sizing	   sizing = {root, rel, table_open(relid, NoLock)};
+	ErrorData *error = NULL;
+	List	  *used;
 
-	/* With the last known version, a statement asks the store only once. */
-	if (paimon_attempt_stale(describe_rel, &wanted) == NULL)
-		describe_current_rel(&wanted);
-	table_close(wanted.relation, NoLock);
-
-	sort_quals(rel->fdw_private);
+	used = list_concat(extract_actual_clauses(rel->baserestrictinfo, false),
+					   rel->reltarget->exprs);
+	sizing.attnums = append_attributes(NIL, (Node *) used, rel->relid, relid);
 	paimon_install_statistics_hook();
-	paimon_estimate_rows(root, rel->fdw_private);
-	paimon_stats_leave(outer);
+	sizing.options = paimon_table_options(
+		relid, OidIsValid(rel->userid) ? rel->userid : GetUserId());
+
+	if (!IsInParallelMode())
+		error = paimon_try(size_rel, &sizing);
+	if (error != NULL || IsInParallelMode())
+	{
+		/* Only from here on does an error count against the table. */
+		Oid outer = paimon_stats_enter(relid);
+
+		if (error != NULL && !newer_version_may_cure(error))
+			ReThrowError(error);
+		sizing.is_current = true;
+		size_rel(&sizing);
+		paimon_stats_leave(outer);
+	}
+	table_close(sizing.relation, NoLock);
 }
 
 PaimonTest *
@@ -236,7 +250,7 @@ static bool
 has_first_pass(PlannerInfo *root, PaimonRel *prel)
 {
 	return paimon_feeds_limit(root, prel) &&
-		   paimon_limit_order(root, prel) != NIL;
+		   paimon_limit_order(root, prel).attnum != InvalidAttrNumber;
 }
 
 /* A path that is parameterized, or shared by workers, or in key order. */

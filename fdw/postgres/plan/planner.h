@@ -8,7 +8,7 @@
 #include "foreign/fdwapi.h"
 #include "nodes/pathnodes.h"
 
-#include "postgres/expr/clause.h"
+#include "postgres/plan/source_plan.h"
 
 /* Equalities that hold some fields of the primary key to a list of tuples. */
 typedef struct PaimonKeys
@@ -107,10 +107,10 @@ extern bool paimon_feeds_limit(PlannerInfo *root, PaimonRel *prel);
 extern double paimon_limit_estimate(PlannerInfo *root);
 
 /*
- * For such a relation, the query's leading sort key as a source's plan holds
- * it, if reading that column first is likely to pay; else NIL.
+ * For such a relation, the query's leading sort key, if reading that column
+ * first is likely to pay.
  */
-extern List *paimon_limit_order(PlannerInfo *root, PaimonRel *prel);
+extern PaimonSortKey paimon_limit_order(PlannerInfo *root, PaimonRel *prel);
 
 /* The callbacks of these names. */
 extern void paimon_get_rel_size(PlannerInfo *root, RelOptInfo *rel, Oid relid);
