@@ -12,11 +12,15 @@
 #include "access/htup_details.h"
 #include "commands/vacuum.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/sampling.h"
 
 #include "postgres/commands/analyze.h"
+#include "postgres/expr/partition_bounds.h"
+#include "postgres/expr/qual.h"
 #include "postgres/plan/estimate.h"
 #include "postgres/host.h"
 #include "postgres/node/statement.h"
@@ -29,6 +33,19 @@
 
 /* However wide the rows are, the sample has this many. */
 #define LEAST_SAMPLE_ROWS 100
+
+/* A scan of the rows within a partition's bounds, or of all if it is none. */
+typedef struct BoundedScan
+{
+	PaimonEvaluator	   evaluator;
+	PmScanSpec		   spec;
+	int				  *numbers; /* the scan's column of each attribute */
+	const PmPredicate *predicate;
+
+	/* The bounds that the reader cannot decide, if any, and what they read. */
+	PaimonExpr recheck;
+	List	  *rechecked;
+} BoundedScan;
 
 typedef struct Sample
 {
@@ -43,6 +60,53 @@ typedef struct Sample
 	double			   seen;
 	double			   to_skip; /* negative until drawn */
 } Sample;
+
+/* The listed attributes are the first columns of its batches. */
+static BoundedScan *
+bounded_scan(PaimonBinding *binding, List *attnums, List *bounds,
+			 PmScanCounters *counters)
+{
+	MemoryContext caller = MemoryContextSwitchTo(binding->context);
+	BoundedScan	 *scan = palloc0(sizeof(BoundedScan));
+	List		 *inexact = NIL;
+	ListCell	 *cell;
+
+	attnums = paimon_append_attributes(list_copy(attnums), (Node *) bounds,
+									   PAIMON_VARNO);
+	scan->evaluator.binding = binding;
+	scan->spec = paimon_binding_scan_spec(binding, attnums,
+										  list_length(attnums), counters);
+	scan->numbers = palloc0(binding->natts * sizeof(int));
+	foreach(cell, attnums)
+		scan->numbers[lfirst_int(cell) - 1] = foreach_current_index(cell);
+
+	scan->predicate = pm_constant(true);
+	foreach(cell, bounds)
+	{
+		PaimonTest *test =
+			paimon_parse_clause(binding, PAIMON_VARNO, lfirst(cell));
+
+		scan->predicate = pm_and2(
+			paimon_arena(binding->context), scan->predicate,
+			paimon_test_predicate(&scan->evaluator, scan->numbers, test));
+		if (test->inexact != NULL)
+			inexact = lappend(inexact, lfirst(cell));
+	}
+	if (inexact != NIL)
+		scan->recheck.expr = make_ands_explicit(inexact);
+	scan->rechecked =
+		paimon_append_attributes(NIL, (Node *) inexact, PAIMON_VARNO);
+	MemoryContextSwitchTo(caller);
+	return scan;
+}
+
+static bool
+is_within_bounds(BoundedScan *scan, const PmBatch *batch, int row)
+{
+	return scan->recheck.expr == NULL ||
+		   paimon_row_passes(&scan->evaluator, &scan->recheck, scan->rechecked,
+							 scan->numbers, batch, row);
+}
 
 static HeapTuple
 form_row(Sample *sample, const PmBatch *batch, int row)
@@ -96,23 +160,22 @@ offer_row(Sample *sample, const PmBatch *batch, int row)
 }
 
 static void
-take_sample(Sample *sample, double share, PmScanCounters *counters)
+take_sample(Sample *sample, BoundedScan *bounded, double share)
 {
-	PmScanSpec spec =
-		paimon_binding_scan_spec(sample->binding, sample->attnums,
-								 list_length(sample->attnums), counters);
 	PmScan *scan =
-		pm_scan_create(paimon_arena(sample->binding->context), &spec);
+		pm_scan_create(paimon_arena(sample->binding->context), &bounded->spec);
 	const PmBatch *batch;
 
 	if (share < 1)
 		pm_scan_sample(scan, share, pg_prng_uint64(&pg_global_prng_state));
-	pm_scan_start(scan, pm_constant(true), 0);
+	pm_scan_start(scan, bounded->predicate, 0);
 	while ((batch = pm_scan_next(scan)) != NULL)
 	{
 		paimon_analyze_delay_point();
 		for (int i = 0; i < batch->selection.count; i++)
-			offer_row(sample, batch, pm_selected(batch->selection, i));
+			if (is_within_bounds(bounded, batch,
+								 pm_selected(batch->selection, i)))
+				offer_row(sample, batch, pm_selected(batch->selection, i));
 	}
 }
 
@@ -123,32 +186,24 @@ count_summary(void *total, const PmSummary *summary)
 	return true;
 }
 
+/* The rows that pass the scan's predicate, which has no recheck. */
 static double
-count_rows(PaimonBinding *binding, PmScanCounters *counters)
+count_rows(const BoundedScan *bounded)
 {
-	PmScanSpec	   spec = paimon_binding_scan_spec(binding, NIL, 0, counters);
+	PmScanSpec	   spec = bounded->spec;
 	double		   total = 0;
 	const PmBatch *batch;
 	PmScan		  *scan;
 
+	Assert(bounded->recheck.expr == NULL);
 	spec.takes_summary = count_summary;
 	spec.argument = &total;
-	scan = pm_scan_create(paimon_arena(binding->context), &spec);
-	pm_scan_start(scan, pm_constant(true), 0);
+	scan = pm_scan_create(paimon_arena(bounded->evaluator.binding->context),
+						  &spec);
+	pm_scan_start(scan, bounded->predicate, 0);
 	while ((batch = pm_scan_next(scan)) != NULL)
 		total += batch->selection.count;
 	return total;
-}
-
-static PmTableEstimate
-measure(PaimonBinding *binding, PmScanCounters *counters)
-{
-	MemoryContext	caller = MemoryContextSwitchTo(binding->context);
-	PmTableEstimate size =
-		paimon_binding_size(binding, pm_constant(true), counters);
-
-	MemoryContextSwitchTo(caller);
-	return size;
 }
 
 /* Binds the table as its owner reads it, in a memory context of its own. */
@@ -189,29 +244,37 @@ acquire_sample(Relation rel, int elevel, HeapTuple *rows, int capacity,
 	Sample			sample = {.descriptor = RelationGetDescr(rel),
 							  .attnums = paimon_live_attributes(rel),
 							  .rows = rows,
-
 							  .to_skip = -1};
+	List		   *bounds = paimon_partition_bounds(NULL, rel, PAIMON_VARNO);
 	PmScanCounters *counters;
 	PmTableEstimate size;
+	BoundedScan	   *scan;
+	double			wanted;
 	double			share;
+	bool			is_counted;
 
+	fix_opfuncids((Node *) bounds);
 	sample.binding = bind_table(rel, sample.attnums, &counters);
 	sample.row_context =
 		AllocSetContextCreate(sample.binding->context, "paimon_fdw sampled row",
 							  ALLOCSET_DEFAULT_SIZES);
-	size = measure(sample.binding, counters);
+	scan = bounded_scan(sample.binding, sample.attnums, bounds, counters);
+	size = paimon_binding_size(sample.binding, pm_constant(true), counters);
 	sample.capacity = rows_that_fit(&size, capacity);
 	reservoir_init_selection_state(&sample.reservoir, sample.capacity);
-	share = (double) sample.capacity * OVERSAMPLING / Max(size.rows, 1);
-	take_sample(&sample, share, counters);
+	wanted = (double) sample.capacity * OVERSAMPLING;
 
+	is_counted = size.rows > wanted && size.rows <= MAX_ROWS_COUNTED &&
+				 scan->recheck.expr == NULL;
+	*live_rows =
+		is_counted
+			? count_rows(bounded_scan(sample.binding, NIL, bounds, counters))
+			: size.rows;
 	*dead_rows = 0;
-	if (share >= 1)
-		*live_rows = sample.seen;
-	else
-		*live_rows = size.rows <= MAX_ROWS_COUNTED
-						 ? count_rows(sample.binding, counters)
-						 : size.rows;
+	share = Min(wanted / Max(*live_rows, 1), 1);
+	take_sample(&sample, scan, share);
+	if (share == 1 || (bounds != NIL && !is_counted))
+		*live_rows = sample.seen / share;
 	MemoryContextDelete(sample.binding->context);
 
 	ereport(
@@ -229,7 +292,8 @@ paimon_analyze_table(Relation rel, AcquireSampleRowsFunc *acquire,
 {
 	PmScanCounters *counters;
 	PaimonBinding  *binding = bind_table(rel, NIL, &counters);
-	PmTableEstimate size = measure(binding, counters);
+	PmTableEstimate size =
+		paimon_binding_size(binding, pm_constant(true), counters);
 
 	MemoryContextDelete(binding->context);
 	*acquire = acquire_sample;

@@ -144,7 +144,7 @@ static void
 check_sees_all_values(Relation rel, const PaimonOptions *options,
 					  const PmTable *table)
 {
-	if ((options->nshards <= 1 &&
+	if ((options->nshards <= 1 && !rel->rd_rel->relispartition &&
 		 declares_every_column(rel, table->schema->row)) ||
 		paimon_may_use_server(GetForeignTable(RelationGetRelid(rel))->serverid))
 		return;
@@ -154,8 +154,10 @@ check_sees_all_values(Relation rel, const PaimonOptions *options,
 			   RelationGetRelationName(rel)),
 		errdetail(
 			"They hold values of columns or rows that the foreign table leaves out."),
-		errhint(
-			"Use a foreign table with every column and no shard, or get USAGE on its server."));
+		rel->rd_rel->relispartition
+			? errhint("For a partition, they need USAGE on its server.")
+			: errhint(
+				  "Use a foreign table with every column and no shard, or get USAGE on its server."));
 }
 
 /* Where a table reads two branches, this is the one that its options name. */

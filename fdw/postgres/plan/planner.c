@@ -27,6 +27,7 @@
 #include "postgres/node/source.h"
 #include "postgres/node/statement.h"
 #include "postgres/cache/stats.h"
+#include "postgres/expr/partition_bounds.h"
 #include "postgres/subtransaction.h"
 
 /* Each set of outer relations is one more path for every join to weigh. */
@@ -109,6 +110,46 @@ sort_quals(PaimonRel *prel)
 	}
 }
 
+/* The planner's own verdict covers only the expressions in the query's text. */
+static bool
+workers_may_evaluate(List *clauses)
+{
+	Query query = {.type = T_Query, .havingQual = (Node *) clauses};
+
+	return max_parallel_hazard(&query) == PROPARALLEL_SAFE;
+}
+
+/*
+ * PostgreSQL trusts a foreign partition to hold only rows within its bounds,
+ * but a Paimon table holds whatever was written to it.  So the bounds become
+ * restrictions, which every kind of plan enforces.
+ *
+ * They come first and cost nothing, so that no other condition that is left to
+ * PostgreSQL runs on a row that is not in the partition.
+ */
+static void
+add_partition_bounds(PlannerInfo *root, RelOptInfo *rel, Relation relation)
+{
+	List	 *clauses = paimon_partition_bounds(root, relation, rel->relid);
+	List	 *rinfos = NIL;
+	ListCell *cell;
+
+	if (clauses == NIL)
+		return;
+	rel->baserestrict_min_security =
+		Min(rel->baserestrict_min_security, root->qual_security_level);
+	foreach(cell, clauses)
+	{
+		RestrictInfo *rinfo = make_simple_restrictinfo(root, lfirst(cell));
+
+		rinfo->security_level = rel->baserestrict_min_security;
+		rinfo->eval_cost = (QualCost){0};
+		rinfos = lappend(rinfos, rinfo);
+	}
+	rel->baserestrictinfo = list_concat(rinfos, rel->baserestrictinfo);
+	rel->consider_parallel &= workers_may_evaluate(clauses);
+}
+
 static void
 size_rel(void *argument)
 {
@@ -152,6 +193,7 @@ paimon_get_rel_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	ErrorData *error = NULL;
 	List	  *used;
 
+	add_partition_bounds(root, rel, sizing.relation);
 	used = list_concat(extract_actual_clauses(rel->baserestrictinfo, false),
 					   rel->reltarget->exprs);
 	sizing.attnums = append_attributes(NIL, (Node *) used, rel->relid, relid);
