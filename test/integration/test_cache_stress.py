@@ -1,11 +1,13 @@
 """Many backends on tiny caches, while the table changes and their queries are cancelled.
 
 The long form is `make integration T=cache_stress STRESS_SECONDS=180 STRESS_BACKENDS=32`.
+Every run leaves its counts and the server's log in build/stress.
 """
 
 import os
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
@@ -14,6 +16,7 @@ import psycopg
 import pytest
 
 from support.cluster import Cluster
+from support.session import Session
 from support.synthetic import File, SyntheticTable
 
 SECONDS = float(os.environ.get("STRESS_SECONDS", "6"))
@@ -22,9 +25,19 @@ PARTS = 24
 FILES = 3000
 SETTINGS = ["paimon_fdw.manifest_cache_size=256kB", "paimon_fdw.page_cache_size=256kB", "log_min_messages=warning"]
 SETTINGS += ["parallel_setup_cost=0", "parallel_tuple_cost=0", "min_parallel_table_scan_size=0"]
+SETTINGS += ["log_line_prefix='%m [%p] %b '"]
+OUTPUT = Path(__file__).parents[2] / "build/stress"
 INTERRUPTED = ("57014", "57P01")
 OVERTIME = 60
 ALREADY_GONE = "is not a PostgreSQL"  # the server's warning about a signal to a backend that has just exited
+
+# PostgreSQL's own words when a worker starts just as its leader abandons the query and frees the query's shared memory.
+# Heap tables cause them too. From any other process they would mean that the caches' memory is gone.
+LATE_WORKER = (
+    "parallel worker ERROR:  could not attach to dynamic shared area",
+    "parallel worker ERROR:  could not map dynamic shared memory segment",
+)
+EXPECTED = (ALREADY_GONE, "due to user request", "due to administrator command", *LATE_WORKER)
 
 
 class Stress:
@@ -102,31 +115,46 @@ class Stress:
 
 
 def complaints(cluster: Cluster) -> list[str]:
-    """The log's crashes and warnings."""
-    lines = [line for line in cluster.log().splitlines() if ALREADY_GONE not in line]
-    return [line for line in lines if "WARNING" in line or "terminated by signal" in line]
+    """The log's crashes, errors and warnings."""
+    lines = [line for line in cluster.log().splitlines() if not any(words in line for words in EXPECTED)]
+    return [line for line in lines if any(word in line for word in ("WARNING", "ERROR", "terminated by signal"))]
 
 
-def test_answers_stay_right_and_nothing_leaks(scratch: Path, pytestconfig: pytest.Config) -> None:
-    with Cluster(SETTINGS) as cluster, cluster.connect() as db:
-        stress = Stress(cluster, scratch, pytestconfig.getoption("seed"))
-        db.execute("CREATE EXTENSION paimon_fdw")
-        db.create_server(scratch)
-        db.attach("d")
-        with ThreadPoolExecutor(BACKENDS + 2) as pool:
-            tasks = [pool.submit(stress.write), pool.submit(stress.disturb)]
-            tasks += [pool.submit(stress.read, number) for number in range(BACKENDS)]
-            done = sum((task.result() for task in tasks), Counter[str]())
-        others = "backend_type IN ('client backend', 'parallel worker') AND pid <> pg_backend_pid()"
-        db.execute(f"SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity WHERE {others}")
-        print(dict(done), db.rows("TABLE paimon_cache_stats"))
-        assert min(done["answers"], done["commits"], done["interruptions"]) > 0
-        assert stress.has_evicted
-        assert db.rows("SELECT pins FROM paimon_cache_stats") == [(0,), (0,)]
+@pytest.fixture
+def cluster() -> Iterator[Cluster]:
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    with Cluster(SETTINGS) as running:
+        yield running
+        (OUTPUT / "server.log").write_text(running.log())
 
-        # No claim is left to wait for, and no byte once the entries are gone.
-        db.execute("SET statement_timeout = '20s'; SELECT paimon_cache_reset()")
-        assert db.value("SELECT paimon_prewarm('t')") == len(stress.table.files)
-        db.execute("SELECT paimon_cache_reset()")
-        assert db.rows("SELECT entries, pins, bytes FROM paimon_cache_stats") == [(0, 0, 0)] * 2
-        assert complaints(cluster) == []
+
+@pytest.fixture
+def db(cluster: Cluster) -> Iterator[Session]:
+    with cluster.connect() as session:
+        yield session
+
+
+def test_answers_stay_right_and_nothing_leaks(
+    cluster: Cluster, db: Session, scratch: Path, pytestconfig: pytest.Config
+) -> None:
+    stress = Stress(cluster, scratch, pytestconfig.getoption("seed"))
+    db.execute("CREATE EXTENSION paimon_fdw")
+    db.create_server(scratch)
+    db.attach("d")
+    with ThreadPoolExecutor(BACKENDS + 2) as pool:
+        tasks = [pool.submit(stress.write), pool.submit(stress.disturb)]
+        tasks += [pool.submit(stress.read, number) for number in range(BACKENDS)]
+        done = sum((task.result() for task in tasks), Counter[str]())
+    others = "backend_type IN ('client backend', 'parallel worker') AND pid <> pg_backend_pid()"
+    db.execute(f"SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity WHERE {others}")
+    (OUTPUT / "counts").write_text(f"{dict(done)}\n{db.rows('TABLE paimon_cache_stats')}\n")
+    assert min(done["answers"], done["commits"], done["interruptions"]) > 0
+    assert stress.has_evicted
+    assert db.rows("SELECT pins FROM paimon_cache_stats") == [(0,), (0,)]
+
+    # No claim is left to wait for, and no byte once the entries are gone.
+    db.execute("SET statement_timeout = '20s'; SELECT paimon_cache_reset()")
+    assert db.value("SELECT paimon_prewarm('t')") == len(stress.table.files)
+    db.execute("SELECT paimon_cache_reset()")
+    assert db.rows("SELECT entries, pins, bytes FROM paimon_cache_stats") == [(0, 0, 0)] * 2
+    assert complaints(cluster) == []
