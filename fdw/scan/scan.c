@@ -269,8 +269,13 @@ step_tasks(PmScan *scan)
 {
 	for (int at = 0; at < scan->tasks.count;)
 	{
-		PmTaskStep step = pm_task_step(scan->tasks.items[at]);
+		PmTaskStep step = PM_TASK_WAITING;
 
+		/* In key order, a split's rows follow all those of the one before. */
+		if (at > 0 && scan->spec.in_key_order)
+			pm_task_look_ahead(scan->tasks.items[at]);
+		else
+			step = pm_task_step(scan->tasks.items[at]);
 		if (step == PM_TASK_BATCH)
 			return true;
 		if (step == PM_TASK_DONE)
@@ -303,6 +308,13 @@ pm_scan_next(PmScan *scan)
 	}
 	scan->context.rows_delivered += scan->context.batch.selection.count;
 	return &scan->context.batch;
+}
+
+const PmSplit *
+pm_scan_ordered_split(const PmScan *scan)
+{
+	pm_assert(scan->spec.in_key_order && scan->tasks.count > 0);
+	return pm_task_split(scan->tasks.items[0]);
 }
 
 void

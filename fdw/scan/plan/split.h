@@ -77,6 +77,9 @@ struct PmChooser
 	bool (*takes_bucket)(const PmChooser *chooser, const PmBucket *bucket);
 	bool (*takes_unit)(const PmChooser *chooser, const PmBucket *bucket,
 					   PmUnit *unit);
+
+	/* A scan in key order then goes bucket by bucket, merging no two. */
+	bool orders_each_bucket;
 };
 
 extern PmLease *pm_lease_create(PmArena *arena, PmLease *parent);
@@ -157,5 +160,11 @@ extern const PmSplit *pm_walk_next(PmWalk *walk);
 
 /* The same for a scan that was started, in place of reading it. */
 extern const PmSplit *pm_scan_next_split(PmScan *scan);
+
+/*
+ * The split that the last batch of a scan in key order came from.  Such a scan
+ * takes partitions in the order of their values, and buckets by number.
+ */
+extern const PmSplit *pm_scan_ordered_split(const PmScan *scan);
 
 #endif

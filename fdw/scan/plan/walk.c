@@ -337,12 +337,15 @@ add_ordered_split(PmWalk *walk, PmBucket *bucket)
 	PmArena	  *arena = bucket->lease->arena;
 	PmUnitList units = {0};
 
-	do
-		pm_bucket_units(bucket, walk->spec, &units);
-	while (find_next_bucket(walk, bucket));
-	bucket->plan =
-		pm_plan_create(arena, walk->layout, walk->itinerary->predicate,
-					   walk->spec->key_lookup);
+	pm_bucket_units(bucket, walk->spec, &units);
+	if (walk->spec->chooser == NULL || !walk->spec->chooser->orders_each_bucket)
+	{
+		while (find_next_bucket(walk, bucket))
+			pm_bucket_units(bucket, walk->spec, &units);
+		bucket->plan =
+			pm_plan_create(arena, walk->layout, walk->itinerary->predicate,
+						   walk->spec->key_lookup);
+	}
 	if (units.count > 0)
 		*PM_PUSH(arena, walk->splits) = pm_ordered_split(bucket, units);
 }

@@ -124,6 +124,12 @@ pm_task_end(PmTask *task)
 	pm_lease_drop(lease);
 }
 
+const PmSplit *
+pm_task_split(const PmTask *task)
+{
+	return task->split;
+}
+
 PmIo *
 pm_task_io(const PmTask *task)
 {

@@ -26,6 +26,8 @@ extern PmTaskStep pm_task_step(PmTask *task);
 /* Does what it can ahead of its turn, so that its bytes are on their way. */
 extern void pm_task_look_ahead(PmTask *task);
 
+extern const PmSplit *pm_task_split(const PmTask *task);
+
 /* What it waits on. */
 extern PmIo *pm_task_io(const PmTask *task);
 
