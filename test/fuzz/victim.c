@@ -10,10 +10,10 @@
 
 #include "base/codec/codec.h"
 #include "base/host.h"
+#include "base/key_map.h"
 #include "format/avro/avro.h"
 #include "fuzz.h"
 #include "io/store/driver.h"
-#include "table/manifest/manifest_cache.h"
 
 extern __typeof__(pm_decompress) __real_pm_decompress, __wrap_pm_decompress;
 extern __typeof__(pm_crc32)		 __real_pm_crc32, __wrap_pm_crc32;

@@ -621,7 +621,7 @@ TEST(files_match_any_history_with_any_room)
 			random_commit(history);
 			slow_store.erratic = true;
 			files = open_files(scan, history, 4);
-			files->shelf.budget = (int64_t) 1 << unit_random(20);
+			files->cache.budget = (int64_t) 1 << unit_random(20);
 			for (int walks = 0; walks < 3; walks++)
 				check_files(scan, history, files,
 							(int) unit_random(NDAYS + 1) - 1, unit_random(2));
@@ -694,12 +694,12 @@ TEST(files_that_fit_no_cache_stay_within_the_budget)
 		add_files(history, -1, 200);
 	commit(history);
 	files = open_files(arena, history, 0);
-	files->shelf.budget = 64 * PM_KB;
+	files->cache.budget = 64 * PM_KB;
 
 	for (walk = pm_files_walk(arena, files, NULL);
 		 (partition = pm_partition_next(walk)) != NULL;)
 	{
-		CHECK(files->shelf.held_bytes <= files->shelf.budget);
+		CHECK(files->cache.pinned_bytes <= files->cache.budget);
 		count += partition->file_count;
 		pm_partition_release(partition);
 	}

@@ -22,9 +22,9 @@
 #include "utils/timestamp.h"
 
 #include "postgres/host.h"
+#include "base/key_map.h"
 #include "postgres/cache/shared.h"
 #include "table/manifest/files.h"
-#include "table/manifest/manifest_cache.h"
 
 #define MAX_COLUMNS 16
 

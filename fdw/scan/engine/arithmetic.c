@@ -5,7 +5,7 @@
  * An integer that overflows wraps, unless the table asks for an error.  A
  * DECIMAL that overflows is NULL.
  */
-#include "scan/engine/function.h"
+#include "scan/engine/aggregator.h"
 
 typedef enum Operator
 {
@@ -16,50 +16,50 @@ typedef enum Operator
 } Operator;
 
 static bool
-fails_on_overflow(const PmFold *fold)
+fails_on_overflow(const PmAggregator *agg)
 {
-	return *(const bool *) fold->state;
+	return *(const bool *) agg->state;
 }
 
 static pm_noreturn void
-reject_zero(const PmFold *fold)
+reject_zero(const PmAggregator *agg)
 {
-	pm_fold_error(fold, PM_ERROR_DIVISION_BY_ZERO,
-				  "The table retracts a factor of zero.", NULL);
+	pm_aggregator_error(agg, PM_ERROR_DIVISION_BY_ZERO,
+						"The table retracts a factor of zero.", NULL);
 }
 
 static pm_always_inline int64_t
-integer_result(const PmFold *fold, Operator op, int64_t a, int64_t b)
+integer_result(const PmAggregator *agg, Operator op, int64_t a, int64_t b)
 {
-	int		 spare = 64 - pm_integer_bits(fold->field->type);
+	int		 spare = 64 - pm_integer_bits(agg->field->type);
 	PmInt128 wide = a;
 	int64_t	 wrapped;
 
 	if (op == DIVIDE && b == 0)
-		reject_zero(fold);
+		reject_zero(agg);
 	wide = op == ADD		? wide + b
 		   : op == SUBTRACT ? wide - b
 		   : op == MULTIPLY ? wide * b
 							: wide / b;
 	wrapped = (int64_t) ((uint64_t) wide << spare) >> spare;
-	if (wrapped != wide && fails_on_overflow(fold))
-		pm_fold_error(fold, PM_ERROR_NUMERIC_RANGE,
-					  "The result is out of range for the column's type.",
-					  NULL);
+	if (wrapped != wide && fails_on_overflow(agg))
+		pm_aggregator_error(agg, PM_ERROR_NUMERIC_RANGE,
+							"The result is out of range for the column's type.",
+							NULL);
 	return wrapped;
 }
 
 /* A double has digits enough that rounding twice gives FLOAT's own result. */
 static pm_always_inline int64_t
-float_result(const PmFold *fold, Operator op, double a, double b)
+float_result(const PmAggregator *agg, Operator op, double a, double b)
 {
 	double result = op == ADD		 ? a + b
 					: op == SUBTRACT ? a - b
 					: op == MULTIPLY ? a * b
 									 : a / b;
 
-	return pm_double_encode(fold->field->type->kind == PM_FLOAT ? (float) result
-																: result);
+	return pm_double_encode(agg->field->type->kind == PM_FLOAT ? (float) result
+															   : result);
 }
 
 static PmUint128
@@ -108,76 +108,78 @@ multiply_divide(PmUint128 a, PmUint128 b, PmUint128 c)
 
 /* Java divides decimals exactly, or not at all. */
 static void
-check_quotient_ends(const PmFold *fold, PmUint128 dividend, PmUint128 divisor)
+check_quotient_terminates(const PmAggregator *agg, PmUint128 dividend,
+						  PmUint128 divisor)
 {
 	if (divisor == 0)
-		reject_zero(fold);
+		reject_zero(agg);
 	while (divisor % 2 == 0)
 		divisor /= 2;
 	while (divisor % 5 == 0)
 		divisor /= 5;
 	if (dividend % divisor != 0)
-		pm_fold_error(
-			fold, PM_ERROR_INVALID_VALUE,
+		pm_aggregator_error(
+			agg, PM_ERROR_INVALID_VALUE,
 			"Retracting a factor gives a quotient with endless digits.", NULL);
 }
 
 static PmValue
-scale_decimal(const PmFold *fold, Operator op, PmInt128 a, PmInt128 b)
+scale_decimal(const PmAggregator *agg, Operator op, PmInt128 a, PmInt128 b)
 {
-	const PmType *type = fold->field->type;
+	const PmType *type = agg->field->type;
 	PmUint128	  one = pm_power_of_ten(type->scale);
 
 	if (op == MULTIPLY)
 		return fit_decimal(type,
 						   multiply_divide(magnitude(a), magnitude(b), one),
 						   (a < 0) != (b < 0));
-	check_quotient_ends(fold, magnitude(a), magnitude(b));
+	check_quotient_terminates(agg, magnitude(a), magnitude(b));
 	return fit_decimal(type, multiply_divide(magnitude(a), one, magnitude(b)),
 					   (a < 0) != (b < 0));
 }
 
 /* A sum that Java holds in a long may outgrow its precision. */
 static pm_always_inline void
-sum_decimal(const PmFold *fold, Operator op, PmValue *value, PmInt128 term)
+sum_decimal(const PmAggregator *agg, Operator op, PmValue *value, PmInt128 term)
 {
 	PmInt128 sum;
 
 	if (op == ADD ? __builtin_add_overflow(value->number, term, &sum)
 				  : __builtin_sub_overflow(value->number, term, &sum))
 		*value = PM_NULL;
-	else if (fold->storage == PM_STORAGE_INT64 && sum == (int64_t) sum)
+	else if (agg->storage == PM_STORAGE_INT64 && sum == (int64_t) sum)
 		pm_value_store_number(value, sum);
 	else
-		*value = fit_decimal(fold->field->type, magnitude(sum), sum < 0);
+		*value = fit_decimal(agg->field->type, magnitude(sum), sum < 0);
 }
 
 static pm_always_inline void
-apply(const PmFold *fold, Operator op, PmValue *value, const PmValue *input)
+apply(const PmAggregator *agg, Operator op, PmValue *value,
+	  const PmValue *input)
 {
-	const PmType *type = fold->field->type;
+	const PmType *type = agg->field->type;
 	int64_t		  a = (int64_t) value->number;
 	int64_t		  b = (int64_t) input->number;
 
 	if (pm_type_is_integer(type))
-		pm_value_store_number(value, integer_result(fold, op, a, b));
+		pm_value_store_number(value, integer_result(agg, op, a, b));
 	else if (pm_type_is_float(type))
-		pm_value_store_number(value, float_result(fold, op, pm_double_decode(a),
+		pm_value_store_number(value, float_result(agg, op, pm_double_decode(a),
 												  pm_double_decode(b)));
 	else if (op == ADD || op == SUBTRACT)
-		sum_decimal(fold, op, value, input->number);
+		sum_decimal(agg, op, value, input->number);
 	else
-		*value = scale_decimal(fold, op, value->number, input->number);
+		*value = scale_decimal(agg, op, value->number, input->number);
 }
 
 static PmValue
-negate(const PmFold *fold, PmInt128 number)
+negate(const PmAggregator *agg, PmInt128 number)
 {
-	const PmType *type = fold->field->type;
+	const PmType *type = agg->field->type;
 
 	if (pm_type_is_integer(type))
 		return pm_number_value(
-			integer_result(fold, SUBTRACT, 0, (int64_t) number));
+			integer_result(agg, SUBTRACT, 0, (int64_t) number));
 	if (pm_type_is_float(type))
 		return pm_number_value(
 			pm_double_encode(-pm_double_decode((int64_t) number)));
@@ -185,60 +187,60 @@ negate(const PmFold *fold, PmInt128 number)
 }
 
 static void
-add(PmFold *fold, PmValue *value, const PmValue *input)
+add(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!pm_fold_skips_null(value, input))
-		apply(fold, ADD, value, input);
+	if (!pm_take_other_if_null(value, input))
+		apply(agg, ADD, value, input);
 }
 
 static void
-subtract(PmFold *fold, PmValue *value, const PmValue *input)
+subtract(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (input->is_null)
 		return;
 	if (value->is_null)
-		*value = negate(fold, input->number);
+		*value = negate(agg, input->number);
 	else
-		apply(fold, SUBTRACT, value, input);
+		apply(agg, SUBTRACT, value, input);
 }
 
 static void
-multiply(PmFold *fold, PmValue *value, const PmValue *input)
+multiply(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!pm_fold_skips_null(value, input))
-		apply(fold, MULTIPLY, value, input);
+	if (!pm_take_other_if_null(value, input))
+		apply(agg, MULTIPLY, value, input);
 }
 
 static void
-divide(PmFold *fold, PmValue *value, const PmValue *input)
+divide(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (!value->is_null && !input->is_null)
-		apply(fold, DIVIDE, value, input);
+		apply(agg, DIVIDE, value, input);
 }
 
 static bool
-bind_steps(PmFold *fold, PmFoldStep forward, PmFoldStep backward)
+bind_steps(PmAggregator *agg, PmAggregateStep forward, PmAggregateStep backward)
 {
-	const PmType *type = fold->field->type;
-	bool		 *fails = pm_new(fold->arena, bool);
+	const PmType *type = agg->field->type;
+	bool		 *fails = pm_new(agg->arena, bool);
 
-	*fails = pm_fold_flag(
-		fold, pm_sprintf(fold->arena, "%s.fail-on-overflow", fold->function));
-	fold->state = fails;
-	fold->add = forward;
-	fold->retract = backward;
+	*fails = pm_aggregator_flag(
+		agg, pm_sprintf(agg->arena, "%s.fail-on-overflow", agg->function));
+	agg->state = fails;
+	agg->add = forward;
+	agg->retract = backward;
 	return pm_type_is_integer(type) || pm_type_is_float(type) ||
 		   type->kind == PM_DECIMAL;
 }
 
 bool
-pm_fold_sum(PmFold *fold)
+pm_bind_sum(PmAggregator *agg)
 {
-	return bind_steps(fold, add, subtract);
+	return bind_steps(agg, add, subtract);
 }
 
 bool
-pm_fold_product(PmFold *fold)
+pm_bind_product(PmAggregator *agg)
 {
-	return bind_steps(fold, multiply, divide);
+	return bind_steps(agg, multiply, divide);
 }

@@ -9,7 +9,7 @@
 #include "base/codec/bitmap.h"
 #include "base/codec/bitmap_form.h"
 #include "base/host.h"
-#include "scan/engine/function.h"
+#include "scan/engine/aggregator.h"
 
 typedef struct Union
 {
@@ -155,13 +155,13 @@ unite_containers(Union *state, const PmBytes *bitmaps)
 }
 
 static void
-unite(PmFold *fold, PmValue *value, const PmValue *input)
+unite(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	Union	 *state = fold->state;
+	Union	 *state = agg->state;
 	PmBytes	  bitmaps[2];
 	PmBuffer *out;
 
-	if (pm_fold_skips_null(value, input))
+	if (pm_take_other_if_null(value, input))
 		return;
 	for (int i = 0; i < 2; i++)
 	{
@@ -169,27 +169,27 @@ unite(PmFold *fold, PmValue *value, const PmValue *input)
 			pm_cursor(bitmaps[i] = i ? input->bytes : value->bytes);
 
 		state->inputs[i].count = 0;
-		pm_bitmap_check(fold->arena, &cursor, bitmaps[i].data, 0,
+		pm_bitmap_check(agg->arena, &cursor, bitmaps[i].data, 0,
 						&state->inputs[i]);
 	}
 	state->run_flags.length = state->headers.length = state->offsets.length =
 		state->containers.length = 0;
 	state->has_runs = false;
 	unite_containers(state, bitmaps);
-	out = pm_fold_result(fold);
+	out = pm_aggregator_buffer(agg);
 	write_bitmap(state, out);
 	value->bytes = pm_buffer_bytes(out);
 }
 
 bool
-pm_fold_rbm32(PmFold *fold)
+pm_bind_rbm32(PmAggregator *agg)
 {
-	Union *state = pm_new(fold->arena, Union);
+	Union *state = pm_new(agg->arena, Union);
 
-	state->members = state->other = pm_rows(fold->arena);
+	state->members = state->other = pm_rows(agg->arena);
 	state->run_flags = state->headers = state->offsets = state->containers =
-		pm_buffer(fold->arena);
-	fold->state = state;
-	fold->add = unite;
-	return fold->field->type->kind == PM_VARBINARY;
+		pm_buffer(agg->arena);
+	agg->state = state;
+	agg->add = unite;
+	return agg->field->type->kind == PM_VARBINARY;
 }

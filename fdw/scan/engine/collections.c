@@ -2,7 +2,7 @@
  * collections.c
  *		The aggregate functions collect, merge_map and merge_map_with_keytime.
  */
-#include "scan/engine/entries.h"
+#include "scan/engine/keyed_entries.h"
 
 /* Lead bytes of UTF-8: from U+E000, and from U+10000. */
 #define LEAD_PRIVATE_USE   0xee
@@ -16,42 +16,43 @@ typedef struct Collection
 } Collection;
 
 static Collection *
-create_collection(PmFold *fold)
+create_collection(PmAggregator *agg)
 {
-	Collection *collection = pm_new(fold->arena, Collection);
+	Collection *collection = pm_new(agg->arena, Collection);
 
-	collection->entries.keys = pm_bytes_set(fold->arena);
-	fold->state = collection;
+	collection->entries.keys = pm_bytes_set(agg->arena);
+	agg->state = collection;
 	return collection;
 }
 
 static const PmType *
-part_type(const PmFold *fold, int part)
+part_type(const PmAggregator *agg, int part)
 {
-	return fold->field->type->fields[part].type;
+	return agg->field->type->fields[part].type;
 }
 
 static void
-concatenate(PmFold *fold, PmValue *value, const PmValue *input)
+concatenate(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	PmBuffer *out;
 
-	if (pm_fold_skips_null(value, input))
+	if (pm_take_other_if_null(value, input))
 		return;
-	out = pm_fold_result(fold);
+	out = pm_aggregator_buffer(agg);
 	pm_buffer_append(out, value->bytes.data, value->bytes.length);
 	pm_buffer_append(out, input->bytes.data, input->bytes.length);
 	value->bytes = pm_buffer_bytes(out);
 }
 
 static void
-append_elements(PmFold *fold, const PmValue *array, bool repeats, PmBuffer *out)
+append_elements(PmAggregator *agg, const PmValue *array, bool repeats,
+				PmBuffer *out)
 {
-	Collection *collection = fold->state;
+	Collection *collection = agg->state;
 
 	for (PmCursor items = pm_items_of(array); pm_cursor_left(&items) > 0;)
 	{
-		PmBytes element = pm_take_item(&items, part_type(fold, 0));
+		PmBytes element = pm_take_item(&items, part_type(agg, 0));
 
 		if (pm_keyed_entry(&collection->entries, element)->count++ == 0 ||
 			repeats)
@@ -61,29 +62,29 @@ append_elements(PmFold *fold, const PmValue *array, bool repeats, PmBuffer *out)
 
 /* Java checks only the input's elements, where it cannot hash them. */
 static void
-collect_distinct(PmFold *fold, PmValue *value, const PmValue *input)
+collect_distinct(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	PmTypeKind	kind = part_type(fold, 0)->kind;
-	Collection *collection = fold->state;
+	PmTypeKind	kind = part_type(agg, 0)->kind;
+	Collection *collection = agg->state;
 	PmBuffer   *out;
 
 	if (value->is_null && input->is_null)
 		return;
-	out = pm_fold_result(fold);
+	out = pm_aggregator_buffer(agg);
 	pm_keyed_entries_clear(&collection->entries);
 	append_elements(
-		fold, value,
+		agg, value,
 		kind == PM_BINARY || kind == PM_VARBINARY || kind >= PM_ARRAY, out);
-	append_elements(fold, input, false, out);
+	append_elements(agg, input, false, out);
 	*value = pm_bytes_value(pm_buffer_bytes(out));
 }
 
 /* Removes one occurrence for each element of the input. */
 static void
-remove_elements(PmFold *fold, PmValue *value, const PmValue *input)
+remove_elements(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	const PmType *type = part_type(fold, 0);
-	Collection	 *collection = fold->state;
+	const PmType *type = part_type(agg, 0);
+	Collection	 *collection = agg->state;
 
 	PmBuffer *out;
 
@@ -93,7 +94,7 @@ remove_elements(PmFold *fold, PmValue *value, const PmValue *input)
 	for (PmCursor items = pm_items_of(input); pm_cursor_left(&items) > 0;)
 		pm_keyed_entry(&collection->entries, pm_take_item(&items, type))
 			->count++;
-	out = pm_fold_result(fold);
+	out = pm_aggregator_buffer(agg);
 	for (PmCursor items = pm_items_of(value); pm_cursor_left(&items) > 0;)
 	{
 		PmBytes element = pm_take_item(&items, type);
@@ -105,26 +106,28 @@ remove_elements(PmFold *fold, PmValue *value, const PmValue *input)
 }
 
 bool
-pm_fold_collect(PmFold *fold)
+pm_bind_collect(PmAggregator *agg)
 {
-	create_collection(fold);
-	fold->add = pm_fold_flag(fold, "distinct") ? collect_distinct : concatenate;
-	fold->retract = remove_elements;
-	fold->keeps_order = true;
-	return fold->field->type->kind == PM_ARRAY;
+	create_collection(agg);
+	agg->add =
+		pm_aggregator_flag(agg, "distinct") ? collect_distinct : concatenate;
+	agg->retract = remove_elements;
+	agg->keeps_order = true;
+	return agg->field->type->kind == PM_ARRAY;
 }
 
 /* Gives an entry's new items, from its old ones and a key with its value. */
-typedef PmBytes (*MapUpdate)(const PmFold *fold, PmBytes old, PmBytes pair);
+typedef PmBytes (*MapUpdate)(const PmAggregator *agg, PmBytes old,
+							 PmBytes pair);
 
 static PmBytes
-put_pair(const PmFold *fold, PmBytes old, PmBytes pair)
+put_pair(const PmAggregator *agg, PmBytes old, PmBytes pair)
 {
 	return pair;
 }
 
 static PmBytes
-remove_pair(const PmFold *fold, PmBytes old, PmBytes pair)
+remove_pair(const PmAggregator *agg, PmBytes old, PmBytes pair)
 {
 	return pm_bytes(NULL, 0);
 }
@@ -149,33 +152,33 @@ compare_as_utf16(PmBytes a, PmBytes b)
 }
 
 static PmBytes
-value_of_pair(const PmFold *fold, PmBytes pair)
+value_of_pair(const PmAggregator *agg, PmBytes pair)
 {
 	PmCursor items = pm_cursor(pair);
 
-	pm_take_item(&items, part_type(fold, 0));
-	return pm_take_item(&items, part_type(fold, 1));
+	pm_take_item(&items, part_type(agg, 0));
+	return pm_take_item(&items, part_type(agg, 1));
 }
 
 static PmValue
-time_of_pair(const PmFold *fold, PmBytes pair)
+time_of_pair(const PmAggregator *agg, PmBytes pair)
 {
-	const Collection *collection = fold->state;
+	const Collection *collection = agg->state;
 
 	if (pair.length == 0)
 		return PM_NULL;
-	return pm_item_field(value_of_pair(fold, pair), part_type(fold, 1),
+	return pm_item_field(value_of_pair(agg, pair), part_type(agg, 1),
 						 collection->time_field);
 }
 
 static PmBytes
-put_later_pair(const PmFold *fold, PmBytes old, PmBytes pair)
+put_later_pair(const PmAggregator *agg, PmBytes old, PmBytes pair)
 {
-	PmValue old_time = time_of_pair(fold, old);
-	PmValue time = time_of_pair(fold, pair);
+	PmValue old_time = time_of_pair(agg, old);
+	PmValue time = time_of_pair(agg, pair);
 
-	if (value_of_pair(fold, pair).data[0])
-		return remove_pair(fold, old, pair);
+	if (value_of_pair(agg, pair).data[0])
+		return remove_pair(agg, old, pair);
 	if (time.is_null)
 		return old;
 	return old_time.is_null || compare_as_utf16(time.bytes, old_time.bytes) > 0
@@ -184,75 +187,76 @@ put_later_pair(const PmFold *fold, PmBytes old, PmBytes pair)
 }
 
 static void
-update_entries(PmFold *fold, const PmValue *map, MapUpdate update)
+update_entries(PmAggregator *agg, const PmValue *map, MapUpdate update)
 {
-	Collection *collection = fold->state;
+	Collection *collection = agg->state;
 
 	for (PmCursor items = pm_items_of(map); pm_cursor_left(&items) > 0;)
 	{
-		PmBytes		  key = pm_take_item(&items, part_type(fold, 0));
+		PmBytes		  key = pm_take_item(&items, part_type(agg, 0));
 		PmBytes		  pair = {key.data,
 							  key.length +
-								  pm_take_item(&items, part_type(fold, 1)).length};
+								  pm_take_item(&items, part_type(agg, 1)).length};
 		PmKeyedEntry *entry = pm_keyed_entry(&collection->entries, key);
 
-		entry->items = update(fold, entry->items, pair);
+		entry->items = update(agg, entry->items, pair);
 	}
 }
 
 static void
-update_map(PmFold *fold, PmValue *value, const PmValue *input, MapUpdate update)
+update_map(PmAggregator *agg, PmValue *value, const PmValue *input,
+		   MapUpdate update)
 {
-	Collection *collection = fold->state;
+	Collection *collection = agg->state;
 
 	pm_keyed_entries_clear(&collection->entries);
-	update_entries(fold, value, put_pair);
-	update_entries(fold, input, update);
-	*value = pm_keyed_entries_value(&collection->entries, fold);
+	update_entries(agg, value, put_pair);
+	update_entries(agg, input, update);
+	*value = pm_keyed_entries_value(&collection->entries, agg);
 }
 
 static void
-merge_maps(PmFold *fold, PmValue *value, const PmValue *input)
+merge_maps(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!pm_fold_skips_null(value, input))
-		update_map(fold, value, input, put_pair);
+	if (!pm_take_other_if_null(value, input))
+		update_map(agg, value, input, put_pair);
 }
 
 static void
-remove_keys(PmFold *fold, PmValue *value, const PmValue *input)
+remove_keys(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (!value->is_null && !input->is_null)
-		update_map(fold, value, input, remove_pair);
+		update_map(agg, value, input, remove_pair);
 }
 
 static void
-merge_maps_by_time(PmFold *fold, PmValue *value, const PmValue *input)
+merge_maps_by_time(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!pm_fold_skips_null(value, input))
-		update_map(fold, value, input, put_later_pair);
+	if (!pm_take_other_if_null(value, input))
+		update_map(agg, value, input, put_later_pair);
 }
 
 bool
-pm_fold_merge_map(PmFold *fold)
+pm_bind_merge_map(PmAggregator *agg)
 {
-	create_collection(fold);
-	fold->add = merge_maps;
-	fold->retract = remove_keys;
-	return fold->field->type->kind == PM_MAP;
+	create_collection(agg);
+	agg->add = merge_maps;
+	agg->retract = remove_keys;
+	return agg->field->type->kind == PM_MAP;
 }
 
 bool
-pm_fold_merge_map_with_keytime(PmFold *fold)
+pm_bind_merge_map_with_keytime(PmAggregator *agg)
 {
 	const char *name =
-		pm_field_option(fold->arena, fold->table, fold->field, "ts-field");
-	Collection	 *collection = create_collection(fold);
+		pm_field_option(agg->arena, agg->table, agg->field, "ts-field");
+	Collection	 *collection = create_collection(agg);
 	const PmType *row;
 
-	if (fold->field->type->kind != PM_MAP || part_type(fold, 1)->kind != PM_ROW)
+	if (agg->field->type->kind != PM_MAP || part_type(agg, 1)->kind != PM_ROW)
 		return false;
-	row = part_type(fold, 1);
-	fold->add = merge_maps_by_time;
+	row = part_type(agg, 1);
+	agg->add = merge_maps_by_time;
 	collection->time_field =
 		name ? pm_field_by_name(row, name) : row->nfields - 1;
 	return collection->time_field >= 0 &&

@@ -9,39 +9,39 @@
  */
 #include "scan/engine/engine.h"
 
-#include "scan/engine/function.h"
+#include "scan/engine/aggregator.h"
 
 #define GROUP_PREFIX "fields."
 #define GROUP_SUFFIX ".sequence-group"
 
 /* A field that is merged.  Without a function, "fold" is NULL. */
-typedef struct Merged
+typedef struct MergedField
 {
-	int		position;
-	bool	not_null;
-	PmFold *fold;
-} Merged;
+	int			  position;
+	bool		  not_null;
+	PmAggregator *agg;
+} MergedField;
 
-typedef PM_ARRAY(Merged) MergedFields;
+typedef PM_ARRAY(MergedField) MergedFields;
 
-typedef struct Group
+typedef struct SequenceGroup
 {
 	PmFieldList	 sequence;
 	PmFieldList	 guarded;
 	MergedFields merged;  /* those guarded fields that are needed */
 	bool		 removes; /* a delete that is not behind removes the row */
 	bool		 needed;
-} Group;
+} SequenceGroup;
 
 struct PmEngine
 {
-	PmArena		   *arena;
-	const PmTable  *table;
-	MergedFields	fields;	   /* all that are needed */
-	MergedFields	ungrouped; /* of those, for partial update */
-	PM_ARRAY(Group) groups;
-	bool			remove_on_delete;
-	PmValue		   *row;
+	PmArena				   *arena;
+	const PmTable		   *table;
+	MergedFields			fields;	   /* all that are needed */
+	MergedFields			ungrouped; /* of those, for partial update */
+	PM_ARRAY(SequenceGroup) groups;
+	bool					remove_on_delete;
+	PmValue				   *row;
 	bool removed; /* the row is kept only for later records to build on */
 };
 
@@ -72,12 +72,12 @@ option_fields(const PmEngine *engine, const char *option, const char *names)
 	return list;
 }
 
-static Group *
+static SequenceGroup *
 group_of(const PmEngine *engine, int position)
 {
 	for (int i = 0; i < engine->groups.count; i++)
 	{
-		Group *group = &engine->groups.items[i];
+		SequenceGroup *group = &engine->groups.items[i];
 
 		if (pm_field_list_has(group->sequence, position) ||
 			pm_field_list_has(group->guarded, position))
@@ -89,7 +89,7 @@ group_of(const PmEngine *engine, int position)
 static void
 add_group(PmEngine *engine, const PmOption *option, PmBytes sequence_names)
 {
-	Group group = {
+	SequenceGroup group = {
 		.sequence =
 			option_fields(engine, option->name,
 						  pm_bytes_cstring(engine->arena, sequence_names)),
@@ -142,7 +142,7 @@ mark_needed_groups(PmEngine *engine, bool *needed)
 	for (int position = 0; position < engine->table->schema->row->nfields;
 		 position++)
 	{
-		Group *group = group_of(engine, position);
+		SequenceGroup *group = group_of(engine, position);
 
 		if (group == NULL)
 			continue;
@@ -152,7 +152,7 @@ mark_needed_groups(PmEngine *engine, bool *needed)
 	}
 	for (int i = 0; i < engine->groups.count; i++)
 	{
-		const Group *group = &engine->groups.items[i];
+		const SequenceGroup *group = &engine->groups.items[i];
 
 		for (int j = 0; group->needed && j < group->sequence.count; j++)
 			needed[group->sequence.positions[j]] = true;
@@ -165,8 +165,8 @@ function_of(const PmEngine *engine, int position)
 {
 	const PmTable *table = engine->table;
 	bool		   aggregates = table->rules.engine == PM_ENGINE_AGGREGATION;
-	const Group	  *group = group_of(engine, position);
-	const char	  *function;
+	const SequenceGroup *group = group_of(engine, position);
+	const char			*function;
 
 	if (!aggregates &&
 		(group == NULL || pm_field_list_has(group->sequence, position)))
@@ -188,14 +188,14 @@ add_field(PmEngine *engine, int position)
 {
 	const PmField *field = field_at(engine, position);
 	const char	  *function = function_of(engine, position);
-	Group		  *group = group_of(engine, position);
-	Merged		   merged = {position, field->type->not_null, NULL};
+	SequenceGroup *group = group_of(engine, position);
+	MergedField	   merged = {position, field->type->not_null, NULL};
 
 	if (function != NULL)
 	{
-		merged.fold = pm_new(engine->arena, PmFold);
-		pm_fold_bind(merged.fold, engine->arena, engine->table, field,
-					 function);
+		merged.agg = pm_new(engine->arena, PmAggregator);
+		pm_aggregator_init(merged.agg, engine->arena, engine->table, field,
+						   function);
 	}
 	*PM_PUSH(engine->arena, engine->fields) = merged;
 	if (group == NULL)
@@ -253,7 +253,7 @@ load_value(const PmRecord *record, int position, PmValue *value)
 }
 
 static pm_noreturn void
-reject_null(const PmEngine *engine, const Merged *field)
+reject_null(const PmEngine *engine, const MergedField *field)
 {
 	pm_error(
 		PM_ERROR_INVALID_VALUE,
@@ -263,11 +263,11 @@ reject_null(const PmEngine *engine, const Merged *field)
 
 /* Makes the row a copy of a retraction, for later records to build on. */
 static void
-reseed(PmEngine *engine, const PmRecord *record)
+init_row(PmEngine *engine, const PmRecord *record)
 {
 	for (int i = 0; i < engine->fields.count; i++)
 	{
-		const Merged *field = &engine->fields.items[i];
+		const MergedField *field = &engine->fields.items[i];
 
 		load_value(record, field->position, &engine->row[field->position]);
 		if (field->not_null && engine->row[field->position].is_null)
@@ -283,29 +283,30 @@ aggregate(PmEngine *engine, const PmRecord *record)
 	engine->removed = engine->remove_on_delete && record->kind == PM_DELETE;
 	if (engine->removed)
 	{
-		reseed(engine, record);
+		init_row(engine, record);
 		return;
 	}
 	for (int i = 0; i < engine->fields.count; i++)
 	{
-		const Merged *field = &engine->fields.items[i];
-		PmFoldStep	  step = retracts ? field->fold->retract : field->fold->add;
-		PmValue		  input;
+		const MergedField *field = &engine->fields.items[i];
+		PmAggregateStep step = retracts ? field->agg->retract : field->agg->add;
+		PmValue			input;
 
 		load_value(record, field->position, &input);
-		step(field->fold, &engine->row[field->position], &input);
+		step(field->agg, &engine->row[field->position], &input);
 	}
 }
 
-typedef enum Standing
+typedef enum SequenceOrder
 {
 	NO_SEQUENCE,
-	BEHIND,
-	CURRENT
-} Standing;
+	OLDER,
+	NOT_OLDER
+} SequenceOrder;
 
-static Standing
-standing_in(const PmEngine *engine, const Group *group, const PmRecord *record)
+static SequenceOrder
+compare_sequence(const PmEngine *engine, const SequenceGroup *group,
+				 const PmRecord *record)
 {
 	bool has_sequence = false;
 	int	 order = 0;
@@ -321,48 +322,49 @@ standing_in(const PmEngine *engine, const Group *group, const PmRecord *record)
 			order = pm_value_compare(record->fields[position].storage, &value,
 									 &engine->row[position]);
 	}
-	return !has_sequence ? NO_SEQUENCE : order < 0 ? BEHIND : CURRENT;
+	return !has_sequence ? NO_SEQUENCE : order < 0 ? OLDER : NOT_OLDER;
 }
 
 /* A record that is behind is folded in as though it had come first. */
 static void
-fold_guarded(PmFold *fold, PmValue *value, PmValue *input, bool retracts,
-			 Standing standing)
+aggregate_guarded(PmAggregator *agg, PmValue *value, PmValue *input,
+				  bool retracts, SequenceOrder order)
 {
 	if (retracts)
-		fold->retract(fold, value, input);
-	else if (standing == CURRENT || fold->keeps_order)
-		fold->add(fold, value, input);
+		agg->retract(agg, value, input);
+	else if (order == NOT_OLDER || agg->keeps_order)
+		agg->add(agg, value, input);
 	else
 	{
-		fold->add(fold, input, value);
+		agg->add(agg, input, value);
 		*value = *input;
 	}
 }
 
 static void
-update_group(PmEngine *engine, const Group *group, const PmRecord *record)
+update_group(PmEngine *engine, const SequenceGroup *group,
+			 const PmRecord *record)
 {
-	Standing standing = standing_in(engine, group, record);
-	bool	 retracts = pm_is_retraction(record->kind);
+	SequenceOrder order = compare_sequence(engine, group, record);
+	bool		  retracts = pm_is_retraction(record->kind);
 
-	if (standing == NO_SEQUENCE)
+	if (order == NO_SEQUENCE)
 		return;
-	if (group->removes && standing == CURRENT && !retracts)
+	if (group->removes && order == NOT_OLDER && !retracts)
 		engine->removed = false;
-	for (int i = 0; standing == CURRENT && i < group->sequence.count; i++)
+	for (int i = 0; order == NOT_OLDER && i < group->sequence.count; i++)
 		load_value(record, group->sequence.positions[i],
 				   &engine->row[group->sequence.positions[i]]);
 	for (int i = 0; i < group->merged.count; i++)
 	{
-		const Merged *field = &group->merged.items[i];
-		PmValue		 *value = &engine->row[field->position];
-		PmValue		  input;
+		const MergedField *field = &group->merged.items[i];
+		PmValue			  *value = &engine->row[field->position];
+		PmValue			   input;
 
 		load_value(record, field->position, &input);
-		if (field->fold != NULL)
-			fold_guarded(field->fold, value, &input, retracts, standing);
-		else if (standing == CURRENT)
+		if (field->agg != NULL)
+			aggregate_guarded(field->agg, value, &input, retracts, order);
+		else if (order == NOT_OLDER)
 			*value = retracts ? PM_NULL : input;
 	}
 }
@@ -379,7 +381,7 @@ update_ungrouped(PmEngine *engine, const PmRecord *record)
 {
 	for (int i = 0; i < engine->ungrouped.count; i++)
 	{
-		const Merged *field = &engine->ungrouped.items[i];
+		const MergedField *field = &engine->ungrouped.items[i];
 
 		if (!pm_vector_is_null(&record->fields[field->position], record->row))
 			load_value(record, field->position, &engine->row[field->position]);
@@ -395,7 +397,8 @@ removes_row(const PmEngine *engine, const PmRecord *record)
 		return false;
 	for (int i = 0; i < engine->groups.count; i++)
 		if (engine->groups.items[i].removes &&
-			standing_in(engine, &engine->groups.items[i], record) == CURRENT)
+			compare_sequence(engine, &engine->groups.items[i], record) ==
+				NOT_OLDER)
 			return true;
 	return engine->groups.count == 0 && engine->remove_on_delete;
 }
@@ -413,7 +416,7 @@ retract_partially(PmEngine *engine, const PmRecord *record)
 			engine->table->name);
 	if (removes_row(engine, record))
 	{
-		reseed(engine, record);
+		init_row(engine, record);
 		engine->removed = true;
 	}
 	else
@@ -427,7 +430,7 @@ update_partially(PmEngine *engine, const PmRecord *records, int count)
 	bool added = false;
 
 	if (pm_is_retraction(records->kind))
-		reseed(engine, records);
+		init_row(engine, records);
 	for (const PmRecord *record = records; record < records + count; record++)
 	{
 		if (pm_is_retraction(record->kind))
@@ -450,11 +453,11 @@ pm_engine_merge(PmEngine *engine, const PmRecord *records, int count)
 
 	for (int i = 0; i < engine->fields.count; i++)
 	{
-		const Merged *field = &engine->fields.items[i];
+		const MergedField *field = &engine->fields.items[i];
 
 		pm_value_store(&engine->row[field->position], 0, 0, true);
-		if (field->fold != NULL)
-			field->fold->started = false;
+		if (field->agg != NULL)
+			field->agg->started = false;
 	}
 	if (engine->table->rules.engine == PM_ENGINE_AGGREGATION)
 		for (int i = 0; i < count; i++)

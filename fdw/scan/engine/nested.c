@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "scan/engine/entries.h"
+#include "scan/engine/keyed_entries.h"
 
 typedef enum NullKeys
 {
@@ -52,9 +52,9 @@ field_storage(const NestedTable *table, int position)
 
 /* The entry of a row's key, or NULL if the row is to be ignored. */
 static PmKeyedEntry *
-entry_of(const PmFold *fold, PmBytes row)
+entry_of(const PmAggregator *agg, PmBytes row)
 {
-	NestedTable *table = fold->state;
+	NestedTable *table = agg->state;
 
 	table->packed_key.length = 0;
 	for (int i = 0; i < table->key.count; i++)
@@ -62,8 +62,8 @@ entry_of(const PmFold *fold, PmBytes row)
 		PmValue value = pm_item_field(row, table->row, table->key.positions[i]);
 
 		if (value.is_null && table->null_keys == NULL_KEYS_ERROR)
-			pm_fold_error(fold, PM_ERROR_INVALID_VALUE,
-						  "A nested key holds a null value.", NULL);
+			pm_aggregator_error(agg, PM_ERROR_INVALID_VALUE,
+								"A nested key holds a null value.", NULL);
 		if (value.is_null && table->null_keys == NULL_KEYS_IGNORE)
 			return NULL;
 		pm_pack(&table->packed_key,
@@ -73,35 +73,35 @@ entry_of(const PmFold *fold, PmBytes row)
 }
 
 static void
-update_rows(const PmFold *fold, const PmValue *array, RowUpdate update)
+update_rows(const PmAggregator *agg, const PmValue *array, RowUpdate update)
 {
 	PmBytes row;
 
 	for (PmCursor items = pm_items_of(array);
-		 next_row(fold->state, &items, &row);)
+		 next_row(agg->state, &items, &row);)
 	{
-		PmKeyedEntry *entry = entry_of(fold, row);
+		PmKeyedEntry *entry = entry_of(agg, row);
 
 		if (entry != NULL)
-			update(fold->state, entry, row);
+			update(agg->state, entry, row);
 	}
 }
 
 static void
-update_table(PmFold *fold, PmValue *value, RowUpdate load, const PmValue *input,
-			 RowUpdate update)
+update_table(PmAggregator *agg, PmValue *value, RowUpdate load,
+			 const PmValue *input, RowUpdate update)
 {
-	NestedTable *table = fold->state;
+	NestedTable *table = agg->state;
 
 	pm_keyed_entries_clear(&table->entries);
 	table->nrows = 0;
-	update_rows(fold, value, load);
-	update_rows(fold, input, update);
-	*value = pm_keyed_entries_value(&table->entries, fold);
+	update_rows(agg, value, load);
+	update_rows(agg, input, update);
+	*value = pm_keyed_entries_value(&table->entries, agg);
 }
 
 static bool
-is_behind(const NestedTable *table, PmBytes row, PmBytes old)
+is_older(const NestedTable *table, PmBytes row, PmBytes old)
 {
 	for (int i = 0; i < table->sequence.count; i++)
 	{
@@ -132,7 +132,7 @@ static void
 upsert_row(NestedTable *table, PmKeyedEntry *entry, PmBytes row)
 {
 	table->nrows += entry->items.length == 0;
-	if (entry->items.length == 0 || !is_behind(table, row, entry->items))
+	if (entry->items.length == 0 || !is_older(table, row, entry->items))
 		entry->items = row;
 }
 
@@ -168,35 +168,35 @@ patch_row(NestedTable *table, PmKeyedEntry *entry, PmBytes row)
 }
 
 static void
-upsert_rows(PmFold *fold, PmValue *value, const PmValue *input)
+upsert_rows(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (!input->is_null)
-		update_table(fold, value, upsert_row, input, upsert_within_limit);
+		update_table(agg, value, upsert_row, input, upsert_within_limit);
 }
 
 static void
-remove_keys(PmFold *fold, PmValue *value, const PmValue *input)
+remove_keys(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (!value->is_null && !input->is_null)
-		update_table(fold, value, put_row, input, remove_row);
+		update_table(agg, value, put_row, input, remove_row);
 }
 
 static void
-patch_rows(PmFold *fold, PmValue *value, const PmValue *input)
+patch_rows(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	NestedTable *table = fold->state;
+	NestedTable *table = agg->state;
 
 	if (input->is_null)
 		return;
-	update_table(fold, value, patch_row, input, patch_row);
+	update_table(agg, value, patch_row, input, patch_row);
 	pm_arena_reset(table->patches);
 }
 
 /* The limit counts the value's NULL rows, though they are dropped. */
 static void
-append_rows(PmFold *fold, PmValue *value, const PmValue *input)
+append_rows(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	NestedTable *table = fold->state;
+	NestedTable *table = agg->state;
 	int64_t		 room = table->limit;
 	PmBuffer	*out;
 	PmBytes		 row;
@@ -206,7 +206,7 @@ append_rows(PmFold *fold, PmValue *value, const PmValue *input)
 		pm_take_item(&items, table->row);
 	if (input->is_null || (room <= 0 && !value->is_null))
 		return;
-	out = pm_fold_result(fold);
+	out = pm_aggregator_buffer(agg);
 	for (PmCursor items = pm_items_of(value); next_row(table, &items, &row);)
 		pm_buffer_append(out, row.data, row.length);
 	for (PmCursor items = pm_items_of(input);
@@ -216,9 +216,9 @@ append_rows(PmFold *fold, PmValue *value, const PmValue *input)
 }
 
 static void
-remove_equal_rows(PmFold *fold, PmValue *value, const PmValue *input)
+remove_equal_rows(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	NestedTable *table = fold->state;
+	NestedTable *table = agg->state;
 	PmBuffer	*out;
 	PmBytes		 row;
 
@@ -227,7 +227,7 @@ remove_equal_rows(PmFold *fold, PmValue *value, const PmValue *input)
 	pm_keyed_entries_clear(&table->entries);
 	for (PmCursor items = pm_items_of(input); next_row(table, &items, &row);)
 		pm_keyed_entry(&table->entries, row)->count++;
-	out = pm_fold_result(fold);
+	out = pm_aggregator_buffer(agg);
 	for (PmCursor items = pm_items_of(value); next_row(table, &items, &row);)
 		if (pm_keyed_entry(&table->entries, row)->count == 0)
 			pm_buffer_append(out, row.data, row.length);
@@ -235,29 +235,29 @@ remove_equal_rows(PmFold *fold, PmValue *value, const PmValue *input)
 }
 
 static const char *
-setting(const PmFold *fold, const char *name)
+setting(const PmAggregator *agg, const char *name)
 {
-	return pm_field_option(fold->arena, fold->table, fold->field, name);
+	return pm_field_option(agg->arena, agg->table, agg->field, name);
 }
 
 static bool
-find_fields(const PmFold *fold, const PmType *row, const char *name,
+find_fields(const PmAggregator *agg, const PmType *row, const char *name,
 			PmFieldList *list)
 {
-	const char *names = setting(fold, name);
+	const char *names = setting(agg, name);
 
 	return names == NULL ||
-		   pm_schema_field_list(fold->arena, &(PmSchema){.row = row}, names,
+		   pm_schema_field_list(agg->arena, &(PmSchema){.row = row}, names,
 								list);
 }
 
 static bool
-find_null_keys(const PmFold *fold, NullKeys *null_keys)
+find_null_keys(const PmAggregator *agg, NullKeys *null_keys)
 {
 	static const char *const names[] = {[NULL_KEYS_MERGE] = "merge",
 										[NULL_KEYS_IGNORE] = "ignore",
 										[NULL_KEYS_ERROR] = "error"};
-	const char				*name = setting(fold, "nested-key-null-strategy");
+	const char				*name = setting(agg, "nested-key-null-strategy");
 
 	for (*null_keys = NULL_KEYS_MERGE; *null_keys <= NULL_KEYS_ERROR;
 		 (*null_keys)++)
@@ -268,30 +268,30 @@ find_null_keys(const PmFold *fold, NullKeys *null_keys)
 
 /* Returns NULL if the field's type or its options make no table. */
 static NestedTable *
-create_table(PmFold *fold)
+create_table(PmAggregator *agg)
 {
-	const PmType *type = fold->field->type;
-	NestedTable	 *table = pm_new(fold->arena, NestedTable);
+	const PmType *type = agg->field->type;
+	NestedTable	 *table = pm_new(agg->arena, NestedTable);
 
 	if (type->kind != PM_ARRAY || type->fields[0].type->kind != PM_ROW)
 		return NULL;
 	table->row = type->fields[0].type;
-	table->entries.keys = pm_bytes_set(fold->arena);
-	table->packed_key = pm_buffer(fold->arena);
-	fold->state = table;
-	if (!find_fields(fold, table->row, "nested-key", &table->key) ||
-		!find_null_keys(fold, &table->null_keys))
+	table->entries.keys = pm_bytes_set(agg->arena);
+	table->packed_key = pm_buffer(agg->arena);
+	agg->state = table;
+	if (!find_fields(agg, table->row, "nested-key", &table->key) ||
+		!find_null_keys(agg, &table->null_keys))
 		return NULL;
 	return table;
 }
 
 bool
-pm_fold_nested_update(PmFold *fold)
+pm_bind_nested_update(PmAggregator *agg)
 {
-	NestedTable *table = create_table(fold);
-	const char	*limit = setting(fold, "count-limit");
+	NestedTable *table = create_table(agg);
+	const char	*limit = setting(agg, "count-limit");
 
-	if (table == NULL || !find_fields(fold, table->row, "nested-sequence-field",
+	if (table == NULL || !find_fields(agg, table->row, "nested-sequence-field",
 									  &table->sequence))
 		return false;
 	for (int i = 0; i < table->sequence.count; i++)
@@ -299,19 +299,19 @@ pm_fold_nested_update(PmFold *fold)
 				table->row->fields[table->sequence.positions[i]].type))
 			return false;
 	table->limit = limit ? (int32_t) strtol(limit, NULL, 10) : INT32_MAX;
-	fold->add = table->key.count > 0 ? upsert_rows : append_rows;
-	fold->retract = table->key.count > 0 ? remove_keys : remove_equal_rows;
+	agg->add = table->key.count > 0 ? upsert_rows : append_rows;
+	agg->retract = table->key.count > 0 ? remove_keys : remove_equal_rows;
 	return true;
 }
 
 bool
-pm_fold_nested_partial_update(PmFold *fold)
+pm_bind_nested_partial_update(PmAggregator *agg)
 {
-	NestedTable *table = create_table(fold);
+	NestedTable *table = create_table(agg);
 
 	if (table == NULL || table->key.count == 0)
 		return false;
-	table->patches = pm_arena_create(fold->arena, "nested rows");
-	fold->add = patch_rows;
+	table->patches = pm_arena_create(agg->arena, "nested rows");
+	agg->add = patch_rows;
 	return true;
 }

@@ -34,14 +34,14 @@ struct PmMerge
 	int				   nruns;
 
 	Runs	  heap;
-	Runs	  spent;  /* at the end of a stretch that is not yet finished */
-	Runs	  hungry; /* to be loaded before any key is compared */
+	Runs	  exhausted; /* at the end of a stretch that is not yet finished */
+	Runs	  unloaded;	 /* to be loaded before any key is compared */
 	Runs	  tied;
 	PmRecord *records;
 };
 
 static Runs
-room_for_runs(PmArena *arena, int count)
+allocate_runs(PmArena *arena, int count)
 {
 	return (Runs){pm_new_array(arena, PmRun *, count), 0, count};
 }
@@ -55,7 +55,7 @@ may_share_keys(const PmRun *a, const PmRun *b)
 
 /* Ranges of sequence numbers mostly tell which of two files is the newer. */
 static void
-compare_with_others(const PmMerge *merge, PmRun *run)
+compare_sequence_ranges(const PmMerge *merge, PmRun *run)
 {
 	bool is_oldest = merge->nruns <= MAX_COMPARED_RUNS;
 
@@ -160,17 +160,17 @@ pm_merge_create(PmArena *arena, PmStream *streams, int count,
 	merge->winners = winners;
 	merge->runs = pm_new_array(arena, PmRun, count);
 	merge->nruns = count;
-	merge->heap = room_for_runs(arena, count);
-	merge->spent = room_for_runs(arena, count);
-	merge->hungry = room_for_runs(arena, count);
-	merge->tied = room_for_runs(arena, count);
+	merge->heap = allocate_runs(arena, count);
+	merge->exhausted = allocate_runs(arena, count);
+	merge->unloaded = allocate_runs(arena, count);
+	merge->tied = allocate_runs(arena, count);
 	merge->records = pm_new_array(arena, PmRecord, count);
 
 	for (int i = 0; i < count; i++)
 		pm_run_init(&merge->runs[i], arena, &streams[i], count == 1);
 	for (int i = 0; i < count; i++)
 	{
-		compare_with_others(merge, &merge->runs[i]);
+		compare_sequence_ranges(merge, &merge->runs[i]);
 		choose_columns(merge, &merge->runs[i]);
 		push_run(&merge->heap, &merge->runs[i]);
 	}
@@ -276,7 +276,7 @@ static void
 combine_records(PmMerge *merge, int count)
 {
 	const PmRun *newest = merge->tied.items[count - 1];
-	int64_t		 row = newest->stretch.first + newest->at;
+	int64_t		 row = newest->loaded.first + newest->at;
 
 	if (newest->stream->context->sample_share > 0 &&
 		!pm_rows_overlap(&newest->stream->sample, row, row + 1))
@@ -309,7 +309,7 @@ copy_winner(PmMerge *merge, const PmRun *run)
  * Settles the least key, which several runs stand on, and moves them past it.
  */
 static void
-settle_tie(PmMerge *merge)
+resolve_tie(PmMerge *merge)
 {
 	Runs		*heap = &merge->heap;
 	Runs		*tied = &merge->tied;
@@ -333,14 +333,14 @@ settle_tie(PmMerge *merge)
 	for (int i = 0; i < tied->count; i++)
 	{
 		PmRun  *run = tied->items[i];
-		int64_t row = run->stretch.first + run->at;
+		int64_t row = run->loaded.first + run->at;
 
 		if (run != winner)
 			pm_rows_add(&run->losers, row, row + 1);
 		if (pm_run_move(run, run->at + 1))
 			push_run(heap, run);
 		else
-			merge->spent.items[merge->spent.count++] = run;
+			merge->exhausted.items[merge->exhausted.count++] = run;
 	}
 }
 
@@ -376,41 +376,41 @@ compare_keys(PmMerge *merge)
 {
 	Runs *heap = &merge->heap;
 
-	while (merge->spent.count == 0 && !combiner_is_full(merge))
+	while (merge->exhausted.count == 0 && !combiner_is_full(merge))
 	{
 		PmRun *least = heap->items[0];
 		PmRun *second = second_least(heap);
 
 		if (!least->is_open)
 		{
-			merge->hungry.items[merge->hungry.count++] = pop_run(heap);
+			merge->unloaded.items[merge->unloaded.count++] = pop_run(heap);
 			return;
 		}
 		if (second != NULL && is_tie(least, second))
-			settle_tie(merge);
+			resolve_tie(merge);
 		else if (pass_winners(merge, least, second))
 			sift_down(heap, least);
 		else
-			merge->spent.items[merge->spent.count++] = pop_run(heap);
+			merge->exhausted.items[merge->exhausted.count++] = pop_run(heap);
 	}
 }
 
 static void
-finish_stretch(PmMerge *merge, PmRun *run)
+finish_loaded_rows(PmMerge *merge, PmRun *run)
 {
 	const PmRows *live = pm_run_finish(run);
 
 	if (merge->winners != NULL)
 		pm_rows_add_within(&merge->winners[run - merge->runs], live, 0,
 						   INT64_MAX);
-	merge->hungry.items[merge->hungry.count++] = run;
+	merge->unloaded.items[merge->unloaded.count++] = run;
 }
 
 /*
  * Loads the last hungry run, or drops it at its end.  False if it has to wait.
  */
 static bool
-feed_run(PmMerge *merge, PmRun *run)
+load_run(PmMerge *merge, PmRun *run)
 {
 	if (pm_stream_next_candidate(run->stream) >= 0)
 	{
@@ -420,9 +420,9 @@ feed_run(PmMerge *merge, PmRun *run)
 		if (pm_run_move(run, 0))
 			push_run(&merge->heap, run);
 		else
-			merge->spent.items[merge->spent.count++] = run;
+			merge->exhausted.items[merge->exhausted.count++] = run;
 	}
-	merge->hungry.count--;
+	merge->unloaded.count--;
 	return true;
 }
 
@@ -434,20 +434,20 @@ pm_merge_step(PmMerge *merge, PmStream **stream)
 		PmRun *run;
 
 		pm_check_interrupts();
-		if (merge->spent.count > 0)
+		if (merge->exhausted.count > 0)
 		{
-			run = merge->spent.items[--merge->spent.count];
-			finish_stretch(merge, run);
+			run = merge->exhausted.items[--merge->exhausted.count];
+			finish_loaded_rows(merge, run);
 			*stream = run->stream;
 			return PM_MERGE_DECIDED;
 		}
-		if (merge->hungry.count > 0)
+		if (merge->unloaded.count > 0)
 		{
-			run = merge->hungry.items[merge->hungry.count - 1];
+			run = merge->unloaded.items[merge->unloaded.count - 1];
 			*stream = run->stream;
 			if (run->stream->state < PM_STREAM_READY)
 				return PM_MERGE_UNPREPARED;
-			if (!feed_run(merge, run))
+			if (!load_run(merge, run))
 				return PM_MERGE_WAITING;
 		}
 		else if (combiner_is_full(merge))

@@ -8,7 +8,7 @@
 #ifndef PM_SCAN_MERGE_H
 #define PM_SCAN_MERGE_H
 
-#include "scan/merge/combine.h"
+#include "scan/merge/combiner.h"
 #include "scan/read/stream.h"
 
 typedef struct PmMerge PmMerge;

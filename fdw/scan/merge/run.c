@@ -14,15 +14,16 @@ layout_of(const PmRun *run)
 }
 
 static void
-note_if_plain(PmRun *run)
+check_int_key(PmRun *run)
 {
-	run->is_plain = run->width == 1 && run->key->storage == PM_STORAGE_INT64 &&
-					run->key->nulls == NULL;
+	run->has_int_key = run->width == 1 &&
+					   run->key->storage == PM_STORAGE_INT64 &&
+					   run->key->nulls == NULL;
 }
 
 /* After a column that may read as less than the manifest has, any will do. */
 static void
-stand_on_least_key(PmRun *run, PmArena *arena)
+start_at_min_key(PmRun *run, PmArena *arena)
 {
 	const PmLayout	 *layout = layout_of(run);
 	const PmDataFile *file = &run->stream->unit->parts->file;
@@ -45,8 +46,8 @@ stand_on_least_key(PmRun *run, PmArena *arena)
 		pm_builder_add(&builder, &value);
 		run->key[i] = pm_builder_vector(&builder);
 	}
-	note_if_plain(run);
-	run->head = run->is_plain ? run->key->int64s[0] : 0;
+	check_int_key(run);
+	run->int_key = run->has_int_key ? run->key->int64s[0] : 0;
 }
 
 void
@@ -68,7 +69,7 @@ pm_run_init(PmRun *run, PmArena *arena, PmStream *stream, bool is_alone)
 	run->key = pm_new_array(arena, PmVector, run->width);
 	run->rows = run->losers = pm_rows(arena);
 	if (!is_alone)
-		stand_on_least_key(run, arena);
+		start_at_min_key(run, arena);
 }
 
 /* Vectors that are made, not read in place, are no longer than a batch. */
@@ -76,14 +77,14 @@ static bool
 load_columns(PmRun *run, PmColumnList columns)
 {
 	PmInput *input = run->stream->input;
-	int64_t	 first = run->stretch.first;
+	int64_t	 first = run->loaded.first;
 
-	if (!pm_input_load(input, columns, first, &run->stretch))
+	if (!pm_input_load(input, columns, first, &run->loaded))
 		return false;
 	for (int i = 0; i < columns.count; i++)
 		if (!pm_input_is_in_place(input, columns.items[i]))
 		{
-			run->stretch.end = pm_min(run->stretch.end, first + PM_BATCH_ROWS);
+			run->loaded.end = pm_min(run->loaded.end, first + PM_BATCH_ROWS);
 			if (run->scratch == NULL)
 				run->scratch =
 					pm_layout_builders(run->stream->arena, layout_of(run));
@@ -97,12 +98,12 @@ view_columns(PmRun *run, PmColumnList columns)
 	const PmLayout *layout = layout_of(run);
 
 	pm_input_view(
-		run->stream->input, columns, run->stretch.first,
-		(PmSelection){(int) (run->stretch.end - run->stretch.first), NULL},
+		run->stream->input, columns, run->loaded.first,
+		(PmSelection){(int) (run->loaded.end - run->loaded.first), NULL},
 		run->scratch, run->columns);
 	for (int i = 0; i < run->width; i++)
 		run->key[i] = run->columns[layout->key.items[i]];
-	note_if_plain(run);
+	check_int_key(run);
 }
 
 static void
@@ -113,10 +114,10 @@ find_rows(PmRun *run)
 
 	run->rows.count = found->count = 0;
 	if (lookup != NULL)
-		pm_lookup_search(lookup, run->key, run->stretch.first, run->stretch,
+		pm_lookup_search(lookup, run->key, run->loaded.first, run->loaded,
 						 found);
 	else
-		pm_rows_add(found, run->stretch.first, run->stretch.end);
+		pm_rows_add(found, run->loaded.first, run->loaded.end);
 	for (int i = 0; i < found->count; i++)
 		pm_stream_undeleted(run->stream, found->items[i], &run->rows);
 	found->count = 0;
@@ -133,10 +134,10 @@ pm_run_load(PmRun *run, PmArena *arena)
 
 	if (run->columns == NULL)
 		run->columns = pm_new_array(arena, PmVector, layout->ncolumns);
-	run->stretch =
+	run->loaded =
 		(PmRowRange){pm_stream_next_candidate(stream), stream->unit->rows.end};
 	if ((all_at_once && !pm_input_load(stream->input, stream->probe,
-									   run->stretch.first, &run->stretch)) ||
+									   run->loaded.first, &run->loaded)) ||
 		!load_columns(run, key))
 		return false;
 
@@ -189,7 +190,7 @@ static void
 find_retractions(const PmRun *run, PmRows *out)
 {
 	const int64_t *kinds = run->columns[layout_of(run)->value_kind].int64s;
-	int64_t		   base = run->stretch.first;
+	int64_t		   base = run->loaded.first;
 
 	for (int i = 0; i < run->rows.count; i++)
 		for (int64_t row = run->rows.items[i].first;
@@ -211,7 +212,7 @@ pm_run_finish(PmRun *run)
 		find_retractions(run, &run->losers);
 	if (run->losers.count > 0)
 		pm_rows_subtract(&run->rows, &run->losers);
-	pm_stream_decide(run->stream, &run->rows, run->stretch.end);
+	pm_stream_decide(run->stream, &run->rows, run->loaded.end);
 	return &run->rows;
 }
 
@@ -219,7 +220,7 @@ bool
 pm_run_seek(PmRun *run, const PmRun *other)
 {
 	int low = run->at + 1;
-	int high = (int) (run->stretch.end - run->stretch.first);
+	int high = (int) (run->loaded.end - run->loaded.first);
 	int length = 1;
 
 	/* After a search the next row is far, and is likely to be far enough. */
@@ -228,9 +229,9 @@ pm_run_seek(PmRun *run, const PmRun *other)
 	if (pm_run_compare(run, other) >= 0)
 		return true;
 	low = run->at + 1;
-	if (run->is_plain && other->is_plain)
-		return pm_run_move(run,
-						   pm_gallop(run->key->int64s, low, high, other->head));
+	if (run->has_int_key && other->has_int_key)
+		return pm_run_move(
+			run, pm_gallop(run->key->int64s, low, high, other->int_key));
 
 	while (length <= high - low &&
 		   pm_run_compare_slot(run, low + length - 1, other) < 0)

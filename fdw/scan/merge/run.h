@@ -13,8 +13,8 @@
 
 typedef struct PmRun
 {
-	int64_t	  head; /* the key at "at", if it is one plain number */
-	bool	  is_plain;
+	int64_t	  int_key; /* the key at "at", if it is one plain number */
+	bool	  has_int_key;
 	bool	  is_open;
 	int		  at;  /* the present row, as a slot of the vectors */
 	PmVector *key; /* the key's columns, in order */
@@ -28,7 +28,7 @@ typedef struct PmRun
 	int64_t	  min_sequence;
 	int64_t	  max_sequence;
 
-	PmRowRange stretch;
+	PmRowRange loaded;
 	PmRows	   rows;  /* of the stretch that take part */
 	int		   range; /* of those, the one that holds the present row */
 	PmRows	   losers;
@@ -54,7 +54,7 @@ extern const PmRows *pm_run_finish(PmRun *run);
 static inline bool
 pm_run_move(PmRun *run, int slot)
 {
-	int64_t row = run->stretch.first + slot;
+	int64_t row = run->loaded.first + slot;
 
 	while (run->range < run->rows.count &&
 		   run->rows.items[run->range].end <= row)
@@ -62,9 +62,9 @@ pm_run_move(PmRun *run, int slot)
 	if (run->range == run->rows.count)
 		return false;
 	run->at = (int) (pm_max(row, run->rows.items[run->range].first) -
-					 run->stretch.first);
-	if (run->is_plain)
-		run->head = run->key->int64s[run->at];
+					 run->loaded.first);
+	if (run->has_int_key)
+		run->int_key = run->key->int64s[run->at];
 	return true;
 }
 
@@ -83,8 +83,8 @@ pm_run_compare_slot(const PmRun *run, int slot, const PmRun *other)
 static inline int
 pm_run_compare(const PmRun *a, const PmRun *b)
 {
-	if (pm_likely(a->is_plain & b->is_plain))
-		return pm_order(a->head, b->head);
+	if (pm_likely(a->has_int_key & b->has_int_key))
+		return pm_order(a->int_key, b->int_key);
 	return pm_run_compare_slot(a, a->at, b);
 }
 

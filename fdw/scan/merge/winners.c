@@ -48,12 +48,12 @@ pm_winners_find(PmArena *arena, PmCacheKey key, int nunits)
 	const int64_t *counts;
 	PmRowRange	  *ranges;
 	PmRows		  *winners;
-	PmCacheEntry   blob;
+	PmCacheEntry   entry;
 
 	if (!pm_cache_find(pm_pins_create(arena), PM_PAGE_CACHE, key,
-					   PM_PRIORITY_LOW, &blob))
+					   PM_PRIORITY_LOW, &entry))
 		return NULL;
-	counts = blob.data;
+	counts = entry.data;
 	ranges = (PmRowRange *) (counts + nunits);
 	winners = pm_new_array(arena, PmRows, nunits);
 	for (int i = 0; i < nunits; ranges += counts[i++])

@@ -12,16 +12,16 @@
 #define PRIVATE_BUDGET (128 * PM_MB)
 
 /* How many parts of a partition a bucket's lookup prefetches at once. */
-#define PARTS_AT_ONCE 32
+#define SEGMENTS_AT_ONCE 32
 
 struct PmPartitionWalk
 {
 	PmArena				 *arena;
 	PmFileSet			 *files;
-	PmHolder			 *holder;
+	PmManifestPins		 *pins;
 	PmPartitionFilter	  filter;
-	PmHeld				  held;
-	const PmPartitionMap *census;
+	PmPinned			  pinned;
+	const PmPartitionMap *map;
 	PmRows				  chosen; /* by number in the census */
 	int64_t				  next;
 	PmCachePriority		  priority;
@@ -34,11 +34,11 @@ typedef struct PmPartitionState
 	PmPartitionWalk *walk;
 	PmValue			*values;
 	int				 nsegments;
-	PmHeld			*segments;
-	int				 nparts;
-	PmPart			*parts; /* all segments but that of the index manifest */
+	PmPinned		*segments;
+	int				 nrefs;
+	PmSegmentRef	*refs;	/* all segments but that of the index manifest */
 	const PmSegment *index; /* or NULL */
-	PmHeld			 fold;	/* none, if nothing was deleted */
+	PmPinned		 dead;	/* none, if nothing was deleted */
 } PmPartitionState;
 
 static uint64_t
@@ -59,10 +59,10 @@ PmFileSet *
 pm_files_open(PmArena *arena, PmTable *table, PmIo *io, int snapshots_kept,
 			  PmManifestCounters *counters)
 {
-	static const PmListing empty;
-	PmFileSet			  *files = pm_new(arena, PmFileSet);
-	bool				   was_cached;
-	bool				   was_known;
+	static const PmManifestList empty;
+	PmFileSet				   *files = pm_new(arena, PmFileSet);
+	bool						was_cached;
+	bool						was_known;
 
 	pm_arena_bound(arena);
 	files->arena = arena;
@@ -70,19 +70,19 @@ pm_files_open(PmArena *arena, PmTable *table, PmIo *io, int snapshots_kept,
 	files->io = io;
 	files->counters = counters;
 	files->table_key = files->key = pm_store_key(table->store, table->path);
-	files->listing = &empty;
-	files->shelf = (PmManifestCache){
+	files->list = &empty;
+	files->cache = (PmManifestCache){
 		.arena = arena,
 		.is_shared = snapshots_kept > 0 && pm_cache_enabled(PM_MANIFEST_CACHE),
 		.owner = owner_of(files->table_key, table),
 		.budget = PRIVATE_BUDGET};
-	files->holder = pm_holder_create(arena, &files->shelf);
+	files->pins = pm_manifest_pins_create(arena, &files->cache);
 
 	pm_note_outcome(files, PM_CACHE_HIT);
 	if (table->snapshot == NULL)
 		return files;
-	was_cached = pm_listing_get(files);
-	was_known = files->shelf.is_shared && pm_history_use(files, snapshots_kept);
+	was_cached = pm_manifest_list_get(files);
+	was_known = files->cache.is_shared && pm_history_use(files, snapshots_kept);
 	if (!was_cached)
 		pm_note_outcome(files,
 						was_known ? PM_CACHE_INCREMENTAL : PM_CACHE_MISS);
@@ -92,15 +92,15 @@ pm_files_open(PmArena *arena, PmTable *table, PmIo *io, int snapshots_kept,
 int64_t
 pm_files_total(const PmFileSet *files)
 {
-	return pm_max(files->listing->live_files, 0);
+	return pm_max(files->list->live_files, 0);
 }
 
 /* Do the directories' counts alone show that the partition has a live file? */
 static bool
-counts_files(const PmPartitionMap *census, int64_t number)
+surely_has_files(const PmPartitionMap *map, int64_t number)
 {
-	return census->items[number + 1].before.files >
-		   census->items[number].before.files;
+	return map->items[number + 1].before.files >
+		   map->items[number].before.files;
 }
 
 static bool
@@ -108,7 +108,7 @@ is_accepted(const PmPartitionWalk *walk, int64_t number)
 {
 	PmPartitionKey key =
 		pm_partition_key(walk->arena, walk->files->table->schema,
-						 pm_partition_map_row(walk->census, number));
+						 pm_partition_map_row(walk->map, number));
 	bool accepted = walk->filter.accepts(walk->filter.argument, key.values);
 
 	pm_free(key.values);
@@ -130,7 +130,7 @@ keep_accepted(PmPartitionWalk *walk)
 			 number < walk->chosen.items[i].end; number++)
 		{
 			pm_check_interrupts();
-			if (!counts_files(walk->census, number) ||
+			if (!surely_has_files(walk->map, number) ||
 				is_accepted(walk, number))
 				pm_rows_add(&kept, number, number + 1);
 		}
@@ -145,7 +145,7 @@ create_walk(PmArena *arena, PmFileSet *files, const PmPartitionFilter *filter)
 
 	walk->arena = arena;
 	walk->files = files;
-	walk->holder = pm_holder_create(arena, &files->shelf);
+	walk->pins = pm_manifest_pins_create(arena, &files->cache);
 	walk->chosen = pm_rows(arena);
 	if (filter != NULL)
 		walk->filter = *filter;
@@ -156,14 +156,14 @@ create_walk(PmArena *arena, PmFileSet *files, const PmPartitionFilter *filter)
 
 /* Returns false rather than read more entries than "most". */
 static bool
-choose_partitions(PmPartitionWalk *walk, int64_t most)
+choose_partitions(PmPartitionWalk *walk, int64_t max_entries)
 {
-	if (!pm_partition_map_get(walk->arena, walk->files, walk->holder,
-							  walk->filter.predicate, most, &walk->held,
-							  &walk->load))
+	if (!pm_partition_map_get(walk->arena, walk->files, walk->pins,
+							  walk->filter.predicate, max_entries,
+							  &walk->pinned, &walk->load))
 		return false;
-	walk->census = walk->held.blob.data;
-	pm_partition_map_choose(walk->census, walk->files->table->schema,
+	walk->map = walk->pinned.entry.data;
+	pm_partition_map_choose(walk->map, walk->files->table->schema,
 							walk->filter.predicate, &walk->chosen);
 	if (walk->filter.accepts != NULL)
 		keep_accepted(walk);
@@ -177,44 +177,44 @@ pm_files_walk(PmArena *arena, PmFileSet *files, const PmPartitionFilter *filter)
 	PmTotals		 totals;
 
 	choose_partitions(walk, INT64_MAX);
-	totals = pm_partition_map_totals(walk->census, &walk->chosen);
+	totals = pm_partition_map_totals(walk->map, &walk->chosen);
 	walk->priority =
 		pm_load_priority((double) totals.files * PM_SEGMENT_BYTES_PER_ENTRY);
 	return walk;
 }
 
 bool
-pm_files_totals(PmFileSet *files, const PmPartitionFilter *filter, int64_t most,
-				PmTotals *totals)
+pm_files_totals(PmFileSet *files, const PmPartitionFilter *filter,
+				int64_t max_entries, PmTotals *totals)
 {
 	PmArena			*arena = pm_arena_create(files->arena, "paimon estimate");
 	PmPartitionWalk *walk = create_walk(arena, files, filter);
-	bool			 is_known = choose_partitions(walk, most);
+	bool			 is_known = choose_partitions(walk, max_entries);
 
 	if (is_known)
-		*totals = pm_partition_map_totals(walk->census, &walk->chosen);
+		*totals = pm_partition_map_totals(walk->map, &walk->chosen);
 	pm_arena_delete(arena);
 	return is_known;
 }
 
 /* Holds the segments of a partition that are at hand.  Are they all? */
 static bool
-hold_segments(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
+pin_segments(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
 {
 	PmPartitionWalk *walk = state->walk;
 
 	for (int i = 0; i < state->nsegments; i++)
 	{
-		PmHeld	  *held = &state->segments[i];
+		PmPinned  *pinned = &state->segments[i];
 		PmCacheKey key;
 
-		if (held->blob.data != NULL)
+		if (pinned->entry.data != NULL)
 			continue;
-		key = pm_segment_key(&walk->files->listing->manifests[numbers[i]], id);
-		if (!(walk->load != NULL && pm_load_take(walk->load, key, held)) &&
-			!pm_manifest_cache_get(walk->holder, key, walk->priority, held))
+		key = pm_segment_key(&walk->files->list->manifests[numbers[i]], id);
+		if (!(walk->load != NULL && pm_load_take(walk->load, key, pinned)) &&
+			!pm_manifest_cache_get(walk->pins, key, walk->priority, pinned))
 			return false;
-		__builtin_prefetch(held->blob.data);
+		__builtin_prefetch(pinned->entry.data);
 	}
 	return true;
 }
@@ -234,14 +234,14 @@ load_from(PmPartitionWalk *walk, int64_t number)
 	PmRows rest = pm_rows(walk->arena);
 
 	end_load(walk);
-	pm_rows_add_within(&rest, &walk->chosen, number, walk->census->count);
-	walk->load = pm_load_create(walk->arena, walk->files, walk->holder);
-	pm_load_partitions(walk->load, walk->census, &rest, walk->priority);
+	pm_rows_add_within(&rest, &walk->chosen, number, walk->map->count);
+	walk->load = pm_load_create(walk->arena, walk->files, walk->pins);
+	pm_load_partitions(walk->load, walk->map, &rest, walk->priority);
 	pm_rows_free(&rest);
 }
 
 static void
-arrange_parts(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
+collect_refs(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
 {
 	PmPartitionWalk *walk = state->walk;
 	int64_t			 entries = 0;
@@ -249,38 +249,37 @@ arrange_parts(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
 
 	for (int i = 0; i < state->nsegments; i++)
 	{
-		const PmManifest *manifest =
-			&walk->files->listing->manifests[numbers[i]];
-		const PmSegment *segment = state->segments[i].blob.data;
+		const PmManifest *manifest = &walk->files->list->manifests[numbers[i]];
+		const PmSegment	 *segment = state->segments[i].entry.data;
 
 		if (manifest->is_index)
 			state->index = segment;
 		else
-			state->parts[state->nparts++] =
-				(PmPart){segment, manifest->key, entries};
+			state->refs[state->nrefs++] =
+				(PmSegmentRef){segment, manifest->key, entries};
 		entries += segment->nadded + segment->ndeleted;
 		has_deletes |= segment->ndeleted > 0;
 	}
 	if (has_deletes)
-		pm_parts_fold_get(walk->arena, walk->holder, id, state->parts,
-						  state->nparts, &state->fold);
+		pm_dead_files_get(walk->arena, walk->pins, id, state->refs,
+						  state->nrefs, &state->dead);
 }
 
 /* Sums up the live files, and forgets the parts that have none. */
 static void
-sum_parts(PmPartitionState *state)
+sum_live_files(PmPartitionState *state)
 {
 	PmPartition		  *partition = &state->partition;
-	const PmPartsFold *fold = state->fold.blob.data;
+	const PmDeadFiles *dead = state->dead.entry.data;
 	int				   kept = 0;
 
-	partition->row_count = fold ? -fold->row_count : 0;
-	partition->byte_count = fold ? -fold->byte_count : 0;
-	for (int i = 0; i < state->nparts; i++)
+	partition->row_count = dead ? -dead->row_count : 0;
+	partition->byte_count = dead ? -dead->byte_count : 0;
+	for (int i = 0; i < state->nrefs; i++)
 	{
-		const PmSegment *segment = state->parts[i].segment;
+		const PmSegment *segment = state->refs[i].segment;
 		int32_t			 live =
-			segment->nadded - (fold ? pm_parts_fold_counts(fold)[i] : 0);
+			segment->nadded - (dead ? pm_dead_file_counts(dead)[i] : 0);
 
 		partition->row_count += segment->row_count;
 		partition->byte_count += segment->byte_count;
@@ -299,17 +298,17 @@ sum_parts(PmPartitionState *state)
 			pm_max(partition->max_schema_id, segment->max_schema_id);
 		partition->may_hold_orc |= segment->orc_files > 0;
 		partition->file_count += live;
-		state->parts[kept++] = state->parts[i];
+		state->refs[kept++] = state->refs[i];
 	}
-	state->nparts = kept;
+	state->nrefs = kept;
 }
 
 static PmPartition *
 open_partition(PmPartitionWalk *walk, int64_t number)
 {
 	PmPartitionState *state = pm_new(walk->arena, PmPartitionState);
-	PmCacheKey		  id = walk->census->items[number].id;
-	PmBytes			  row = pm_partition_map_row(walk->census, number);
+	PmCacheKey		  id = walk->map->items[number].id;
+	PmBytes			  row = pm_partition_map_row(walk->map, number);
 	const int32_t	 *numbers;
 
 	state->walk = walk;
@@ -317,22 +316,21 @@ open_partition(PmPartitionWalk *walk, int64_t number)
 		pm_partition_key(walk->arena, walk->files->table->schema, row).values;
 	state->partition =
 		(PmPartition){.values = state->values, .row = row, .state = state};
-	state->nsegments =
-		pm_partition_map_manifests(walk->census, number, &numbers);
-	state->segments = pm_new_array(walk->arena, PmHeld, state->nsegments);
-	state->parts = pm_new_array(walk->arena, PmPart, state->nsegments);
+	state->nsegments = pm_partition_map_manifests(walk->map, number, &numbers);
+	state->segments = pm_new_array(walk->arena, PmPinned, state->nsegments);
+	state->refs = pm_new_array(walk->arena, PmSegmentRef, state->nsegments);
 
-	if (!hold_segments(state, id, numbers))
+	if (!pin_segments(state, id, numbers))
 	{
 		load_from(walk, number);
-		if (!hold_segments(state, id, numbers))
+		if (!pin_segments(state, id, numbers))
 			pm_error(
 				PM_ERROR_CORRUPT,
 				"a manifest of table \"%s\" has changed since it was first read",
 				walk->files->table->name);
 	}
-	arrange_parts(state, id, numbers);
-	sum_parts(state);
+	collect_refs(state, id, numbers);
+	sum_live_files(state);
 	return &state->partition;
 }
 
@@ -350,7 +348,7 @@ pm_partition_next(PmPartitionWalk *walk)
 		walk->next = number + 1;
 		if (partition->file_count > 0 &&
 			(walk->filter.accepts == NULL ||
-			 counts_files(walk->census, number) || is_accepted(walk, number)))
+			 surely_has_files(walk->map, number) || is_accepted(walk, number)))
 			return partition;
 		pm_partition_release(partition);
 		pm_check_interrupts();
@@ -365,10 +363,10 @@ pm_partition_release(PmPartition *partition)
 	PmPartitionState *state = partition->state;
 
 	for (int i = 0; i < state->nsegments; i++)
-		pm_manifest_cache_release(state->walk->holder, &state->segments[i]);
-	pm_manifest_cache_release(state->walk->holder, &state->fold);
+		pm_manifest_cache_unpin(state->walk->pins, &state->segments[i]);
+	pm_manifest_cache_unpin(state->walk->pins, &state->dead);
 	pm_free(state->segments);
-	pm_free(state->parts);
+	pm_free(state->refs);
 	pm_free(state->values);
 	pm_free(state);
 }
@@ -376,26 +374,25 @@ pm_partition_release(PmPartition *partition)
 int32_t
 pm_partition_next_bucket(const PmPartition *partition, int32_t from)
 {
-	return pm_parts_next_bucket(partition->state->parts,
-								partition->state->nparts, pm_max(from, 0));
+	return pm_segments_next_bucket(partition->state->refs,
+								   partition->state->nrefs, pm_max(from, 0));
 }
 
 static void
 add_live_files(PmArena *arena, const PmPartitionState *state,
-			   const PmPart *part, PmEntries entries, int32_t bucket,
+			   const PmSegmentRef *ref, PmEntries entries, int32_t bucket,
 			   PmDataFiles *out)
 {
 	PmFileSet		  *files = state->walk->files;
-	const PmPartsFold *fold = state->fold.blob.data;
+	const PmDeadFiles *dead = state->dead.entry.data;
 
 	while (entries.next < entries.end)
 	{
-		int64_t		entry = part->first_entry + entries.next;
+		int64_t		entry = ref->first_entry + entries.next;
 		PmEntryHead head;
 
-		pm_entry_next(part->segment, &entries, &head);
-		if (head.is_delete ||
-			(fold != NULL && pm_parts_fold_cancels(fold, entry)))
+		pm_entry_next(ref->segment, &entries, &head);
+		if (head.is_delete || (dead != NULL && pm_file_is_dead(dead, entry)))
 			continue;
 		if (files->last_schema == NULL ||
 			files->last_schema->id != head.schema_id)
@@ -410,7 +407,7 @@ add_live_files(PmArena *arena, const PmPartitionState *state,
 						 .is_migrated = head.name_traits & PM_NAME_MIGRATED,
 						 .min_key = head.min_key,
 						 .max_key = head.max_key,
-						 .entry = {part->segment, head.tail}};
+						 .entry = {ref->segment, head.tail}};
 	}
 }
 
@@ -421,19 +418,19 @@ pm_partition_files(PmArena *arena, PmPartition *partition, int32_t bucket,
 	const PmPartitionState *state = partition->state;
 
 	/* Each part costs two cache misses, which overlap if they come in turn. */
-	for (int first = 0; first < state->nparts; first += PARTS_AT_ONCE)
+	for (int first = 0; first < state->nrefs; first += SEGMENTS_AT_ONCE)
 	{
-		const PmPart *parts = &state->parts[first];
-		int			  count = pm_min(state->nparts - first, PARTS_AT_ONCE);
-		PmEntries	  entries[PARTS_AT_ONCE];
+		const PmSegmentRef *refs = &state->refs[first];
+		int		  count = pm_min(state->nrefs - first, SEGMENTS_AT_ONCE);
+		PmEntries entries[SEGMENTS_AT_ONCE];
 
 		for (int i = 0; i < count; i++)
 		{
-			entries[i] = pm_segment_bucket(parts[i].segment, bucket);
+			entries[i] = pm_segment_bucket(refs[i].segment, bucket);
 			__builtin_prefetch(entries[i].head);
 		}
 		for (int i = 0; i < count; i++)
-			add_live_files(arena, state, &parts[i], entries[i], bucket, out);
+			add_live_files(arena, state, &refs[i], entries[i], bucket, out);
 	}
 }
 

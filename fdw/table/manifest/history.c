@@ -13,19 +13,19 @@
 /* Whatever the setting says, so that the note stays small. */
 #define MAX_SNAPSHOTS 200
 
-typedef struct Remembered
+typedef struct KeptSnapshot
 {
 	PmCacheKey key;
 	int64_t	   id;
 	int64_t	   live_files;
 	int64_t	   kept; /* the most that a session which used it asked for */
-} Remembered;
+} KeptSnapshot;
 
 /* The table's name, path and branch follow, each ending in a NUL. */
 typedef struct History
 {
-	int64_t	   count;
-	Remembered snapshots[];
+	int64_t		 count;
+	KeptSnapshot snapshots[];
 } History;
 
 typedef PM_ARRAY(uint64_t) Groups;
@@ -49,7 +49,7 @@ read_history(PmArena *arena, uint64_t owner)
 
 static void
 write_history(PmArena *arena, const PmFileSet *files,
-			  const Remembered *snapshots, int64_t count)
+			  const KeptSnapshot *snapshots, int64_t count)
 {
 	const PmTable *table = files->table;
 	const char	  *names[] = {table->name, table->path,
@@ -57,19 +57,19 @@ write_history(PmArena *arena, const PmFileSet *files,
 	PmBuffer	   note = pm_buffer(arena);
 
 	pm_buffer_append(&note, &count, sizeof(count));
-	pm_buffer_append(&note, snapshots, count * sizeof(Remembered));
+	pm_buffer_append(&note, snapshots, count * sizeof(KeptSnapshot));
 	for (int i = 0; i < pm_lengthof(names); i++)
 		pm_buffer_append(&note, names[i], strlen(names[i]) + 1);
-	pm_note_write(history_key(files->shelf.owner), pm_buffer_bytes(&note));
+	pm_note_write(history_key(files->cache.owner), pm_buffer_bytes(&note));
 }
 
 static void
 add_groups(PmArena *arena, Groups *groups, PmCacheKey key,
-		   const PmListing *listing)
+		   const PmManifestList *list)
 {
 	*PM_PUSH(arena, *groups) = key.low;
-	for (int i = 0; i < listing->count; i++)
-		*PM_PUSH(arena, *groups) = listing->manifests[i].key.low;
+	for (int i = 0; i < list->count; i++)
+		*PM_PUSH(arena, *groups) = list->manifests[i].key.low;
 }
 
 static int
@@ -80,40 +80,41 @@ compare_groups(const void *a, const void *b)
 
 /* The first snapshot is the file set's own. */
 static void
-retire_others(PmArena *arena, PmFileSet *files, const Remembered *snapshots,
+retire_others(PmArena *arena, PmFileSet *files, const KeptSnapshot *snapshots,
 			  int count)
 {
 	Groups groups = {0};
 
-	add_groups(arena, &groups, files->key, files->listing);
+	add_groups(arena, &groups, files->key, files->list);
 	for (int i = 1; i < count; i++)
 	{
-		PmHeld held;
+		PmPinned pinned;
 
-		if (!pm_manifest_cache_get(files->holder, snapshots[i].key,
-								   PM_PRIORITY_LOW, &held))
+		if (!pm_manifest_cache_get(files->pins, snapshots[i].key,
+								   PM_PRIORITY_LOW, &pinned))
 			continue;
-		add_groups(arena, &groups, snapshots[i].key, held.blob.data);
-		pm_manifest_cache_release(files->holder, &held);
+		add_groups(arena, &groups, snapshots[i].key, pinned.entry.data);
+		pm_manifest_cache_unpin(files->pins, &pinned);
 	}
 	qsort(groups.items, groups.count, sizeof(uint64_t), compare_groups);
-	pm_cache_retire(files->shelf.owner, groups.items, groups.count);
+	pm_cache_retire(files->cache.owner, groups.items, groups.count);
 }
 
 static void
 move_to_front(PmFileSet *files, const History *history, int snapshots_kept)
 {
-	PmArena	   *arena = pm_arena_create(files->arena, "paimon history");
-	Remembered *snapshots = pm_new_array(arena, Remembered, history->count + 1);
-	int			count = 1;
-	bool		retires = false;
+	PmArena		 *arena = pm_arena_create(files->arena, "paimon history");
+	KeptSnapshot *snapshots =
+		pm_new_array(arena, KeptSnapshot, history->count + 1);
+	int	 count = 1;
+	bool retires = false;
 
-	snapshots[0] = (Remembered){
+	snapshots[0] = (KeptSnapshot){
 		files->key, files->table->snapshot->id, pm_files_total(files),
 		pm_max(snapshots_kept, pm_cache_least_snapshots())};
 	for (int i = 0; i < history->count; i++)
 	{
-		const Remembered *other = &history->snapshots[i];
+		const KeptSnapshot *other = &history->snapshots[i];
 
 		if (pm_key_equal(other->key, files->key))
 			snapshots[0].kept = pm_max(snapshots[0].kept, other->kept);
@@ -132,7 +133,7 @@ move_to_front(PmFileSet *files, const History *history, int snapshots_kept)
 bool
 pm_history_use(PmFileSet *files, int snapshots_kept)
 {
-	const History *history = read_history(files->arena, files->shelf.owner);
+	const History *history = read_history(files->arena, files->cache.owner);
 
 	if (history->count == 0 ||
 		!pm_key_equal(history->snapshots[0].key, files->key) ||

@@ -25,24 +25,24 @@
 /* Up to this many entries cost little more than those of one partition. */
 #define FEW_ENTRIES 50000
 
-typedef struct Member
+typedef struct Partition
 {
 	PmPartitionKey key;
 	PmCacheKey	   id;
-	bool		   in_window;
-} Member;
+	bool		   is_wanted;
+} Partition;
 
-typedef struct HeldSegment
+typedef struct PinnedSegment
 {
-	PmHeld held;
-	int	   member;
-} HeldSegment;
+	PmPinned pinned;
+	int		 partition;
+} PinnedSegment;
 
 typedef struct Job
 {
 	const PmManifest *manifest;
-	PmHeld			 *directory; /* where to hold it, if it is needed */
-	PM_ARRAY(int)	  members;	 /* otherwise, whose segments are */
+	PmPinned		 *summary;	  /* where to hold it, if it is needed */
+	PM_ARRAY(int)	  partitions; /* otherwise, whose segments are */
 	PmCacheKey		  claim;
 	bool			  is_done;
 	PmArena			 *arena; /* while it is in flight */
@@ -53,17 +53,17 @@ struct PmLoad
 {
 	PmArena			 *arena;
 	PmFileSet		 *files;
-	PmHolder		 *holder;
+	PmManifestPins	 *pins;
 	PmReadContext	 *context;
 	PM_ARRAY(Job)	  jobs;
 	const PmManifest *manifest; /* that is being read */
 
-	const PmPredicate *predicate; /* admits new members, unless it is NULL */
-	PmKeyMap		   member_ids;
-	PM_ARRAY(Member)   members;
-	PmPartitionKey	   window_end; /* has no values until the window shrinks */
-	PmKeyMap		   segment_keys;
-	PM_ARRAY(HeldSegment) segments;
+	const PmPredicate  *predicate; /* admits new members, unless it is NULL */
+	PmKeyMap			partition_ids;
+	PM_ARRAY(Partition) partitions;
+	PmPartitionKey first_dropped; /* has no values until the window shrinks */
+	PmKeyMap	   segment_keys;
+	PM_ARRAY(PinnedSegment) segments;
 
 	PmCachePriority priority;	/* at best */
 	bool			builds_all; /* for partitions outside the window too */
@@ -83,14 +83,14 @@ pm_load_priority(double bytes)
 }
 
 PmLoad *
-pm_load_create(PmArena *arena, PmFileSet *files, PmHolder *holder)
+pm_load_create(PmArena *arena, PmFileSet *files, PmManifestPins *pins)
 {
 	PmArena *own = pm_arena_create(arena, "paimon manifest load");
 	PmLoad	*load = pm_new(own, PmLoad);
 
 	load->arena = own;
 	load->files = files;
-	load->holder = holder;
+	load->pins = pins;
 	load->priority = PM_PRIORITY_HIGH;
 	return load;
 }
@@ -99,100 +99,101 @@ void
 pm_load_delete(PmLoad *load)
 {
 	for (int i = 0; i < load->segments.count; i++)
-		pm_manifest_cache_release(load->holder, &load->segments.items[i].held);
+		pm_manifest_cache_unpin(load->pins, &load->segments.items[i].pinned);
 	pm_arena_delete(load->arena);
 }
 
 bool
-pm_load_take(PmLoad *load, PmCacheKey key, PmHeld *segment)
+pm_load_take(PmLoad *load, PmCacheKey key, PmPinned *segment)
 {
 	int number = pm_key_map_find(&load->segment_keys, key);
 
 	if (number < 0)
 		return false;
-	*segment = load->segments.items[number].held;
-	load->segments.items[number].held = (PmHeld){0};
-	return segment->blob.data != NULL;
+	*segment = load->segments.items[number].pinned;
+	load->segments.items[number].pinned = (PmPinned){0};
+	return segment->entry.data != NULL;
 }
 
 /* Returns the partition's number among the members, which it joins if new. */
 static int
-find_member(PmLoad *load, PmCacheKey id, PmBytes row)
+find_partition(PmLoad *load, PmCacheKey id, PmBytes row)
 {
 	const PmSchema *schema = load->files->table->schema;
-	int				number = pm_key_map_add(load->arena, &load->member_ids, id);
-	Member		   *member;
+	int		   number = pm_key_map_add(load->arena, &load->partition_ids, id);
+	Partition *added;
 
-	if (number < load->members.count)
+	if (number < load->partitions.count)
 		return number;
-	member = PM_PUSH(load->arena, load->members);
-	member->id = id;
-	member->key =
+	added = PM_PUSH(load->arena, load->partitions);
+	added->id = id;
+	added->key =
 		pm_partition_key(load->arena, schema, pm_bytes_copy(load->arena, row));
-	member->in_window =
-		load->predicate != NULL && member->key.values != NULL &&
-		(load->window_end.values == NULL ||
-		 pm_partition_key_compare(&member->key, &load->window_end) < 0) &&
+	added->is_wanted =
+		load->predicate != NULL && added->key.values != NULL &&
+		(load->first_dropped.values == NULL ||
+		 pm_partition_key_compare(&added->key, &load->first_dropped) < 0) &&
 		pm_partitions_verdict(schema, row, row, load->predicate) != PM_NO_ROW;
 	return number;
 }
 
 /* Where the load holds a member's segment.  Good until the next call. */
-static PmHeld *
-segment_place(PmLoad *load, PmCacheKey key, int member)
+static PmPinned *
+segment_pin(PmLoad *load, PmCacheKey key, int partition)
 {
 	int number = pm_key_map_add(load->arena, &load->segment_keys, key);
 
 	if (number == load->segments.count)
-		PM_PUSH(load->arena, load->segments)->member = member;
-	return &load->segments.items[number].held;
+		PM_PUSH(load->arena, load->segments)->partition = partition;
+	return &load->segments.items[number].pinned;
 }
 
 /* Holds a member's segment, if the shelf has it. */
 static bool
-hold_segment(PmLoad *load, const PmManifest *manifest, int member)
+pin_segment(PmLoad *load, const PmManifest *manifest, int partition)
 {
-	PmCacheKey key = pm_segment_key(manifest, load->members.items[member].id);
-	PmHeld	  *held = segment_place(load, key, member);
+	PmCacheKey key =
+		pm_segment_key(manifest, load->partitions.items[partition].id);
+	PmPinned *pinned = segment_pin(load, key, partition);
 
-	return held->blob.data != NULL ||
-		   pm_manifest_cache_get(load->holder, key, load->priority, held);
+	return pinned->entry.data != NULL ||
+		   pm_manifest_cache_get(load->pins, key, load->priority, pinned);
 }
 
 /* Drops the last quarter of the window.  Returns false if it cannot shrink. */
 static bool
-shrink_window(PmLoad *load)
+drop_last_partitions(PmLoad *load)
 {
 	PmPartitionKey *keys =
-		pm_new_array(load->arena, PmPartitionKey, load->members.count + 1);
+		pm_new_array(load->arena, PmPartitionKey, load->partitions.count + 1);
 	int count = 0;
 
-	for (int i = 0; i < load->members.count; i++)
+	for (int i = 0; i < load->partitions.count; i++)
 	{
-		if (load->members.items[i].in_window)
-			keys[count++] = load->members.items[i].key;
+		if (load->partitions.items[i].is_wanted)
+			keys[count++] = load->partitions.items[i].key;
 	}
 	qsort(keys, count, sizeof(PmPartitionKey), pm_partition_key_compare);
 	if (count > 1)
-		load->window_end = keys[count - (count + 3) / 4];
+		load->first_dropped = keys[count - (count + 3) / 4];
 	pm_free(keys);
 	if (count <= 1)
 		return false;
 
-	for (int i = 0; i < load->members.count; i++)
+	for (int i = 0; i < load->partitions.count; i++)
 	{
-		Member *member = &load->members.items[i];
+		Partition *partition = &load->partitions.items[i];
 
-		member->in_window =
-			member->in_window &&
-			pm_partition_key_compare(&member->key, &load->window_end) < 0;
+		partition->is_wanted =
+			partition->is_wanted &&
+			pm_partition_key_compare(&partition->key, &load->first_dropped) < 0;
 	}
 	for (int i = 0; i < load->segments.count; i++)
 	{
-		HeldSegment *segment = &load->segments.items[i];
+		PinnedSegment *segment = &load->segments.items[i];
 
-		if (!load->members.items[segment->member].in_window)
-			pm_manifest_cache_release(load->holder, &segment->held);
+		if (!load->partitions.items[segment->partition].is_wanted)
+			pm_manifest_cache_unpin(load->pins, &segment->pinned);
 	}
 	return true;
 }
@@ -202,36 +203,36 @@ static bool
 builds_segment(void *argument, PmCacheKey id, PmBytes row)
 {
 	PmLoad *load = argument;
-	int		member = find_member(load, id, row);
+	int		partition = find_partition(load, id, row);
 
-	return load->members.items[member].in_window
-			   ? !hold_segment(load, load->manifest, member)
+	return load->partitions.items[partition].is_wanted
+			   ? !pin_segment(load, load->manifest, partition)
 			   : load->builds_all;
 }
 
 /* The member that a section was built for, or -1 if the window lacks it. */
 static int
-member_awaiting(const PmLoad *load, const PmSection *section)
+wanted_partition(const PmLoad *load, const PmManifestPartition *found)
 {
-	int member = pm_key_map_find(&load->member_ids, section->item.id);
+	int partition = pm_key_map_find(&load->partition_ids, found->item.id);
 
-	return section->builder != NULL && load->members.items[member].in_window
-			   ? member
+	return found->builder != NULL && load->partitions.items[partition].is_wanted
+			   ? partition
 			   : -1;
 }
 
 /* Judges the size of the whole window by the manifests read so far. */
 static PmCachePriority
-window_priority(PmLoad *load, const PmSections *sections)
+estimate_priority(PmLoad *load, const PmManifestContents *contents)
 {
 	load->entries_read += load->manifest->nadded + load->manifest->ndeleted;
-	for (int i = 0; i < sections->list.count; i++)
+	for (int i = 0; i < contents->partitions.count; i++)
 	{
-		const PmSection *section = &sections->list.items[i];
+		const PmManifestPartition *found = &contents->partitions.items[i];
 
-		if (member_awaiting(load, section) >= 0)
-			load->bytes_built += (int64_t) (section->builder->heads.length +
-											section->builder->tails.length);
+		if (wanted_partition(load, found) >= 0)
+			load->bytes_built += (int64_t) (found->builder->heads.length +
+											found->builder->tails.length);
 	}
 	if (load->priority == PM_PRIORITY_LOW)
 		return PM_PRIORITY_LOW;
@@ -241,66 +242,67 @@ window_priority(PmLoad *load, const PmSections *sections)
 }
 
 static void
-put_segments(PmLoad *load, const PmSections *sections)
+put_segments(PmLoad *load, const PmManifestContents *contents)
 {
 	const PmManifest *manifest = load->manifest;
-	PmCachePriority	  priority = window_priority(load, sections);
+	PmCachePriority	  priority = estimate_priority(load, contents);
 
-	for (int i = 0; i < sections->list.count; i++)
+	for (int i = 0; i < contents->partitions.count; i++)
 	{
-		const PmSection *section = &sections->list.items[i];
-		int				 member = member_awaiting(load, section);
-		PmDraft			 draft = {pm_segment_key(manifest, section->item.id),
-								  manifest->key.low,
-						  member >= 0 ? priority : PM_PRIORITY_LOW};
+		const PmManifestPartition *found = &contents->partitions.items[i];
+		int						   partition = wanted_partition(load, found);
+		PmNewEntry new_entry = {pm_segment_key(manifest, found->item.id),
+								manifest->key.low,
+								partition >= 0 ? priority : PM_PRIORITY_LOW};
 
-		if (section->builder == NULL)
+		if (found->builder == NULL)
 			continue;
 		pm_check_interrupts();
-		pm_segment_finish(section->builder, &draft);
-		pm_manifest_cache_put(
-			load->holder, &draft,
-			member >= 0 ? segment_place(load, draft.key, member) : NULL);
+		pm_segment_finish(found->builder, &new_entry);
+		pm_manifest_cache_put(load->pins, &new_entry,
+							  partition >= 0
+								  ? segment_pin(load, new_entry.key, partition)
+								  : NULL);
 	}
 }
 
 static void
 finish_job(PmLoad *load, Job *job)
 {
-	const PmManifestCache *shelf = &load->files->shelf;
-	PmSections			   sections;
+	const PmManifestCache *cache = &load->files->cache;
+	PmManifestContents	   contents;
 
 	load->manifest = job->manifest;
-	sections = pm_sections_read(job->arena, job->records,
+	contents = pm_manifest_read(job->arena, job->records,
 								job->manifest->is_index, builds_segment, load);
-	put_segments(load, &sections);
-	pm_directory_put(job->arena, load->holder, job->manifest, &sections,
-					 job->directory);
+	put_segments(load, &contents);
+	pm_manifest_summary_put(job->arena, load->pins, job->manifest, &contents,
+							job->summary);
 	pm_claim_release(job->claim);
 	pm_arena_delete(job->arena);
 	job->arena = NULL;
 	job->is_done = true;
 
-	while (shelf->held_bytes > shelf->budget && shrink_window(load))
+	while (cache->pinned_bytes > cache->budget && drop_last_partitions(load))
 		continue;
 }
 
 /* Marks the job as done if all that it is for has turned up meanwhile. */
 static bool
-settle_job(PmLoad *load, Job *job)
+check_job_done(PmLoad *load, Job *job)
 {
 	if (job->is_done)
 		return true;
-	if (job->directory != NULL &&
-		!pm_manifest_cache_get(load->holder, job->manifest->key,
-							   PM_PRIORITY_HIGH, job->directory))
+	if (job->summary != NULL &&
+		!pm_manifest_cache_get(load->pins, job->manifest->key, PM_PRIORITY_HIGH,
+							   job->summary))
 		return false;
-	for (int i = 0; i < job->members.count; i++)
+	for (int i = 0; i < job->partitions.count; i++)
 	{
-		int member = job->members.items[i];
+		int partition = job->partitions.items[i];
 
-		if (load->members.items[member].in_window &&
-			!hold_segment(load, job->manifest, member))
+		if (load->partitions.items[partition].is_wanted &&
+			!pin_segment(load, job->manifest, partition))
 			return false;
 	}
 	job->is_done = true;
@@ -309,16 +311,16 @@ settle_job(PmLoad *load, Job *job)
 
 /* Starts fetching, unless that is needless or, if polite, another's work. */
 static bool
-start_job(PmLoad *load, Job *job, bool polite)
+start_job(PmLoad *load, Job *job, bool must_claim)
 {
 	PmFileSet		 *files = load->files;
 	const PmManifest *manifest = job->manifest;
 	const char		 *name;
 
-	if (settle_job(load, job) ||
-		(polite && !pm_holder_claim(load->holder, job->claim)))
+	if (check_job_done(load, job) ||
+		(must_claim && !pm_manifest_cache_claim(load->pins, job->claim)))
 		return false;
-	if (polite && settle_job(load, job))
+	if (must_claim && check_job_done(load, job))
 	{
 		pm_claim_release(job->claim);
 		return false;
@@ -328,7 +330,7 @@ start_job(PmLoad *load, Job *job, bool polite)
 		load->context = pm_records_context(load->arena, files->io);
 	job->arena = pm_arena_create(load->arena, "paimon manifest");
 	name = pm_name_string(job->arena,
-						  pm_listing_bytes(files->listing, manifest->name));
+						  pm_manifest_list_bytes(files->list, manifest->name));
 	files->counters->manifests_read++;
 	pm_note_outcome(files,
 					load->has_reused ? PM_CACHE_INCREMENTAL : PM_CACHE_MISS);
@@ -341,7 +343,7 @@ start_job(PmLoad *load, Job *job, bool polite)
 
 /* Does every job that it can start, in order, fetching ahead. */
 static void
-run_round(PmLoad *load, bool polite)
+run_round(PmLoad *load, bool must_claim)
 {
 	Job	   *jobs = load->jobs.items;
 	int		next = 0;
@@ -355,7 +357,7 @@ run_round(PmLoad *load, bool polite)
 			 next++)
 		{
 			pm_check_interrupts();
-			if (!start_job(load, &jobs[next], polite))
+			if (!start_job(load, &jobs[next], must_claim))
 				continue;
 			fetches++;
 			bytes += pm_min(jobs[next].manifest->size, MAX_FETCH_BYTES);
@@ -374,9 +376,9 @@ claim_key(const PmLoad *load, const Job *job)
 {
 	PmCacheKey key = job->manifest->key;
 
-	for (int i = 0; i < job->members.count && !load->builds_all; i++)
+	for (int i = 0; i < job->partitions.count && !load->builds_all; i++)
 	{
-		PmCacheKey id = load->members.items[job->members.items[i]].id;
+		PmCacheKey id = load->partitions.items[job->partitions.items[i]].id;
 
 		key = pm_key_numbered(key, id.low, id.high);
 	}
@@ -391,7 +393,7 @@ claim_key(const PmLoad *load, const Job *job)
 static void
 run_jobs(PmLoad *load, bool is_rereading)
 {
-	bool is_shared = load->files->shelf.is_shared;
+	bool is_shared = load->files->cache.is_shared;
 
 	for (int i = 0; i < load->jobs.count; i++)
 		load->entries += load->jobs.items[i].manifest->nadded +
@@ -416,66 +418,66 @@ run_jobs(PmLoad *load, bool is_rereading)
 }
 
 void
-pm_load_directories(PmLoad *load, const bool *chosen,
-					const PmPredicate *predicate, PmHeld *directories)
+pm_load_summaries(PmLoad *load, const bool *chosen,
+				  const PmPredicate *predicate, PmPinned *summaries)
 {
-	const PmListing *listing = load->files->listing;
+	const PmManifestList *list = load->files->list;
 
 	load->predicate = predicate;
-	for (int i = 0; i < listing->count; i++)
+	for (int i = 0; i < list->count; i++)
 	{
-		if (directories[i].blob.data != NULL)
+		if (summaries[i].entry.data != NULL)
 			load->has_reused = true;
 		else if (chosen[i])
 			*PM_PUSH(load->arena, load->jobs) =
-				(Job){&listing->manifests[i], &directories[i]};
+				(Job){&list->manifests[i], &summaries[i]};
 	}
 	run_jobs(load, false);
 }
 
 /* Adds a partition to the window.  The jobs go by manifest number. */
 static void
-add_partition(PmLoad *load, const PmPartitionMap *census, int64_t partition,
+add_partition(PmLoad *load, const PmPartitionMap *map, int64_t position,
 			  Job *jobs)
 {
 	const int32_t *numbers;
-	int count = pm_partition_map_manifests(census, partition, &numbers);
-	int member = find_member(load, census->items[partition].id,
-							 pm_partition_map_row(census, partition));
+	int			   count = pm_partition_map_manifests(map, position, &numbers);
+	int			   partition = find_partition(load, map->items[position].id,
+											  pm_partition_map_row(map, position));
 
-	load->members.items[member].in_window = true;
+	load->partitions.items[partition].is_wanted = true;
 	for (int i = 0; i < count; i++)
 	{
 		Job *job = &jobs[numbers[i]];
 
-		job->manifest = &load->files->listing->manifests[numbers[i]];
-		if (hold_segment(load, job->manifest, member))
+		job->manifest = &load->files->list->manifests[numbers[i]];
+		if (pin_segment(load, job->manifest, partition))
 			load->has_reused = true;
 		else
-			*PM_PUSH(load->arena, job->members) = member;
+			*PM_PUSH(load->arena, job->partitions) = partition;
 	}
 }
 
 void
-pm_load_partitions(PmLoad *load, const PmPartitionMap *census,
-				   const PmRows *partitions, PmCachePriority priority)
+pm_load_partitions(PmLoad *load, const PmPartitionMap *map,
+				   const PmRows *chosen, PmCachePriority priority)
 {
-	int64_t count = load->files->listing->count;
+	int64_t count = load->files->list->count;
 	Job	   *jobs = pm_new_array(load->arena, Job, count);
 
 	load->priority = priority;
-	for (int i = 0; i < partitions->count; i++)
+	for (int i = 0; i < chosen->count; i++)
 	{
-		for (int64_t partition = partitions->items[i].first;
-			 partition < partitions->items[i].end; partition++)
+		for (int64_t position = chosen->items[i].first;
+			 position < chosen->items[i].end; position++)
 		{
 			pm_check_interrupts();
-			add_partition(load, census, partition, jobs);
+			add_partition(load, map, position, jobs);
 		}
 	}
 	for (int i = 0; i < count; i++)
 	{
-		if (jobs[i].members.count > 0)
+		if (jobs[i].partitions.count > 0)
 			*PM_PUSH(load->arena, load->jobs) = jobs[i];
 	}
 	run_jobs(load, true);

@@ -36,25 +36,25 @@ typedef struct PmManifest
 } PmManifest;
 
 /* The base list, the delta list, and the index manifest if reads need it. */
-typedef struct PmListing
+typedef struct PmManifestList
 {
 	int64_t	   live_files;
 	int64_t	   count;
 	PmManifest manifests[];
-} PmListing;
+} PmManifestList;
 
 struct PmFileSet
 {
-	PmArena			   *arena;
-	PmTable			   *table;
-	PmIo			   *io;
-	PmManifestCounters *counters;
-	PmManifestCache		shelf;
-	PmHolder		   *holder;
-	PmCacheKey			table_key;
-	PmCacheKey			key; /* of the listing */
-	const PmListing	   *listing;
-	const PmSchema	   *last_schema; /* that a file was found to have */
+	PmArena				 *arena;
+	PmTable				 *table;
+	PmIo				 *io;
+	PmManifestCounters	 *counters;
+	PmManifestCache		  cache;
+	PmManifestPins		 *pins;
+	PmCacheKey			  table_key;
+	PmCacheKey			  key; /* of the listing */
+	const PmManifestList *list;
+	const PmSchema		 *last_schema; /* that a file was found to have */
 };
 
 static inline PmBytes
@@ -81,15 +81,15 @@ pm_segment_key(const PmManifest *manifest, PmCacheKey partition)
 static inline void
 pm_note_outcome(PmFileSet *files, PmCacheOutcome outcome)
 {
-	if (!files->shelf.is_shared)
+	if (!files->cache.is_shared)
 		outcome = PM_CACHE_OFF;
 	files->counters->outcome = pm_max(files->counters->outcome, outcome);
 }
 
 /* manifest_list.c: sets the listing.  Returns true if the shelf had it. */
-extern bool pm_listing_get(PmFileSet *files);
+extern bool pm_manifest_list_get(PmFileSet *files);
 
-extern PmBytes pm_listing_bytes(const PmListing *listing, PmSpan span);
+extern PmBytes pm_manifest_list_bytes(const PmManifestList *list, PmSpan span);
 
 /* Judges a predicate on partition fields by a list's statistics. */
 extern PmVerdict pm_manifest_verdict(const PmFileSet   *files,
@@ -112,44 +112,46 @@ typedef struct PmTotals
 	int64_t bytes;
 } PmTotals;
 
-typedef struct PmDirectoryItem
+typedef struct PmPartitionSummary
 {
 	PmCacheKey id; /* a hash of the row */
 	PmSpan	   row;
 	PmTotals   totals;
-} PmDirectoryItem;
+} PmPartitionSummary;
 
-typedef struct PmDirectory
+typedef struct PmManifestSummary
 {
-	int64_t			count;
-	PmDirectoryItem items[];
-} PmDirectory;
+	int64_t			   count;
+	PmPartitionSummary items[];
+} PmManifestSummary;
 
 /* One partition of a manifest that has been read. */
-typedef struct PmSection
+typedef struct PmManifestPartition
 {
-	PmDirectoryItem	  item;
-	PmSegmentBuilder *builder; /* NULL if its entries were only counted */
-} PmSection;
+	PmPartitionSummary item;
+	PmSegmentBuilder  *builder; /* NULL if its entries were only counted */
+} PmManifestPartition;
 
-typedef struct PmSections
+typedef struct PmManifestContents
 {
-	PM_ARRAY(PmSection) list;
-	PmBuffer			rows; /* that the items point into */
-} PmSections;
+	PM_ARRAY(PmManifestPartition) partitions;
+	PmBuffer					  rows; /* that the items point into */
+} PmManifestContents;
 
 /* Is a segment to be built for this partition?  It is asked once for each. */
-typedef bool (*PmSectionTest)(void *argument, PmCacheKey id, PmBytes row);
+typedef bool (*PmPartitionTest)(void *argument, PmCacheKey id, PmBytes row);
 
 /* manifest_read.c: reads a manifest or an index manifest to its end. */
-extern PmSections pm_sections_read(PmArena *arena, PmRecords *records,
-								   bool is_index, PmSectionTest builds,
-								   void *argument);
+extern PmManifestContents pm_manifest_read(PmArena *arena, PmRecords *records,
+										   bool			   is_index,
+										   PmPartitionTest builds,
+										   void			  *argument);
 
 /* Puts the manifest's directory on the shelf, as pm_manifest_cache_put does. */
-extern void pm_directory_put(PmArena *arena, PmHolder *holder,
-							 const PmManifest *manifest,
-							 const PmSections *sections, PmHeld *held);
+extern void pm_manifest_summary_put(PmArena *arena, PmManifestPins *pins,
+									const PmManifest		 *manifest,
+									const PmManifestContents *contents,
+									PmPinned				 *pinned);
 
 /* A partition's values, for ordering and testing. */
 typedef struct PmPartitionKey
@@ -187,21 +189,21 @@ typedef struct PmPartitionMap
 } PmPartitionMap;
 
 /* Points at a partition's manifests, by number; returns how many they are. */
-extern int pm_partition_map_manifests(const PmPartitionMap *census,
+extern int pm_partition_map_manifests(const PmPartitionMap *map,
 									  int64_t				partition,
 									  const int32_t		  **numbers);
 
-extern PmBytes pm_partition_map_row(const PmPartitionMap *census,
+extern PmBytes pm_partition_map_row(const PmPartitionMap *map,
 									int64_t				  partition);
 
 /* Adds the partitions that may pass the predicate, without visiting others. */
-extern void pm_partition_map_choose(const PmPartitionMap *census,
+extern void pm_partition_map_choose(const PmPartitionMap *map,
 									const PmSchema		 *schema,
 									const PmPredicate	 *predicate,
 									PmRows				 *chosen);
 
 /* The totals of some partitions. */
-extern PmTotals pm_partition_map_totals(const PmPartitionMap *census,
+extern PmTotals pm_partition_map_totals(const PmPartitionMap *map,
 										const PmRows		 *chosen);
 
 /* Reads manifests, and holds their segments until they are taken. */
@@ -213,32 +215,34 @@ typedef struct PmLoad PmLoad;
  * than read more entries than "most".
  */
 extern bool pm_partition_map_get(PmArena *arena, PmFileSet *files,
-								 PmHolder *holder, const PmPredicate *predicate,
-								 int64_t most, PmHeld *census, PmLoad **load);
+								 PmManifestPins	   *pins,
+								 const PmPredicate *predicate,
+								 int64_t max_entries, PmPinned *map,
+								 PmLoad **load);
 
 /* manifest_load.c.  What a load holds, it holds through the holder given. */
 extern PmLoad *pm_load_create(PmArena *arena, PmFileSet *files,
-							  PmHolder *holder);
+							  PmManifestPins *pins);
 
 /*
  * Holds the directories of those manifests that are chosen and not held yet,
  * and on the way the segments of partitions that may pass the predicate.  Both
  * arrays go by manifest number.
  */
-extern void pm_load_directories(PmLoad *load, const bool *chosen,
-								const PmPredicate *predicate,
-								PmHeld			  *directories);
+extern void pm_load_summaries(PmLoad *load, const bool *chosen,
+							  const PmPredicate *predicate,
+							  PmPinned			*summaries);
 
 /*
  * Holds every segment of the first of these partitions, and those of as many
  * more as memory allows.
  */
-extern void pm_load_partitions(PmLoad *load, const PmPartitionMap *census,
+extern void pm_load_partitions(PmLoad *load, const PmPartitionMap *map,
 							   const PmRows	  *partitions,
 							   PmCachePriority priority);
 
 /* Hands a segment over, if the load has it. */
-extern bool pm_load_take(PmLoad *load, PmCacheKey key, PmHeld *segment);
+extern bool pm_load_take(PmLoad *load, PmCacheKey key, PmPinned *segment);
 
 /* Releases all that was not taken. */
 extern void pm_load_delete(PmLoad *load);
@@ -250,6 +254,6 @@ extern PmCachePriority pm_load_priority(double bytes);
  * pm_partition_map_get does.
  */
 extern bool pm_files_totals(PmFileSet *files, const PmPartitionFilter *filter,
-							int64_t most, PmTotals *totals);
+							int64_t max_entries, PmTotals *totals);
 
 #endif

@@ -8,163 +8,119 @@
 #include "base/buffer.h"
 #include "table/manifest/manifest_cache.h"
 
-#define FIRST_MAP_SLOTS 16
-
-typedef struct PmPrivateBlob
+typedef struct PmPrivateEntry
 {
 	void  *data; /* NULL once it has been dropped */
 	size_t size;
-	int	   holds;
-} PmPrivateBlob;
+	int	   pin_count;
+} PmPrivateEntry;
 
-struct PmHolder
+struct PmManifestPins
 {
 	PmArena			*arena;
-	PmManifestCache *shelf;
-	PmPins			*pins;
-	PM_ARRAY(int)	 holds;	 /* of each private blob */
-	PmKeyMap		 claims; /* that it has ever taken */
+	PmManifestCache *cache;
+	PmPins			*shared;
+	PM_ARRAY(int)	 pin_counts; /* of each private blob */
+	PmKeyMap		 claims;	 /* that it has ever taken */
 };
 
-/* The slot that has the key, or the empty one where it belongs. */
-static int32_t *
-map_slot(const PmKeyMap *map, PmCacheKey key)
+static void
+add_pins(PmManifestPins *pins, int number, int change)
 {
-	for (uint32_t at = (uint32_t) key.low;; at++)
-	{
-		int32_t *slot = &map->slots[at & map->mask];
+	PmManifestCache *cache = pins->cache;
+	PmPrivateEntry	*entry = &cache->entries.items[number];
+	int taken = (entry->pin_count + change > 0) - (entry->pin_count > 0);
 
-		if (*slot == 0 || pm_key_equal(map->keys.items[*slot - 1], key))
-			return slot;
-	}
-}
-
-int
-pm_key_map_find(const PmKeyMap *map, PmCacheKey key)
-{
-	return map->slots ? *map_slot(map, key) - 1 : -1;
-}
-
-int
-pm_key_map_add(PmArena *arena, PmKeyMap *map, PmCacheKey key)
-{
-	int32_t *slot;
-
-	if ((uint32_t) map->keys.count >= map->mask / 2)
-	{
-		uint32_t size = pm_max(2 * (map->mask + 1), FIRST_MAP_SLOTS);
-		int32_t *slots = pm_new_array(arena, int32_t, size);
-
-		pm_free(map->slots);
-		map->slots = slots;
-		map->mask = size - 1;
-		for (int i = 0; i < map->keys.count; i++)
-			*map_slot(map, map->keys.items[i]) = i + 1;
-	}
-	slot = map_slot(map, key);
-	if (*slot == 0)
-	{
-		*PM_PUSH(arena, map->keys) = key;
-		*slot = map->keys.count;
-	}
-	return *slot - 1;
+	pins->pin_counts.items[number] += change;
+	entry->pin_count += change;
+	cache->pinned_bytes += taken * (int64_t) entry->size;
+	cache->unpinned_bytes -= taken * (int64_t) entry->size;
 }
 
 static void
-add_holds(PmHolder *holder, int number, int change)
+drop_pins(void *argument)
 {
-	PmManifestCache *shelf = holder->shelf;
-	PmPrivateBlob	*blob = &shelf->blobs.items[number];
-	int				 taken = (blob->holds + change > 0) - (blob->holds > 0);
+	PmManifestPins *pins = argument;
 
-	holder->holds.items[number] += change;
-	blob->holds += change;
-	shelf->held_bytes += taken * (int64_t) blob->size;
-	shelf->idle_bytes -= taken * (int64_t) blob->size;
+	for (int i = 0; i < pins->pin_counts.count; i++)
+		add_pins(pins, i, -pins->pin_counts.items[i]);
 }
 
-static void
-drop_holds(void *argument)
+PmManifestPins *
+pm_manifest_pins_create(PmArena *arena, PmManifestCache *cache)
 {
-	PmHolder *holder = argument;
+	PmManifestPins *pins = pm_new(arena, PmManifestPins);
 
-	for (int i = 0; i < holder->holds.count; i++)
-		add_holds(holder, i, -holder->holds.items[i]);
-}
-
-PmHolder *
-pm_holder_create(PmArena *arena, PmManifestCache *shelf)
-{
-	PmHolder *holder = pm_new(arena, PmHolder);
-
-	holder->arena = arena;
-	holder->shelf = shelf;
-	if (shelf->is_shared)
-		holder->pins = pm_pins_create(arena);
-	return holder;
+	pins->arena = arena;
+	pins->cache = cache;
+	if (cache->is_shared)
+		pins->shared = pm_pins_create(arena);
+	return pins;
 }
 
 static bool
-get_private(PmHolder *holder, PmCacheKey key, PmHeld *held)
+get_private(PmManifestPins *pins, PmCacheKey key, PmPinned *pinned)
 {
-	int					 number = pm_key_map_find(&holder->shelf->map, key);
-	const PmPrivateBlob *blob;
+	int					  number = pm_key_map_find(&pins->cache->keys, key);
+	const PmPrivateEntry *entry;
 
-	if (number < 0 || holder->shelf->blobs.items[number].data == NULL)
+	if (number < 0 || pins->cache->entries.items[number].data == NULL)
 		return false;
-	if (holder->holds.count == 0)
-		pm_arena_on_release(holder->arena, drop_holds, holder);
-	while (holder->holds.count <= number)
-		*PM_PUSH(holder->arena, holder->holds) = 0;
-	add_holds(holder, number, 1);
+	if (pins->pin_counts.count == 0)
+		pm_arena_on_release(pins->arena, drop_pins, pins);
+	while (pins->pin_counts.count <= number)
+		*PM_PUSH(pins->arena, pins->pin_counts) = 0;
+	add_pins(pins, number, 1);
 
-	blob = &holder->shelf->blobs.items[number];
-	*held = (PmHeld){{.data = blob->data, .size = blob->size}, number + 1};
+	entry = &pins->cache->entries.items[number];
+	*pinned =
+		(PmPinned){{.data = entry->data, .size = entry->size}, number + 1};
 	return true;
 }
 
 bool
-pm_manifest_cache_get(PmHolder *holder, PmCacheKey key,
-					  PmCachePriority priority, PmHeld *held)
+pm_manifest_cache_get(PmManifestPins *pins, PmCacheKey key,
+					  PmCachePriority priority, PmPinned *pinned)
 {
-	*held = (PmHeld){0};
-	return get_private(holder, key, held) ||
-		   (holder->pins != NULL &&
-			pm_cache_find(holder->pins, PM_MANIFEST_CACHE, key, priority,
-						  &held->blob));
+	*pinned = (PmPinned){0};
+	return get_private(pins, key, pinned) ||
+		   (pins->shared != NULL &&
+			pm_cache_find(pins->shared, PM_MANIFEST_CACHE, key, priority,
+						  &pinned->entry));
 }
 
 /* The planner goes on after some errors, with no abort to release these. */
 static void
 drop_claims(void *argument)
 {
-	const PmHolder *holder = argument;
+	const PmManifestPins *pins = argument;
 
-	for (int i = 0; i < holder->claims.keys.count; i++)
-		pm_claim_release(holder->claims.keys.items[i]);
+	for (int i = 0; i < pins->claims.keys.count; i++)
+		pm_claim_release(pins->claims.keys.items[i]);
 }
 
 bool
-pm_holder_claim(PmHolder *holder, PmCacheKey key)
+pm_manifest_cache_claim(PmManifestPins *pins, PmCacheKey key)
 {
-	if (holder->claims.keys.count == 0)
-		pm_arena_on_release(holder->arena, drop_claims, holder);
-	pm_key_map_add(holder->arena, &holder->claims, key);
+	if (pins->claims.keys.count == 0)
+		pm_arena_on_release(pins->arena, drop_claims, pins);
+	pm_key_map_add(pins->arena, &pins->claims, key);
 	return pm_claim_take(key);
 }
 
 bool
-pm_manifest_cache_get_or_claim(PmHolder *holder, PmCacheKey key, PmHeld *held)
+pm_manifest_cache_get_or_claim(PmManifestPins *pins, PmCacheKey key,
+							   PmPinned *pinned)
 {
 	for (int waits = 0;
-		 !pm_manifest_cache_get(holder, key, PM_PRIORITY_HIGH, held); waits++)
+		 !pm_manifest_cache_get(pins, key, PM_PRIORITY_HIGH, pinned); waits++)
 	{
-		if (holder->pins == NULL || waits == PM_MAX_CLAIM_WAITS)
+		if (pins->shared == NULL || waits == PM_MAX_CLAIM_WAITS)
 			return false;
-		if (pm_holder_claim(holder, key))
+		if (pm_manifest_cache_claim(pins, key))
 		{
 			/* Its builder may have finished since we looked. */
-			if (!pm_manifest_cache_get(holder, key, PM_PRIORITY_HIGH, held))
+			if (!pm_manifest_cache_get(pins, key, PM_PRIORITY_HIGH, pinned))
 				return false;
 			pm_claim_release(key);
 			break;
@@ -175,82 +131,85 @@ pm_manifest_cache_get_or_claim(PmHolder *holder, PmCacheKey key, PmHeld *held)
 }
 
 static void
-drop_idle_blobs(PmManifestCache *shelf)
+drop_unpinned(PmManifestCache *cache)
 {
-	for (int i = 0; i < shelf->blobs.count && shelf->idle_bytes > 0; i++)
+	for (int i = 0; i < cache->entries.count && cache->unpinned_bytes > 0; i++)
 	{
-		PmPrivateBlob *blob = &shelf->blobs.items[i];
+		PmPrivateEntry *entry = &cache->entries.items[i];
 
-		if (blob->holds > 0)
+		if (entry->pin_count > 0)
 			continue;
-		shelf->idle_bytes -= (int64_t) blob->size;
-		pm_free(blob->data);
-		*blob = (PmPrivateBlob){0};
+		cache->unpinned_bytes -= (int64_t) entry->size;
+		pm_free(entry->data);
+		*entry = (PmPrivateEntry){0};
 	}
 }
 
 static void
-put_private(PmManifestCache *shelf, const PmDraft *draft)
+put_private(PmManifestCache *cache, const PmNewEntry *new_entry)
 {
-	size_t		   size = 0;
-	uint8_t		  *data;
-	PmPrivateBlob *blob;
-	int			   number;
+	size_t			size = 0;
+	uint8_t		   *data;
+	PmPrivateEntry *entry;
+	int				number;
 
 	for (int i = 0; i < PM_MAX_ENTRY_PARTS; i++)
-		size += pm_align8(draft->parts[i].length);
-	if (shelf->held_bytes + shelf->idle_bytes + (int64_t) size > shelf->budget)
-		drop_idle_blobs(shelf);
+		size += pm_align8(new_entry->parts[i].length);
+	if (cache->pinned_bytes + cache->unpinned_bytes + (int64_t) size >
+		cache->budget)
+		drop_unpinned(cache);
 
-	if (shelf->blobs.count == shelf->map.keys.count)
-		*PM_PUSH(shelf->arena, shelf->blobs) = (PmPrivateBlob){0};
-	number = pm_key_map_add(shelf->arena, &shelf->map, draft->key);
-	blob = &shelf->blobs.items[number];
-	if (blob->data != NULL)
+	if (cache->entries.count == cache->keys.keys.count)
+		*PM_PUSH(cache->arena, cache->entries) = (PmPrivateEntry){0};
+	number = pm_key_map_add(cache->arena, &cache->keys, new_entry->key);
+	entry = &cache->entries.items[number];
+	if (entry->data != NULL)
 		return;
 
-	data = pm_alloc_zeroed(shelf->arena, size + PM_BUFFER_SLACK, 1);
-	*blob = (PmPrivateBlob){.data = data, .size = size};
-	shelf->idle_bytes += (int64_t) size;
+	data = pm_alloc_zeroed(cache->arena, size + PM_BUFFER_SLACK, 1);
+	*entry = (PmPrivateEntry){.data = data, .size = size};
+	cache->unpinned_bytes += (int64_t) size;
 	for (int i = 0; i < PM_MAX_ENTRY_PARTS; i++)
 	{
-		if (draft->parts[i].length > 0)
-			memcpy(data, draft->parts[i].data, draft->parts[i].length);
-		data += pm_align8(draft->parts[i].length);
+		if (new_entry->parts[i].length > 0)
+			memcpy(data, new_entry->parts[i].data, new_entry->parts[i].length);
+		data += pm_align8(new_entry->parts[i].length);
 	}
 }
 
 void
-pm_manifest_cache_put(PmHolder *holder, const PmDraft *draft, PmHeld *held)
+pm_manifest_cache_put(PmManifestPins *pins, const PmNewEntry *new_entry,
+					  PmPinned *pinned)
 {
 	bool published = false;
 	int	 nparts = PM_MAX_ENTRY_PARTS;
 
-	while (draft->parts[nparts - 1].length == 0)
+	while (new_entry->parts[nparts - 1].length == 0)
 		nparts--;
-	if (held != NULL)
-		*held = (PmHeld){0};
-	if (holder->pins != NULL)
+	if (pinned != NULL)
+		*pinned = (PmPinned){0};
+	if (pins->shared != NULL)
 	{
-		pm_pins_label(holder->pins, holder->shelf->owner, draft->group);
-		published = pm_cache_insert(holder->pins, PM_MANIFEST_CACHE, draft->key,
-									draft->priority, draft->parts, nparts,
-									held ? &held->blob : NULL);
-		pm_claim_release(draft->key);
+		pm_pins_label(pins->shared, pins->cache->owner, new_entry->group);
+		published =
+			pm_cache_insert(pins->shared, PM_MANIFEST_CACHE, new_entry->key,
+							new_entry->priority, new_entry->parts, nparts,
+							pinned ? &pinned->entry : NULL);
+		pm_claim_release(new_entry->key);
 	}
-	if (!published && held != NULL)
+	if (!published && pinned != NULL)
 	{
-		put_private(holder->shelf, draft);
-		get_private(holder, draft->key, held);
+		put_private(pins->cache, new_entry);
+		get_private(pins, new_entry->key, pinned);
 	}
 }
 
 void
-pm_manifest_cache_release(PmHolder *holder, PmHeld *held)
+pm_manifest_cache_unpin(PmManifestPins *pins, PmPinned *pinned)
 {
-	if (held->private_number > 0)
-		add_holds(holder, held->private_number - 1, -1);
-	else if (held->blob.data != NULL)
-		pm_cache_unpin(holder->pins, &held->blob);
-	*held = (PmHeld){0};
+	if (pinned->private_number > 0)
+		add_pins(pins, pinned->private_number - 1, -1);
+	else if (pinned->entry.data != NULL)
+		pm_cache_unpin(pins->shared, &pinned->entry);
+	*pinned = (PmPinned){0};
 }

@@ -13,28 +13,28 @@
 #include "table/manifest/manifest.h"
 
 /* A partition, while a census is made. */
-typedef struct Counted
+typedef struct Partition
 {
 	PmPartitionKey	  key;
 	PmCacheKey		  id;
 	PmTotals		  totals;
 	PM_ARRAY(int32_t) manifests;
-} Counted;
+} Partition;
 
-typedef struct CensusBuilder
+typedef struct MapBuilder
 {
-	PmArena			 *arena;
-	PmFileSet		 *files;
-	PmKeyMap		  ids;
-	PM_ARRAY(Counted) partitions;
-} CensusBuilder;
+	PmArena			   *arena;
+	PmFileSet		   *files;
+	PmKeyMap			ids;
+	PM_ARRAY(Partition) partitions;
+} MapBuilder;
 
-typedef struct Between
+typedef struct PartitionRange
 {
 	const PmSchema *schema;
 	PmBytes			first;
 	PmBytes			last;
-} Between;
+} PartitionRange;
 
 PmPartitionKey
 pm_partition_key(PmArena *arena, const PmSchema *schema, PmBytes row)
@@ -71,16 +71,16 @@ pm_partition_key_compare(const void *a, const void *b)
 
 /* A field is in order only as far as the fields before it are constant. */
 static bool
-between_stats(void *argument, int column, PmStats *stats)
+range_stats(void *argument, int column, PmStats *stats)
 {
-	const Between *between = argument;
+	const PartitionRange *range = argument;
 
 	for (int i = 0;; i++)
 	{
-		const PmType *type = pm_partition_type(between->schema, i);
+		const PmType *type = pm_partition_type(range->schema, i);
 
-		stats->min = pm_binary_row_field(between->first, i, type);
-		stats->max = pm_binary_row_field(between->last, i, type);
+		stats->min = pm_binary_row_field(range->first, i, type);
+		stats->max = pm_binary_row_field(range->last, i, type);
 		stats->floats = pm_type_is_float(type);
 		if (i == column)
 			break;
@@ -99,46 +99,45 @@ PmVerdict
 pm_partitions_verdict(const PmSchema *schema, PmBytes first, PmBytes last,
 					  const PmPredicate *predicate)
 {
-	Between between = {schema, first, last};
+	PartitionRange range = {schema, first, last};
 
-	return pm_predicate_verdict(predicate, between_stats, &between);
+	return pm_predicate_verdict(predicate, range_stats, &range);
 }
 
 static const int32_t *
-census_numbers(const PmPartitionMap *census)
+manifest_numbers(const PmPartitionMap *map)
 {
-	return (const int32_t *) &census->items[census->count + 1];
+	return (const int32_t *) &map->items[map->count + 1];
 }
 
 int
-pm_partition_map_manifests(const PmPartitionMap *census, int64_t partition,
+pm_partition_map_manifests(const PmPartitionMap *map, int64_t partition,
 						   const int32_t **numbers)
 {
-	const PmPartitionMapItem *item = &census->items[partition];
+	const PmPartitionMapItem *item = &map->items[partition];
 
-	*numbers = census_numbers(census) + item->first_manifest;
+	*numbers = manifest_numbers(map) + item->first_manifest;
 	return (int) (item[1].first_manifest - item[0].first_manifest);
 }
 
 PmBytes
-pm_partition_map_row(const PmPartitionMap *census, int64_t partition)
+pm_partition_map_row(const PmPartitionMap *map, int64_t partition)
 {
-	size_t numbers =
-		census->items[census->count].first_manifest * sizeof(int32_t);
+	size_t numbers = map->items[map->count].first_manifest * sizeof(int32_t);
 
-	return pm_span_bytes((const uint8_t *) census_numbers(census) +
+	return pm_span_bytes((const uint8_t *) manifest_numbers(map) +
 							 pm_align8(numbers),
-						 census->items[partition].row);
+						 map->items[partition].row);
 }
 
 static void
-choose_between(const PmPartitionMap *census, const PmSchema *schema,
-			   const PmPredicate *predicate, PmRowRange range, PmRows *chosen)
+choose_in_range(const PmPartitionMap *map, const PmSchema *schema,
+				const PmPredicate *predicate, PmRowRange range, PmRows *chosen)
 {
 	int64_t	  middle = range.first + (range.end - range.first) / 2;
 	PmVerdict verdict = pm_partitions_verdict(
-		schema, pm_partition_map_row(census, range.first),
-		pm_partition_map_row(census, range.end - 1), predicate);
+		schema, pm_partition_map_row(map, range.first),
+		pm_partition_map_row(map, range.end - 1), predicate);
 
 	if (verdict == PM_NO_ROW)
 		return;
@@ -148,19 +147,19 @@ choose_between(const PmPartitionMap *census, const PmSchema *schema,
 		return;
 	}
 	pm_check_interrupts();
-	choose_between(census, schema, predicate, (PmRowRange){range.first, middle},
-				   chosen);
-	choose_between(census, schema, predicate, (PmRowRange){middle, range.end},
-				   chosen);
+	choose_in_range(map, schema, predicate, (PmRowRange){range.first, middle},
+					chosen);
+	choose_in_range(map, schema, predicate, (PmRowRange){middle, range.end},
+					chosen);
 }
 
 void
-pm_partition_map_choose(const PmPartitionMap *census, const PmSchema *schema,
+pm_partition_map_choose(const PmPartitionMap *map, const PmSchema *schema,
 						const PmPredicate *predicate, PmRows *chosen)
 {
-	if (census->count > 0)
-		choose_between(census, schema, predicate,
-					   (PmRowRange){0, census->count}, chosen);
+	if (map->count > 0)
+		choose_in_range(map, schema, predicate, (PmRowRange){0, map->count},
+						chosen);
 }
 
 static void
@@ -174,42 +173,41 @@ add_totals(PmTotals *sum, const PmTotals *more, int sign)
 }
 
 PmTotals
-pm_partition_map_totals(const PmPartitionMap *census, const PmRows *chosen)
+pm_partition_map_totals(const PmPartitionMap *map, const PmRows *chosen)
 {
 	PmTotals sum = {0};
 
 	for (int i = 0; i < chosen->count; i++)
 	{
-		add_totals(&sum, &census->items[chosen->items[i].end].before, 1);
-		add_totals(&sum, &census->items[chosen->items[i].first].before, -1);
+		add_totals(&sum, &map->items[chosen->items[i].end].before, 1);
+		add_totals(&sum, &map->items[chosen->items[i].first].before, -1);
 	}
 	return sum;
 }
 
 static void
-count_directory(CensusBuilder *builder, int32_t number,
-				const PmDirectory *directory)
+add_summary(MapBuilder *builder, int32_t number,
+			const PmManifestSummary *summary)
 {
-	bool is_index = builder->files->listing->manifests[number].is_index;
+	bool is_index = builder->files->list->manifests[number].is_index;
 
-	for (int64_t i = 0; i < directory->count; i++)
+	for (int64_t i = 0; i < summary->count; i++)
 	{
-		const PmDirectoryItem *item = &directory->items[i];
-		int					   found =
-			   is_index ? pm_key_map_find(&builder->ids, item->id)
-										: pm_key_map_add(builder->arena, &builder->ids, item->id);
-		Counted *partition;
-		int64_t	 buckets;
+		const PmPartitionSummary *item = &summary->items[i];
+		int						  found =
+			  is_index ? pm_key_map_find(&builder->ids, item->id)
+										   : pm_key_map_add(builder->arena, &builder->ids, item->id);
+		Partition *partition;
+		int64_t	   buckets;
 
 		if (found < 0)
 			continue;
 		if (found == builder->partitions.count)
-			*PM_PUSH(builder->arena, builder->partitions) =
-				(Counted){pm_partition_key(
-							  builder->arena, builder->files->table->schema,
-							  pm_span_bytes(&directory->items[directory->count],
-											item->row)),
-						  item->id};
+			*PM_PUSH(builder->arena, builder->partitions) = (Partition){
+				pm_partition_key(
+					builder->arena, builder->files->table->schema,
+					pm_span_bytes(&summary->items[summary->count], item->row)),
+				item->id};
 		partition = &builder->partitions.items[found];
 		*PM_PUSH(builder->arena, partition->manifests) = number;
 		if (is_index)
@@ -225,10 +223,10 @@ count_directory(CensusBuilder *builder, int32_t number,
  * replaced may still mention them, but only with files that it has deleted.
  */
 static void
-order_partitions(CensusBuilder *builder, bool is_whole)
+order_partitions(MapBuilder *builder, bool is_whole)
 {
-	Counted *partitions = builder->partitions.items;
-	int		 count = 0;
+	Partition *partitions = builder->partitions.items;
+	int		   count = 0;
 
 	for (int i = 0; i < builder->partitions.count; i++)
 	{
@@ -248,23 +246,23 @@ order_partitions(CensusBuilder *builder, bool is_whole)
 	}
 	builder->partitions.count = count;
 	if (count > 1)
-		qsort(partitions, count, sizeof(Counted), pm_partition_key_compare);
+		qsort(partitions, count, sizeof(Partition), pm_partition_key_compare);
 }
 
 static void
-put_census(CensusBuilder *builder, PmHolder *holder, PmCacheKey key,
-		   PmHeld *held)
+put_map(MapBuilder *builder, PmManifestPins *pins, PmCacheKey key,
+		PmPinned *pinned)
 {
 	int64_t				count = builder->partitions.count;
 	PmPartitionMapItem *items =
 		pm_new_array(builder->arena, PmPartitionMapItem, count + 1);
-	PmBuffer numbers = pm_buffer(builder->arena);
-	PmBuffer rows = pm_buffer(builder->arena);
-	PmDraft	 draft = {key, builder->files->key.low, PM_PRIORITY_HIGH};
+	PmBuffer   numbers = pm_buffer(builder->arena);
+	PmBuffer   rows = pm_buffer(builder->arena);
+	PmNewEntry new_entry = {key, builder->files->key.low, PM_PRIORITY_HIGH};
 
 	for (int i = 0; i < count; i++)
 	{
-		const Counted *partition = &builder->partitions.items[i];
+		const Partition *partition = &builder->partitions.items[i];
 
 		items[i].id = partition->id;
 		items[i].row = pm_span_append(&rows, partition->key.row);
@@ -275,32 +273,33 @@ put_census(CensusBuilder *builder, PmHolder *holder, PmCacheKey key,
 		items[i + 1].before = items[i].before;
 		add_totals(&items[i + 1].before, &partition->totals, 1);
 	}
-	draft.parts[0] = pm_bytes(&count, sizeof(count));
-	draft.parts[1] = pm_bytes(items, (count + 1) * sizeof(PmPartitionMapItem));
-	draft.parts[2] = pm_buffer_bytes(&numbers);
-	draft.parts[3] = pm_buffer_bytes(&rows);
-	pm_manifest_cache_put(holder, &draft, held);
+	new_entry.parts[0] = pm_bytes(&count, sizeof(count));
+	new_entry.parts[1] =
+		pm_bytes(items, (count + 1) * sizeof(PmPartitionMapItem));
+	new_entry.parts[2] = pm_buffer_bytes(&numbers);
+	new_entry.parts[3] = pm_buffer_bytes(&rows);
+	pm_manifest_cache_put(pins, &new_entry, pinned);
 }
 
 /* The manifests that a census is to cover. */
 typedef struct Coverage
 {
-	bool   *chosen;
-	PmHeld *directories;
-	bool	is_whole;
+	bool	 *chosen;
+	PmPinned *summaries;
+	bool	  is_whole;
 } Coverage;
 
 static void
 choose_manifests(PmArena *arena, const PmFileSet *files,
 				 const PmPredicate *predicate, Coverage *coverage)
 {
-	const PmListing *listing = files->listing;
+	const PmManifestList *list = files->list;
 
-	coverage->chosen = pm_new_array(arena, bool, listing->count + 1);
+	coverage->chosen = pm_new_array(arena, bool, list->count + 1);
 	coverage->is_whole = true;
-	for (int i = 0; i < listing->count; i++)
+	for (int i = 0; i < list->count; i++)
 	{
-		coverage->chosen[i] = pm_manifest_verdict(files, &listing->manifests[i],
+		coverage->chosen[i] = pm_manifest_verdict(files, &list->manifests[i],
 												  predicate) != PM_NO_ROW;
 		coverage->is_whole &= coverage->chosen[i];
 	}
@@ -312,19 +311,19 @@ choose_manifests(PmArena *arena, const PmFileSet *files,
  * not chosen all have one, a census of the whole costs no more.
  */
 static int64_t
-gather_directories(PmArena *arena, const PmListing *listing, PmHolder *holder,
-				   Coverage *coverage)
+pin_summaries(PmArena *arena, const PmManifestList *list, PmManifestPins *pins,
+			  Coverage *coverage)
 {
 	int64_t unread = -1;
 	bool	lacks_others = false;
 
-	coverage->directories = pm_new_array(arena, PmHeld, listing->count + 1);
-	for (int i = 0; i < listing->count; i++)
+	coverage->summaries = pm_new_array(arena, PmPinned, list->count + 1);
+	for (int i = 0; i < list->count; i++)
 	{
-		const PmManifest *manifest = &listing->manifests[i];
+		const PmManifest *manifest = &list->manifests[i];
 
-		if (pm_manifest_cache_get(holder, manifest->key, PM_PRIORITY_HIGH,
-								  &coverage->directories[i]))
+		if (pm_manifest_cache_get(pins, manifest->key, PM_PRIORITY_HIGH,
+								  &coverage->summaries[i]))
 			continue;
 		if (coverage->chosen[i])
 			unread = pm_max(unread, 0) + manifest->nadded + manifest->ndeleted;
@@ -336,54 +335,54 @@ gather_directories(PmArena *arena, const PmListing *listing, PmHolder *holder,
 }
 
 static void
-build_census(PmArena *arena, PmFileSet *files, PmHolder *holder,
-			 const Coverage *coverage, PmCacheKey key, PmHeld *census)
+build_map(PmArena *arena, PmFileSet *files, PmManifestPins *pins,
+		  const Coverage *coverage, PmCacheKey key, PmPinned *map)
 {
-	CensusBuilder builder = {arena, files};
+	MapBuilder builder = {arena, files};
 
-	for (int i = 0; i < files->listing->count; i++)
+	for (int i = 0; i < files->list->count; i++)
 	{
 		pm_check_interrupts();
 		if (coverage->is_whole || coverage->chosen[i])
-			count_directory(&builder, i, coverage->directories[i].blob.data);
+			add_summary(&builder, i, coverage->summaries[i].entry.data);
 	}
 	order_partitions(&builder, coverage->is_whole);
-	put_census(&builder, holder, key, census);
+	put_map(&builder, pins, key, map);
 }
 
 bool
-pm_partition_map_get(PmArena *arena, PmFileSet *files, PmHolder *holder,
-					 const PmPredicate *predicate, int64_t most, PmHeld *census,
-					 PmLoad **load)
+pm_partition_map_get(PmArena *arena, PmFileSet *files, PmManifestPins *pins,
+					 const PmPredicate *predicate, int64_t max_entries,
+					 PmPinned *map, PmLoad **load)
 {
-	const PmListing *listing = files->listing;
-	PmCacheKey		 whole =
+	const PmManifestList *list = files->list;
+	PmCacheKey			  whole =
 		pm_key_numbered(files->key, files->table->schema->fingerprint, 0);
 	PmCacheKey partial;
 	Coverage   coverage;
 	PmArena	  *work;
 	int64_t	   unread;
 
-	if (pm_manifest_cache_get(holder, whole, PM_PRIORITY_HIGH, census))
+	if (pm_manifest_cache_get(pins, whole, PM_PRIORITY_HIGH, map))
 		return true;
 	choose_manifests(arena, files, predicate, &coverage);
-	partial = pm_key_named(whole, pm_bytes(coverage.chosen, listing->count));
-	if (pm_manifest_cache_get(holder, partial, PM_PRIORITY_HIGH, census))
+	partial = pm_key_named(whole, pm_bytes(coverage.chosen, list->count));
+	if (pm_manifest_cache_get(pins, partial, PM_PRIORITY_HIGH, map))
 		return true;
 
-	work = pm_arena_create(arena, "paimon census");
-	unread = gather_directories(work, listing, holder, &coverage);
-	if (unread >= 0 && unread <= most)
+	work = pm_arena_create(arena, "paimon partition map");
+	unread = pin_summaries(work, list, pins, &coverage);
+	if (unread >= 0 && unread <= max_entries)
 	{
-		*load = pm_load_create(arena, files, holder);
-		pm_load_directories(*load, coverage.chosen, predicate,
-							coverage.directories);
+		*load = pm_load_create(arena, files, pins);
+		pm_load_summaries(*load, coverage.chosen, predicate,
+						  coverage.summaries);
 	}
-	if (unread <= most)
-		build_census(work, files, holder, &coverage,
-					 coverage.is_whole ? whole : partial, census);
-	for (int i = 0; i < listing->count; i++)
-		pm_manifest_cache_release(holder, &coverage.directories[i]);
+	if (unread <= max_entries)
+		build_map(work, files, pins, &coverage,
+				  coverage.is_whole ? whole : partial, map);
+	for (int i = 0; i < list->count; i++)
+		pm_manifest_cache_unpin(pins, &coverage.summaries[i]);
 	pm_arena_delete(work);
-	return unread <= most;
+	return unread <= max_entries;
 }

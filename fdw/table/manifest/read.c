@@ -8,63 +8,65 @@
 #include "table/manifest/manifest.h"
 #include "table/segment/codec.h"
 
-typedef struct Reading
+typedef struct Reader
 {
-	PmArena		 *arena;
-	PmSectionTest builds;
-	void		 *argument;
-	PmSections	  sections;
-	PmKeyMap	  ids;
-	int			  last;					/* the section of the last record */
-	int			  batch[PM_BATCH_ROWS]; /* that of each record, or -1 */
-} Reading;
+	PmArena			  *arena;
+	PmPartitionTest	   builds;
+	void			  *argument;
+	PmManifestContents contents;
+	PmKeyMap		   ids;
+	int				   last; /* the section of the last record */
+	int				   batch[PM_BATCH_ROWS]; /* that of each record, or -1 */
+} Reader;
 
 static void
-add_section(Reading *reading, PmCacheKey id, PmBytes row)
+add_partition(Reader *reader, PmCacheKey id, PmBytes row)
 {
-	PmSection *section = PM_PUSH(reading->arena, reading->sections.list);
+	PmManifestPartition *partition =
+		PM_PUSH(reader->arena, reader->contents.partitions);
 
-	section->item.id = id;
-	section->item.row = pm_span_append(&reading->sections.rows, row);
-	if (reading->builds(reading->argument, id, row))
-		section->builder = pm_segment_builder(reading->arena);
+	partition->item.id = id;
+	partition->item.row = pm_span_append(&reader->contents.rows, row);
+	if (reader->builds(reader->argument, id, row))
+		partition->builder = pm_segment_builder(reader->arena);
 }
 
-static PmSection *
-find_section(Reading *reading, PmBytes row)
+static PmManifestPartition *
+find_partition(Reader *reader, PmBytes row)
 {
-	const PmSections *sections = &reading->sections;
+	const PmManifestContents *contents = &reader->contents;
 
-	if (sections->list.count == 0 ||
+	if (contents->partitions.count == 0 ||
 		!pm_bytes_equal(
-			row, pm_span_bytes(sections->rows.data,
-							   sections->list.items[reading->last].item.row)))
+			row,
+			pm_span_bytes(contents->rows.data,
+						  contents->partitions.items[reader->last].item.row)))
 	{
 		PmCacheKey id = pm_key_named((PmCacheKey){0}, row);
 
-		reading->last = pm_key_map_add(reading->arena, &reading->ids, id);
-		if (reading->last == sections->list.count)
-			add_section(reading, id, row);
+		reader->last = pm_key_map_add(reader->arena, &reader->ids, id);
+		if (reader->last == contents->partitions.count)
+			add_partition(reader, id, row);
 	}
-	return &sections->list.items[reading->last];
+	return &contents->partitions.items[reader->last];
 }
 
 /* Finds each record's section.  Returns true if any of those is being built. */
 static bool
-sort_batch(Reading *reading, const PmVector *columns, int count)
+sort_batch(Reader *reader, const PmVector *columns, int count)
 {
 	bool builds = false;
 
 	for (int row = 0; row < count; row++)
 	{
-		PmBytes partition = pm_vector_bytes(&columns[PM_ENTRY_PARTITION], row);
+		PmBytes key = pm_vector_bytes(&columns[PM_ENTRY_PARTITION], row);
 
 		/* Files in a negative bucket are postponed, and unseen until moved. */
-		reading->batch[row] = -1;
+		reader->batch[row] = -1;
 		if (columns[PM_ENTRY_BUCKET].int64s[row] < 0)
 			continue;
-		builds |= find_section(reading, partition)->builder != NULL;
-		reading->batch[row] = reading->last;
+		builds |= find_partition(reader, key)->builder != NULL;
+		reader->batch[row] = reader->last;
 	}
 	return builds;
 }
@@ -89,59 +91,61 @@ count_record(PmTotals *totals, const PmVector *columns, int row)
 }
 
 static void
-read_records(Reading *reading, PmRecords *records, bool is_index)
+read_records(Reader *reader, PmRecords *records, bool is_index)
 {
 	int count;
 
 	while ((count = pm_records_next(records, PM_ENTRY_LEADING_FIELDS)) > 0)
 	{
-		if (sort_batch(reading, records->columns, count))
+		if (sort_batch(reader, records->columns, count))
 			count = pm_records_complete(records);
 		for (int row = 0; row < count; row++)
 		{
-			PmSection *section;
+			PmManifestPartition *partition;
 
-			if (reading->batch[row] < 0)
+			if (reader->batch[row] < 0)
 				continue;
-			section = &reading->sections.list.items[reading->batch[row]];
-			count_record(&section->item.totals, records->columns, row);
-			if (section->builder != NULL && is_index)
-				pm_index_entry_add(section->builder, records->columns, row);
-			else if (section->builder != NULL)
-				pm_entry_add(section->builder, records->columns, row);
+			partition = &reader->contents.partitions.items[reader->batch[row]];
+			count_record(&partition->item.totals, records->columns, row);
+			if (partition->builder != NULL && is_index)
+				pm_index_entry_add(partition->builder, records->columns, row);
+			else if (partition->builder != NULL)
+				pm_entry_add(partition->builder, records->columns, row);
 		}
 	}
 }
 
-PmSections
-pm_sections_read(PmArena *arena, PmRecords *records, bool is_index,
-				 PmSectionTest builds, void *argument)
+PmManifestContents
+pm_manifest_read(PmArena *arena, PmRecords *records, bool is_index,
+				 PmPartitionTest builds, void *argument)
 {
-	Reading	   *reading = pm_new(arena, Reading);
+	Reader	   *reader = pm_new(arena, Reader);
 	PmFileScope scope;
 
-	reading->arena = arena;
-	reading->builds = builds;
-	reading->argument = argument;
-	reading->sections.rows = pm_buffer(arena);
+	reader->arena = arena;
+	reader->builds = builds;
+	reader->argument = argument;
+	reader->contents.rows = pm_buffer(arena);
 	pm_scope_enter(&scope, records->path);
-	read_records(reading, records, is_index);
+	read_records(reader, records, is_index);
 	pm_scope_leave(&scope);
-	return reading->sections;
+	return reader->contents;
 }
 
 void
-pm_directory_put(PmArena *arena, PmHolder *holder, const PmManifest *manifest,
-				 const PmSections *sections, PmHeld *held)
+pm_manifest_summary_put(PmArena *arena, PmManifestPins *pins,
+						const PmManifest		 *manifest,
+						const PmManifestContents *contents, PmPinned *pinned)
 {
-	int64_t			 count = sections->list.count;
-	PmDirectoryItem *items = pm_new_array(arena, PmDirectoryItem, count + 1);
-	PmDraft draft = {manifest->key, manifest->key.low, PM_PRIORITY_HIGH};
+	int64_t				count = contents->partitions.count;
+	PmPartitionSummary *items =
+		pm_new_array(arena, PmPartitionSummary, count + 1);
+	PmNewEntry new_entry = {manifest->key, manifest->key.low, PM_PRIORITY_HIGH};
 
 	for (int i = 0; i < count; i++)
-		items[i] = sections->list.items[i].item;
-	draft.parts[0] = pm_bytes(&count, sizeof(count));
-	draft.parts[1] = pm_bytes(items, count * sizeof(PmDirectoryItem));
-	draft.parts[2] = pm_buffer_bytes(&sections->rows);
-	pm_manifest_cache_put(holder, &draft, held);
+		items[i] = contents->partitions.items[i].item;
+	new_entry.parts[0] = pm_bytes(&count, sizeof(count));
+	new_entry.parts[1] = pm_bytes(items, count * sizeof(PmPartitionSummary));
+	new_entry.parts[2] = pm_buffer_bytes(&contents->rows);
+	pm_manifest_cache_put(pins, &new_entry, pinned);
 }

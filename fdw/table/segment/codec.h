@@ -12,13 +12,13 @@
 #include "format/varint.h"
 
 /* The most numbers and lengths that may be written between the next two. */
-#define PM_MOST_NUMBERS 16
+#define PM_MAX_PUT_NUMBERS 16
 
 /* Returns room at the end for numbers, and for strings of this size in all. */
 static inline uint8_t *
 pm_put_begin(PmBuffer *buffer, size_t size)
 {
-	return pm_buffer_reserve(buffer, size + (size_t) PM_MOST_NUMBERS *
+	return pm_buffer_reserve(buffer, size + (size_t) PM_MAX_PUT_NUMBERS *
 												PM_MAX_VARINT_SIZE);
 }
 

@@ -90,7 +90,7 @@ typedef struct Tail
 {
 	const uint8_t *name;
 	PmBytes		   optional[NOPTIONAL];
-	PmFileDetails  facts;
+	PmFileDetails  details;
 	int64_t		   write_columns; /* offsets in the tails, or NO_LIST */
 	int64_t		   stats_columns;
 	const uint8_t *stats;
@@ -107,7 +107,7 @@ share_list(PmSegmentBuilder *builder, const PmVector *column, int row)
 	if (pm_vector_is_null(column, row))
 		return NO_LIST;
 	list = pm_vector_bytes(column, row);
-	for (int i = 0; i < pm_min(builder->nlists, PM_REMEMBERED_LISTS); i++)
+	for (int i = 0; i < pm_min(builder->nlists, PM_RECENT_LISTS); i++)
 	{
 		const uint8_t *at = tails->data + builder->lists[i].offset;
 
@@ -117,7 +117,7 @@ share_list(PmSegmentBuilder *builder, const PmVector *column, int row)
 	}
 	span = (PmSpan){(uint32_t) tails->length, (uint32_t) list.length};
 	pm_put_end(tails, pm_put_bytes(pm_put_begin(tails, list.length), list));
-	builder->lists[builder->nlists++ % PM_REMEMBERED_LISTS] = span;
+	builder->lists[builder->nlists++ % PM_RECENT_LISTS] = span;
 	return span.offset;
 }
 
@@ -148,8 +148,8 @@ add_identity(PmBuffer *tails, const PmVector *columns, int row)
 }
 
 static void
-add_facts(PmBuffer *tails, const PmVector *columns, int row,
-		  int64_t write_columns, int64_t stats_columns)
+add_details(PmBuffer *tails, const PmVector *columns, int row,
+			int64_t write_columns, int64_t stats_columns)
 {
 	int64_t	 min_sequence = columns[MIN_SEQUENCE].int64s[row];
 	int64_t	 created = pm_record_number(&columns[CREATION_TIME], row, 0);
@@ -210,7 +210,8 @@ add_tail(PmSegmentBuilder *builder, const PmVector *columns, int row)
 	add_identity(&builder->tails, columns, row);
 	if (columns[PM_ENTRY_KIND].int64s[row] == PM_KIND_ADD)
 	{
-		add_facts(&builder->tails, columns, row, write_columns, stats_columns);
+		add_details(&builder->tails, columns, row, write_columns,
+					stats_columns);
 		add_stats(&builder->tails, columns, row);
 	}
 	return offset;
@@ -306,16 +307,17 @@ read_identity(const uint8_t *at, Tail *tail)
 static void
 read_tail(const uint8_t *at, Tail *tail)
 {
-	PmFileDetails *facts = &tail->facts;
+	PmFileDetails *details = &tail->details;
 
 	at = read_identity(at, tail);
-	*facts = (PmFileDetails){.size = (int64_t) pm_take_varint(&at)};
-	facts->creation_ms = (int64_t) pm_take_varint(&at);
-	facts->delete_row_count = pm_take_optional(&at);
-	facts->min_sequence = (int64_t) pm_take_varint(&at);
-	facts->max_sequence = (int64_t) (facts->min_sequence + pm_take_varint(&at));
-	facts->first_row_id = pm_take_optional(&at);
-	facts->source = (int) pm_take_optional(&at);
+	*details = (PmFileDetails){.size = (int64_t) pm_take_varint(&at)};
+	details->creation_ms = (int64_t) pm_take_varint(&at);
+	details->delete_row_count = pm_take_optional(&at);
+	details->min_sequence = (int64_t) pm_take_varint(&at);
+	details->max_sequence =
+		(int64_t) (details->min_sequence + pm_take_varint(&at));
+	details->first_row_id = pm_take_optional(&at);
+	details->source = (int) pm_take_optional(&at);
 	tail->write_columns = pm_take_optional(&at);
 	tail->stats_columns = pm_take_optional(&at);
 	tail->stats = at;
@@ -337,7 +339,7 @@ pm_entry_file_size(const uint8_t *tail)
 	Tail parsed;
 
 	read_tail(tail, &parsed);
-	return parsed.facts.size;
+	return parsed.details.size;
 }
 
 static PmCursor
@@ -378,7 +380,7 @@ pm_entry_details(PmArena *arena, const PmSegment *segment, const uint8_t *tail,
 	PmBytes embedded;
 
 	read_tail(tail, &parsed);
-	*details = parsed.facts;
+	*details = parsed.details;
 	details->name = pm_take_name(&parsed.name, arena);
 	details->index_name = find_index_name(arena, parsed.optional[0]);
 	details->external_path =

@@ -57,13 +57,13 @@ pm_segment_bucket(const PmSegment *segment, int32_t bucket)
 }
 
 int32_t
-pm_parts_next_bucket(const PmPart *parts, int nparts, int32_t from)
+pm_segments_next_bucket(const PmSegmentRef *refs, int nrefs, int32_t from)
 {
 	int32_t first = -1;
 
-	for (int i = 0; i < nparts && first != from; i++)
+	for (int i = 0; i < nrefs && first != from; i++)
 	{
-		const PmSlot *slot = pm_segment_seek(parts[i].segment, from);
+		const PmSlot *slot = pm_segment_seek(refs[i].segment, from);
 
 		if (slot != NULL && (first < 0 || slot->bucket < first))
 			first = slot->bucket;
@@ -125,7 +125,7 @@ order_heads(PmSegmentBuilder *builder)
 }
 
 void
-pm_segment_finish(PmSegmentBuilder *builder, PmDraft *draft)
+pm_segment_finish(PmSegmentBuilder *builder, PmNewEntry *new_entry)
 {
 	PmSegment *header = &builder->header;
 	int		   count = builder->placed.count;
@@ -149,8 +149,8 @@ pm_segment_finish(PmSegmentBuilder *builder, PmDraft *draft)
 	header->first_bucket = slots[0].bucket;
 	header->slots_offset = sizeof(PmSegment) + pm_align8(builder->heads.length);
 	header->tails_offset = header->slots_offset + pm_align8(slots_size);
-	draft->parts[0] = pm_bytes(header, sizeof(PmSegment));
-	draft->parts[1] = pm_buffer_bytes(&builder->heads);
-	draft->parts[2] = pm_bytes(slots, slots_size);
-	draft->parts[3] = pm_buffer_bytes(&builder->tails);
+	new_entry->parts[0] = pm_bytes(header, sizeof(PmSegment));
+	new_entry->parts[1] = pm_buffer_bytes(&builder->heads);
+	new_entry->parts[2] = pm_bytes(slots, slots_size);
+	new_entry->parts[3] = pm_buffer_bytes(&builder->tails);
 }

@@ -69,7 +69,7 @@ pm_segment_tails(const PmSegment *segment)
 	return (const uint8_t *) segment + segment->tails_offset;
 }
 
-#define PM_REMEMBERED_LISTS 4
+#define PM_RECENT_LISTS 4
 
 typedef struct PmSegmentBuilder
 {
@@ -80,7 +80,7 @@ typedef struct PmSegmentBuilder
 	bool						  is_unordered;
 
 	/* Lists of column names in the tails, which later entries may share. */
-	PmSpan lists[PM_REMEMBERED_LISTS];
+	PmSpan lists[PM_RECENT_LISTS];
 	int	   nlists;
 } PmSegmentBuilder;
 
@@ -91,7 +91,7 @@ extern void pm_segment_place(PmSegmentBuilder *builder, int32_t bucket,
 							 size_t begin);
 
 /* Sets the parts of a draft, which point into the builder. */
-extern void pm_segment_finish(PmSegmentBuilder *builder, PmDraft *draft);
+extern void pm_segment_finish(PmSegmentBuilder *builder, PmNewEntry *new_entry);
 
 /* The first fields of both layouts below, which tell where a record belongs. */
 enum
@@ -159,7 +159,7 @@ extern void pm_index_differences(const PmSegment *segment,
 								 void *argument);
 
 /* segment_fold.c: which ADDs of a partition's segments a DELETE cancels. */
-typedef struct PmPartsFold
+typedef struct PmDeadFiles
 {
 	int64_t row_count; /* of the cancelled files */
 	int64_t byte_count;
@@ -167,35 +167,35 @@ typedef struct PmPartsFold
 
 	/* A bit for each entry of each segment, then an int32 count of each's. */
 	uint64_t words[];
-} PmPartsFold;
+} PmDeadFiles;
 
 static inline bool
-pm_parts_fold_cancels(const PmPartsFold *fold, int64_t entry)
+pm_file_is_dead(const PmDeadFiles *dead, int64_t entry)
 {
-	return fold->words[entry / 64] >> (entry % 64) & 1;
+	return dead->words[entry / 64] >> (entry % 64) & 1;
 }
 
 static inline const int32_t *
-pm_parts_fold_counts(const PmPartsFold *fold)
+pm_dead_file_counts(const PmDeadFiles *dead)
 {
-	return (const int32_t *) &fold->words[fold->nwords];
+	return (const int32_t *) &dead->words[dead->nwords];
 }
 
 /* A segment, as a part of a snapshot's partition. */
-typedef struct PmPart
+typedef struct PmSegmentRef
 {
 	const PmSegment *segment;
 	PmCacheKey		 manifest;
 	int64_t			 first_entry; /* the entries of the parts before it */
-} PmPart;
+} PmSegmentRef;
 
 /* Holds the fold of these parts, from the shelf or by making it. */
-extern void pm_parts_fold_get(PmArena *arena, PmHolder *holder,
-							  PmCacheKey partition, const PmPart *parts,
-							  int nparts, PmHeld *fold);
+extern void pm_dead_files_get(PmArena *arena, PmManifestPins *pins,
+							  PmCacheKey partition, const PmSegmentRef *refs,
+							  int nrefs, PmPinned *dead);
 
 /* The first bucket from this one on in which a part has an entry, or -1. */
-extern int32_t pm_parts_next_bucket(const PmPart *parts, int nparts,
-									int32_t from);
+extern int32_t pm_segments_next_bucket(const PmSegmentRef *refs, int nrefs,
+									   int32_t from);
 
 #endif

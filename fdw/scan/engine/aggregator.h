@@ -1,9 +1,9 @@
 /*
- * function.h
+ * aggregator.h
  *		The aggregate functions with which a merge engine folds one field.
  */
-#ifndef PM_SCAN_ENGINE_FUNCTION_H
-#define PM_SCAN_ENGINE_FUNCTION_H
+#ifndef PM_SCAN_ENGINE_AGGREGATOR_H
+#define PM_SCAN_ENGINE_AGGREGATOR_H
 
 #include "base/error.h"
 #include "base/types/vector.h"
@@ -11,45 +11,49 @@
 
 #define PM_LAST_NON_NULL_VALUE "last_non_null_value"
 
-typedef struct PmFold PmFold;
+typedef struct PmAggregator PmAggregator;
 
 /* Replaces the accumulated value by its combination with an input. */
-typedef void (*PmFoldStep)(PmFold *fold, PmValue *value, const PmValue *input);
+typedef void (*PmAggregateStep)(PmAggregator *agg, PmValue *value,
+								const PmValue *input);
 
 /* A function, bound to a field. */
-struct PmFold
+struct PmAggregator
 {
-	PmFoldStep	   add;
-	PmFoldStep	   retract;
-	bool		   started;		/* has it taken a value of this key? */
-	bool		   keeps_order; /* a late record is added as any other */
-	const char	  *function;
-	const PmTable *table;
-	const PmField *field;
-	PmStorage	   storage;
-	PmArena		  *arena;
-	PmBuffer	   results[2];
-	int			   turn;
-	void		  *state; /* the function's */
+	PmAggregateStep add;
+	PmAggregateStep retract;
+	bool			started;	 /* has it taken a value of this key? */
+	bool			keeps_order; /* a late record is added as any other */
+	const char	   *function;
+	const PmTable  *table;
+	const PmField  *field;
+	PmStorage		storage;
+	PmArena		   *arena;
+	PmBuffer		results[2];
+	int				last_result;
+	void		   *state; /* the function's */
 };
 
 /*
  * Binds a function by name.  One that we lack, or that does not suit the field,
  * raises only when it has values to combine.
  */
-extern void pm_fold_bind(PmFold *fold, PmArena *arena, const PmTable *table,
-						 const PmField *field, const char *function);
+extern void pm_aggregator_init(PmAggregator *agg, PmArena *arena,
+							   const PmTable *table, const PmField *field,
+							   const char *function);
 
 /* The option "fields.NAME.setting" of a field, or NULL. */
 extern const char *pm_field_option(PmArena *arena, const PmTable *table,
 								   const PmField *field, const char *setting);
 
 /* The same, of a bound field, as a boolean that is false by default. */
-extern bool pm_fold_flag(const PmFold *fold, const char *setting);
+extern bool pm_aggregator_flag(const PmAggregator *agg, const char *setting);
 
 /* Raises an error about the field that is being merged. */
-extern pm_noreturn void pm_fold_error(const PmFold *fold, PmErrorCode code,
-									  const char *detail, const char *hint);
+extern pm_noreturn void pm_aggregator_error(const PmAggregator *agg,
+											PmErrorCode			code,
+											const char		   *detail,
+											const char		   *hint);
 
 /*
  * Sets a value from the two words of its number or bytes.  Values are copied in
@@ -74,7 +78,7 @@ pm_value_store_number(PmValue *value, PmInt128 number)
 
 /* If either is NULL, keeps the other and returns true. */
 static inline bool
-pm_fold_skips_null(PmValue *value, const PmValue *input)
+pm_take_other_if_null(PmValue *value, const PmValue *input)
 {
 	if (!value->is_null)
 		return input->is_null;
@@ -84,9 +88,9 @@ pm_fold_skips_null(PmValue *value, const PmValue *input)
 
 /* An empty buffer for the next result, which leaves the last one readable. */
 static inline PmBuffer *
-pm_fold_result(PmFold *fold)
+pm_aggregator_buffer(PmAggregator *agg)
 {
-	PmBuffer *result = &fold->results[fold->turn ^= 1];
+	PmBuffer *result = &agg->results[agg->last_result ^= 1];
 
 	result->length = 0;
 	pm_buffer_reserve(result, 0);
@@ -94,13 +98,13 @@ pm_fold_result(PmFold *fold)
 }
 
 /* Each sets the steps, or returns false if the field's type does not suit. */
-extern bool pm_fold_sum(PmFold *fold);
-extern bool pm_fold_product(PmFold *fold);
-extern bool pm_fold_collect(PmFold *fold);
-extern bool pm_fold_merge_map(PmFold *fold);
-extern bool pm_fold_merge_map_with_keytime(PmFold *fold);
-extern bool pm_fold_nested_update(PmFold *fold);
-extern bool pm_fold_nested_partial_update(PmFold *fold);
-extern bool pm_fold_rbm32(PmFold *fold);
+extern bool pm_bind_sum(PmAggregator *agg);
+extern bool pm_bind_product(PmAggregator *agg);
+extern bool pm_bind_collect(PmAggregator *agg);
+extern bool pm_bind_merge_map(PmAggregator *agg);
+extern bool pm_bind_merge_map_with_keytime(PmAggregator *agg);
+extern bool pm_bind_nested_update(PmAggregator *agg);
+extern bool pm_bind_nested_partial_update(PmAggregator *agg);
+extern bool pm_bind_rbm32(PmAggregator *agg);
 
 #endif

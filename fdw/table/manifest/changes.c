@@ -1,5 +1,5 @@
 /*
- * files_changes.c
+ * changes.c
  *		The buckets in which two snapshots of a table may differ.
  *
  * A bucket's live files follow from its entries alone, so they can differ only
@@ -12,10 +12,10 @@
 typedef struct Side
 {
 	PmFileSet		 *files;
-	PmHolder		 *holder;
+	PmManifestPins	 *pins;
 	PmLoad			 *load;
 	bool			 *chosen; /* by manifest number, as is the next */
-	PmHeld			 *directories;
+	PmPinned		 *summaries;
 	const PmManifest *index; /* if it is among them */
 } Side;
 
@@ -28,19 +28,19 @@ typedef struct Visitor
 } Visitor;
 
 static void
-choose_unshared(PmArena *arena, Side *side, const PmListing *other)
+choose_unshared(PmArena *arena, Side *side, const PmManifestList *other)
 {
-	const PmListing *listing = side->files->listing;
-	PmKeyMap		 keys = {0};
-	int				*uses = pm_new_array(arena, int, other->count + 1);
+	const PmManifestList *list = side->files->list;
+	PmKeyMap			  keys = {0};
+	int					 *uses = pm_new_array(arena, int, other->count + 1);
 
 	for (int i = 0; i < other->count; i++)
 		uses[pm_key_map_add(arena, &keys, other->manifests[i].key)]++;
 
-	side->chosen = pm_new_array(arena, bool, listing->count + 1);
-	for (int i = 0; i < listing->count; i++)
+	side->chosen = pm_new_array(arena, bool, list->count + 1);
+	for (int i = 0; i < list->count; i++)
 	{
-		const PmManifest *manifest = &listing->manifests[i];
+		const PmManifest *manifest = &list->manifests[i];
 		int				  number = pm_key_map_find(&keys, manifest->key);
 
 		if (manifest->is_index && !side->files->table->rules.deletion_vectors)
@@ -54,26 +54,26 @@ choose_unshared(PmArena *arena, Side *side, const PmListing *other)
 static Side
 open_side(PmArena *arena, PmFileSet *files, const PmFileSet *other)
 {
-	Side side = {files, pm_holder_create(arena, &files->shelf)};
+	Side side = {files, pm_manifest_pins_create(arena, &files->cache)};
 
-	choose_unshared(arena, &side, other->listing);
-	side.directories = pm_new_array(arena, PmHeld, files->listing->count + 1);
-	side.load = pm_load_create(arena, files, side.holder);
-	pm_load_directories(side.load, side.chosen, pm_constant(true),
-						side.directories);
+	choose_unshared(arena, &side, other->list);
+	side.summaries = pm_new_array(arena, PmPinned, files->list->count + 1);
+	side.load = pm_load_create(arena, files, side.pins);
+	pm_load_summaries(side.load, side.chosen, pm_constant(true),
+					  side.summaries);
 	return side;
 }
 
 /* Holds a segment if it is at hand; it is not worth a second reading. */
 static const PmSegment *
-hold_segment(const Side *side, const PmManifest *manifest, PmCacheKey partition,
-			 PmHeld *held)
+pin_segment(const Side *side, const PmManifest *manifest, PmCacheKey partition,
+			PmPinned *pinned)
 {
-	*held = (PmHeld){0};
+	*pinned = (PmPinned){0};
 	if (manifest != NULL)
-		pm_manifest_cache_get(side->holder, pm_segment_key(manifest, partition),
-							  PM_PRIORITY_LOW, held);
-	return held->blob.data;
+		pm_manifest_cache_get(side->pins, pm_segment_key(manifest, partition),
+							  PM_PRIORITY_LOW, pinned);
+	return pinned->entry.data;
 }
 
 static void
@@ -88,18 +88,18 @@ static void
 visit_segment(Visitor *visitor, const Side *side, const Side *other,
 			  const PmManifest *manifest, PmCacheKey partition)
 {
-	PmHeld			 held;
-	PmHeld			 counterpart;
-	const PmSegment *segment = hold_segment(side, manifest, partition, &held);
+	PmPinned		 pinned;
+	PmPinned		 counterpart;
+	const PmSegment *segment = pin_segment(side, manifest, partition, &pinned);
 
 	if (segment == NULL)
 		visit_bucket(visitor, -1);
 	else if (manifest->is_index)
 	{
 		pm_index_differences(
-			segment, hold_segment(other, other->index, partition, &counterpart),
+			segment, pin_segment(other, other->index, partition, &counterpart),
 			visit_bucket, visitor);
-		pm_manifest_cache_release(other->holder, &counterpart);
+		pm_manifest_cache_unpin(other->pins, &counterpart);
 	}
 	else
 	{
@@ -107,29 +107,29 @@ visit_segment(Visitor *visitor, const Side *side, const Side *other,
 			 slot = pm_segment_seek(segment, slot->bucket + 1))
 			visit_bucket(visitor, slot->bucket);
 	}
-	pm_manifest_cache_release(side->holder, &held);
+	pm_manifest_cache_unpin(side->pins, &pinned);
 }
 
 static void
 visit_side(Visitor *visitor, const Side *side, const Side *other)
 {
-	const PmListing *listing = side->files->listing;
+	const PmManifestList *list = side->files->list;
 
-	for (int i = 0; i < listing->count; i++)
+	for (int i = 0; i < list->count; i++)
 	{
-		const PmDirectory *directory = side->directories[i].blob.data;
+		const PmManifestSummary *summary = side->summaries[i].entry.data;
 
-		for (int64_t j = 0; side->chosen[i] && j < directory->count; j++)
+		for (int64_t j = 0; side->chosen[i] && j < summary->count; j++)
 		{
-			const PmDirectoryItem *item = &directory->items[j];
-			PmPartitionKey		   key = pm_partition_key(
-						visitor->arena, side->files->table->schema,
-						pm_span_bytes(&directory->items[directory->count], item->row));
+			const PmPartitionSummary *item = &summary->items[j];
+			PmPartitionKey			  key = pm_partition_key(
+						   visitor->arena, side->files->table->schema,
+						   pm_span_bytes(&summary->items[summary->count], item->row));
 
 			pm_check_interrupts();
 			visitor->values = key.values;
 			if (key.values != NULL)
-				visit_segment(visitor, side, other, &listing->manifests[i],
+				visit_segment(visitor, side, other, &list->manifests[i],
 							  item->id);
 			pm_free(key.values);
 		}

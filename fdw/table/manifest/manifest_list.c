@@ -1,5 +1,5 @@
 /*
- * list.c
+ * manifest_list.c
  *		A snapshot's manifests, from its base and delta lists.
  *
  * Both lists are read for every new snapshot.  Nothing is inferred from the one
@@ -38,14 +38,14 @@ static const PmRecordField fields[NFIELDS] = {
 
 static const PmRecordLayout list_layout = {2, NFIELDS, fields};
 
-typedef struct ListingBuilder
+typedef struct ListBuilder
 {
 	PmArena				*arena;
 	PmCacheKey			 table_key;
 	int64_t				 live_files;
 	PM_ARRAY(PmManifest) manifests;
 	PmBuffer			 heap;
-} ListingBuilder;
+} ListBuilder;
 
 typedef struct ListStats
 {
@@ -54,7 +54,7 @@ typedef struct ListStats
 } ListStats;
 
 static PmManifest *
-add_manifest(ListingBuilder *builder, PmBytes name, int64_t size)
+add_manifest(ListBuilder *builder, PmBytes name, int64_t size)
 {
 	PmManifest *manifest = PM_PUSH(builder->arena, builder->manifests);
 
@@ -66,7 +66,7 @@ add_manifest(ListingBuilder *builder, PmBytes name, int64_t size)
 }
 
 static void
-add_record(ListingBuilder *builder, const PmVector *columns, int row)
+add_record(ListBuilder *builder, const PmVector *columns, int row)
 {
 	int64_t		max_bucket = pm_record_number(&columns[MAX_BUCKET], row, 0);
 	int64_t		nadded = columns[NUM_ADDED].int64s[row];
@@ -96,7 +96,7 @@ add_record(ListingBuilder *builder, const PmVector *columns, int row)
 }
 
 static void
-add_list(ListingBuilder *builder, PmRecords *records)
+add_list(ListBuilder *builder, PmRecords *records)
 {
 	PmFileScope scope;
 	int			count;
@@ -121,19 +121,18 @@ needed_index_manifest(const PmTable *table)
 }
 
 static void
-build_listing(PmFileSet *files, PmHeld *held)
+build_list(PmFileSet *files, PmPinned *pinned)
 {
 	const PmSnapshot *snapshot = files->table->snapshot;
 	const char		 *index = needed_index_manifest(files->table);
 	PmArena			 *arena = pm_arena_create(files->arena, "paimon lists");
 	PmReadContext	 *context = pm_records_context(arena, files->io);
 	PmArena			 *readers = pm_arena_create(arena, "paimon list readers");
-	ListingBuilder	  builder = {arena, files->table_key,
-								 .heap = pm_buffer(arena)};
-	PmDraft			  draft = {files->key, files->key.low, PM_PRIORITY_HIGH};
-	PmRecords		 *base;
-	PmRecords		 *delta;
-	PmListing		  header;
+	ListBuilder builder = {arena, files->table_key, .heap = pm_buffer(arena)};
+	PmNewEntry	new_entry = {files->key, files->key.low, PM_PRIORITY_HIGH};
+	PmRecords  *base;
+	PmRecords  *delta;
+	PmManifestList header;
 
 	base = pm_records_open(
 		readers, files->io, context, &list_layout,
@@ -150,45 +149,45 @@ build_listing(PmFileSet *files, PmHeld *held)
 
 	header.live_files = builder.live_files;
 	header.count = builder.manifests.count;
-	draft.parts[0] = pm_bytes(&header, sizeof(PmListing));
-	draft.parts[1] = pm_bytes(builder.manifests.items,
-							  builder.manifests.count * sizeof(PmManifest));
-	draft.parts[2] = pm_buffer_bytes(&builder.heap);
-	pm_manifest_cache_put(files->holder, &draft, held);
+	new_entry.parts[0] = pm_bytes(&header, sizeof(PmManifestList));
+	new_entry.parts[1] = pm_bytes(builder.manifests.items,
+								  builder.manifests.count * sizeof(PmManifest));
+	new_entry.parts[2] = pm_buffer_bytes(&builder.heap);
+	pm_manifest_cache_put(files->pins, &new_entry, pinned);
 	pm_arena_delete(arena);
 }
 
 bool
-pm_listing_get(PmFileSet *files)
+pm_manifest_list_get(PmFileSet *files)
 {
 	const PmSnapshot *snapshot = files->table->snapshot;
 	const char		 *index = needed_index_manifest(files->table);
 	const char		 *names[] = {snapshot->base_list, snapshot->delta_list,
 							 index ? index : ""};
-	PmHeld			  held;
+	PmPinned		  pinned;
 	bool			  found;
 
 	files->key = files->table_key;
 	for (int i = 0; i < pm_lengthof(names); i++)
 		files->key = pm_key_named(files->key, pm_cstring_bytes(names[i]));
 
-	found = pm_manifest_cache_get_or_claim(files->holder, files->key, &held);
+	found = pm_manifest_cache_get_or_claim(files->pins, files->key, &pinned);
 	if (!found)
-		build_listing(files, &held);
-	files->listing = held.blob.data;
+		build_list(files, &pinned);
+	files->list = pinned.entry.data;
 	return found;
 }
 
 PmBytes
-pm_listing_bytes(const PmListing *listing, PmSpan span)
+pm_manifest_list_bytes(const PmManifestList *list, PmSpan span)
 {
-	return pm_span_bytes(&listing->manifests[listing->count], span);
+	return pm_span_bytes(&list->manifests[list->count], span);
 }
 
 static PmValue
 list_bound(const PmFileSet *files, PmSpan span, int column, const PmType *type)
 {
-	PmBytes row = pm_listing_bytes(files->listing, span);
+	PmBytes row = pm_manifest_list_bytes(files->list, span);
 
 	if (row.length == 0 ||
 		pm_binary_row_arity(row) != files->table->schema->partition.count)
@@ -204,7 +203,7 @@ list_stats(void *argument, int column, PmStats *stats)
 	const PmSchema	 *schema = files->table->schema;
 	const PmType	 *type = pm_partition_type(schema, column);
 	PmCursor		  counts =
-		pm_cursor(pm_listing_bytes(files->listing, manifest->null_counts));
+		pm_cursor(pm_manifest_list_bytes(files->list, manifest->null_counts));
 
 	stats->min = list_bound(files, manifest->minima, column, type);
 	stats->max = list_bound(files, manifest->maxima, column, type);

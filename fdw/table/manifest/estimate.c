@@ -1,11 +1,11 @@
 /*
- * files_estimate.c
+ * estimate.c
  *		Sizes a table for the planner, without loading a large one.
  */
 #include "table/manifest/manifest.h"
 
 /* The planner reads manifests of up to this many entries, rather than guess. */
-#define MOST_ENTRIES_TO_ESTIMATE 10000
+#define MAX_ENTRIES_TO_READ 10000
 
 /* Beyond that, it takes these for granted. */
 #define GUESSED_SHARE	   0.1
@@ -23,9 +23,9 @@ guess_size(const PmFileSet *files, const PmPartitionFilter *filter,
 	double	chosen = 0;
 	int32_t max_bucket = 0;
 
-	for (int i = 0; i < files->listing->count; i++)
+	for (int i = 0; i < files->list->count; i++)
 	{
-		const PmManifest *manifest = &files->listing->manifests[i];
+		const PmManifest *manifest = &files->list->manifests[i];
 		PmVerdict		  verdict =
 			pm_manifest_verdict(files, manifest, filter->predicate);
 
@@ -54,13 +54,13 @@ pm_files_estimate(PmFileSet *files, const PmPartitionFilter *filter,
 				  PmTableEstimate *estimate)
 {
 	/* Without the cache, what the planner read would be read again. */
-	int64_t most = files->shelf.is_shared ? MOST_ENTRIES_TO_ESTIMATE : -1;
+	int64_t max_entries = files->cache.is_shared ? MAX_ENTRIES_TO_READ : -1;
 	PmPartitionFilter own = filter ? *filter : (PmPartitionFilter){0};
 	PmTotals		  totals;
 
 	if (own.predicate == NULL)
 		own.predicate = pm_constant(true);
-	if (pm_files_totals(files, &own, most, &totals))
+	if (pm_files_totals(files, &own, max_entries, &totals))
 		*estimate = (PmTableEstimate){.partitions = (double) totals.partitions,
 									  .buckets = (double) totals.buckets,
 									  .files = (double) totals.files,

@@ -1,16 +1,16 @@
 /*
- * entries.h
+ * keyed_entries.h
  *		What the functions on arrays and maps share: packed items, kept by key.
  *
  * Java leaves the entries of a set, a map or a keyed array in the order of its
  * hash table.  We leave them in the order that their keys first came.
  */
-#ifndef PM_SCAN_ENGINE_ENTRIES_H
-#define PM_SCAN_ENGINE_ENTRIES_H
+#ifndef PM_SCAN_ENGINE_KEYED_ENTRIES_H
+#define PM_SCAN_ENGINE_KEYED_ENTRIES_H
 
 #include "base/bytes_set.h"
 #include "base/types/packed.h"
-#include "scan/engine/function.h"
+#include "scan/engine/aggregator.h"
 
 typedef struct PmKeyedEntry
 {
@@ -44,9 +44,9 @@ pm_keyed_entry(PmKeyedEntries *entries, PmBytes key)
 
 /* Makes a fold's result of all the entries' items. */
 static inline PmValue
-pm_keyed_entries_value(const PmKeyedEntries *entries, PmFold *fold)
+pm_keyed_entries_value(const PmKeyedEntries *entries, PmAggregator *agg)
 {
-	PmBuffer *out = pm_fold_result(fold);
+	PmBuffer *out = pm_aggregator_buffer(agg);
 
 	for (int i = 0; i < entries->entries.count; i++)
 		pm_buffer_append(out, entries->entries.items[i].items.data,

@@ -1,8 +1,8 @@
 /*
- * combine.c
+ * combiner.c
  *		Batches of rows that exist in no file, filtered after they are made.
  */
-#include "scan/merge/combine.h"
+#include "scan/merge/combiner.h"
 #include "base/types/packed.h"
 
 #define FULL_ROWS  1024

@@ -9,21 +9,7 @@
 #ifndef PM_TABLE_MANIFEST_MANIFEST_CACHE_H
 #define PM_TABLE_MANIFEST_MANIFEST_CACHE_H
 
-#include "base/cache.h"
-
-/* Numbers keys from 0, in the order added.  All zeroes is an empty map. */
-typedef struct PmKeyMap
-{
-	PM_ARRAY(PmCacheKey) keys;
-	int32_t				*slots; /* a key's number plus one */
-	uint32_t			 mask;
-} PmKeyMap;
-
-/* The key's number, or -1. */
-extern int pm_key_map_find(const PmKeyMap *map, PmCacheKey key);
-
-/* The key's number, which is the former count of keys if it is new. */
-extern int pm_key_map_add(PmArena *arena, PmKeyMap *map, PmCacheKey key);
+#include "base/key_map.h"
 
 typedef struct PmManifestCache
 {
@@ -31,55 +17,57 @@ typedef struct PmManifestCache
 	bool	 is_shared;
 	uint64_t owner;	 /* labels its blobs */
 	int64_t	 budget; /* for private blobs; only held ones may exceed it */
-	int64_t	 held_bytes;
-	int64_t	 idle_bytes;
-	PmKeyMap map;
-	PM_ARRAY(struct PmPrivateBlob) blobs;
+	int64_t	 pinned_bytes;
+	int64_t	 unpinned_bytes;
+	PmKeyMap keys;
+	PM_ARRAY(struct PmPrivateEntry) entries;
 } PmManifestCache;
 
 /* Holds blobs of a shelf, until its arena goes at the latest. */
-typedef struct PmHolder PmHolder;
+typedef struct PmManifestPins PmManifestPins;
 
 /* A held blob.  All zeroes is none, and may be released. */
-typedef struct PmHeld
+typedef struct PmPinned
 {
-	PmCacheEntry blob;
+	PmCacheEntry entry;
 	int			 private_number; /* plus one; 0 if it is shared */
-} PmHeld;
+} PmPinned;
 
 /* The arena must be the shelf's, or lie below it. */
-extern PmHolder *pm_holder_create(PmArena *arena, PmManifestCache *shelf);
+extern PmManifestPins *pm_manifest_pins_create(PmArena		   *arena,
+											   PmManifestCache *cache);
 
 /* Holds the blob, if it is there. */
-extern bool pm_manifest_cache_get(PmHolder *holder, PmCacheKey key,
-								  PmCachePriority priority, PmHeld *held);
+extern bool pm_manifest_cache_get(PmManifestPins *pins, PmCacheKey key,
+								  PmCachePriority priority, PmPinned *pinned);
 
 /*
  * The same, but waits for another process that is building the blob.  After
  * false, the caller must build it and put it, while others wait in turn.
  */
-extern bool pm_manifest_cache_get_or_claim(PmHolder *holder, PmCacheKey key,
-										   PmHeld *held);
+extern bool pm_manifest_cache_get_or_claim(PmManifestPins *pins, PmCacheKey key,
+										   PmPinned *pinned);
 
 #define PM_MAX_ENTRY_PARTS 4
 
 /* A blob on its way to the shelf.  Each part starts at a multiple of 8. */
-typedef struct PmDraft
+typedef struct PmNewEntry
 {
 	PmCacheKey		key;
 	uint64_t		group; /* as for pm_pins_label */
 	PmCachePriority priority;
 	PmBytes			parts[PM_MAX_ENTRY_PARTS];
-} PmDraft;
+} PmNewEntry;
 
 /* Stores a blob and holds it.  With no "held", it is only offered to others. */
-extern void pm_manifest_cache_put(PmHolder *holder, const PmDraft *draft,
-								  PmHeld *held);
+extern void pm_manifest_cache_put(PmManifestPins   *pins,
+								  const PmNewEntry *new_entry,
+								  PmPinned		   *pinned);
 
-extern void pm_manifest_cache_release(PmHolder *holder, PmHeld *held);
+extern void pm_manifest_cache_unpin(PmManifestPins *pins, PmPinned *pinned);
 
 /* As pm_claim_take, but the claim also ends with the holder's arena. */
-extern bool pm_holder_claim(PmHolder *holder, PmCacheKey key);
+extern bool pm_manifest_cache_claim(PmManifestPins *pins, PmCacheKey key);
 
 /* How often a process waits for others to build a thing before it does. */
 #define PM_MAX_CLAIM_WAITS 3

@@ -1,8 +1,8 @@
 /*
- * function.c
+ * aggregator.c
  *		The list of aggregate functions, and those that choose or join values.
  */
-#include "scan/engine/function.h"
+#include "scan/engine/aggregator.h"
 
 #include <strings.h>
 
@@ -18,126 +18,126 @@ pm_field_option(PmArena *arena, const PmTable *table, const PmField *field,
 }
 
 bool
-pm_fold_flag(const PmFold *fold, const char *setting)
+pm_aggregator_flag(const PmAggregator *agg, const char *setting)
 {
 	const char *value =
-		pm_field_option(fold->arena, fold->table, fold->field, setting);
+		pm_field_option(agg->arena, agg->table, agg->field, setting);
 
 	return value != NULL && strcasecmp(value, "true") == 0;
 }
 
 void
-pm_fold_error(const PmFold *fold, PmErrorCode code, const char *detail,
-			  const char *hint)
+pm_aggregator_error(const PmAggregator *agg, PmErrorCode code,
+					const char *detail, const char *hint)
 {
 	pm_error_with(
 		code, detail, hint,
 		"cannot merge column \"%s\" of table \"%s\" with aggregate function \"%s\"",
-		fold->field->name, fold->table->name, fold->function);
+		agg->field->name, agg->table->name, agg->function);
 }
 
 static void
-refuse(PmFold *fold, PmValue *value, const PmValue *input)
+refuse(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	pm_fold_error(
-		fold, PM_ERROR_UNSUPPORTED,
-		pm_sprintf(fold->arena, "The function is not supported for type %s.",
-				   pm_type_name(fold->arena, fold->field->type)),
+	pm_aggregator_error(
+		agg, PM_ERROR_UNSUPPORTED,
+		pm_sprintf(agg->arena, "The function is not supported for type %s.",
+				   pm_type_name(agg->arena, agg->field->type)),
 		"Leave the column out of the query, or fully compact the table.");
 }
 
 static void
-refuse_two_values(PmFold *fold, PmValue *value, const PmValue *input)
+refuse_two_values(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!pm_fold_skips_null(value, input))
-		refuse(fold, value, input);
+	if (!pm_take_other_if_null(value, input))
+		refuse(agg, value, input);
 }
 
 static void
-reject_retraction(PmFold *fold, PmValue *value, const PmValue *input)
+reject_retraction(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	pm_fold_error(
-		fold, PM_ERROR_INVALID_VALUE,
+	pm_aggregator_error(
+		agg, PM_ERROR_INVALID_VALUE,
 		"The table holds a retraction, which the function cannot undo.",
-		pm_sprintf(fold->arena,
+		pm_sprintf(agg->arena,
 				   "Set \"fields.%s.ignore-retract\" on the Paimon table.",
-				   fold->field->name));
+				   agg->field->name));
 }
 
 static void
-keep_value(PmFold *fold, PmValue *value, const PmValue *input)
+keep_value(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 }
 
 static void
-take_input(PmFold *fold, PmValue *value, const PmValue *input)
+take_input(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	*value = *input;
 }
 
 static void
-clear_value(PmFold *fold, PmValue *value, const PmValue *input)
+clear_value(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	*value = PM_NULL;
 }
 
 static void
-take_non_null(PmFold *fold, PmValue *value, const PmValue *input)
+take_non_null(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (!input->is_null)
 		*value = *input;
 }
 
 static void
-clear_for_non_null(PmFold *fold, PmValue *value, const PmValue *input)
+clear_for_non_null(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (!input->is_null)
 		*value = PM_NULL;
 }
 
 static void
-take_first(PmFold *fold, PmValue *value, const PmValue *input)
+take_first(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!fold->started)
+	if (!agg->started)
 		*value = *input;
-	fold->started = true;
+	agg->started = true;
 }
 
 static void
-take_first_non_null(PmFold *fold, PmValue *value, const PmValue *input)
+take_first_non_null(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	if (!input->is_null)
-		take_first(fold, value, input);
+		take_first(agg, value, input);
 }
 
 static void
-take_least(PmFold *fold, PmValue *value, const PmValue *input)
+take_least(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!pm_fold_skips_null(value, input) &&
-		pm_value_compare(fold->storage, input, value) < 0)
+	if (!pm_take_other_if_null(value, input) &&
+		pm_value_compare(agg->storage, input, value) < 0)
 		*value = *input;
 }
 
 static void
-take_greatest(PmFold *fold, PmValue *value, const PmValue *input)
+take_greatest(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	if (!pm_fold_skips_null(value, input) &&
-		pm_value_compare(fold->storage, input, value) > 0)
+	if (!pm_take_other_if_null(value, input) &&
+		pm_value_compare(agg->storage, input, value) > 0)
 		*value = *input;
 }
 
 static bool
-bind_ordered(PmFold *fold)
+bind_ordered(PmAggregator *agg)
 {
-	if (fold->field->type->kind >= PM_BLOB)
-		fold->add = refuse_two_values;
+	if (agg->field->type->kind >= PM_BLOB)
+		agg->add = refuse_two_values;
 	return true;
 }
 
 static bool
-bind_boolean(PmFold *fold)
+bind_boolean(PmAggregator *agg)
 {
-	return fold->field->type->kind == PM_BOOLEAN;
+	return agg->field->type->kind == PM_BOOLEAN;
 }
 
 typedef struct Listagg
@@ -192,9 +192,9 @@ append_unseen(Listagg *listagg, PmBytes joined, PmBytes input, PmBuffer *out)
 }
 
 static void
-join_text(PmFold *fold, PmValue *value, const PmValue *input)
+join_text(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
-	Listagg	 *listagg = fold->state;
+	Listagg	 *listagg = agg->state;
 	PmBuffer *out;
 
 	if (input->is_null || pm_java_is_blank(input->bytes))
@@ -204,7 +204,7 @@ join_text(PmFold *fold, PmValue *value, const PmValue *input)
 		*value = *input;
 		return;
 	}
-	out = pm_fold_result(fold);
+	out = pm_aggregator_buffer(agg);
 	pm_buffer_append(out, value->bytes.data, value->bytes.length);
 	if (listagg->distinct)
 		append_unseen(listagg, value->bytes, input->bytes, out);
@@ -214,26 +214,26 @@ join_text(PmFold *fold, PmValue *value, const PmValue *input)
 }
 
 static bool
-bind_listagg(PmFold *fold)
+bind_listagg(PmAggregator *agg)
 {
-	const char *delimiter = pm_field_option(fold->arena, fold->table,
-											fold->field, "list-agg-delimiter");
-	Listagg	   *listagg = pm_new(fold->arena, Listagg);
+	const char *delimiter = pm_field_option(agg->arena, agg->table, agg->field,
+											"list-agg-delimiter");
+	Listagg	   *listagg = pm_new(agg->arena, Listagg);
 
 	listagg->delimiter = pm_cstring_bytes(delimiter ? delimiter : ",");
-	listagg->distinct = pm_fold_flag(fold, "distinct");
-	listagg->seen = pm_bytes_set(fold->arena);
-	fold->state = listagg;
-	return fold->field->type->kind == PM_VARCHAR;
+	listagg->distinct = pm_aggregator_flag(agg, "distinct");
+	listagg->seen = pm_bytes_set(agg->arena);
+	agg->state = listagg;
+	return agg->field->type->kind == PM_VARCHAR;
 }
 
 /* A step that is NULL here is set by "bind", or else cannot be taken. */
 static const struct
 {
-	const char *name;
-	PmFoldStep	add;
-	PmFoldStep	retract;
-	bool (*bind)(PmFold *fold);
+	const char	   *name;
+	PmAggregateStep add;
+	PmAggregateStep retract;
+	bool (*bind)(PmAggregator *agg);
 } functions[] = {
 	{"primary-key", take_input, take_input, NULL},
 	{"last_value", take_input, clear_value, NULL},
@@ -246,49 +246,49 @@ static const struct
 	{"bool_and", take_least, NULL, bind_boolean},
 	{"bool_or", take_greatest, NULL, bind_boolean},
 	{"listagg", join_text, NULL, bind_listagg},
-	{"sum", NULL, NULL, pm_fold_sum},
-	{"product", NULL, NULL, pm_fold_product},
-	{"collect", NULL, NULL, pm_fold_collect},
-	{"merge_map", NULL, NULL, pm_fold_merge_map},
-	{"merge_map_with_keytime", NULL, NULL, pm_fold_merge_map_with_keytime},
-	{"nested_update", NULL, NULL, pm_fold_nested_update},
-	{"nested_partial_update", NULL, NULL, pm_fold_nested_partial_update},
-	{"rbm32", NULL, NULL, pm_fold_rbm32},
+	{"sum", NULL, NULL, pm_bind_sum},
+	{"product", NULL, NULL, pm_bind_product},
+	{"collect", NULL, NULL, pm_bind_collect},
+	{"merge_map", NULL, NULL, pm_bind_merge_map},
+	{"merge_map_with_keytime", NULL, NULL, pm_bind_merge_map_with_keytime},
+	{"nested_update", NULL, NULL, pm_bind_nested_update},
+	{"nested_partial_update", NULL, NULL, pm_bind_nested_partial_update},
+	{"rbm32", NULL, NULL, pm_bind_rbm32},
 	{"rbm64", refuse_two_values, NULL, NULL},
 	{"hll_sketch", refuse_two_values, NULL, NULL},
 	{"theta_sketch", refuse_two_values, NULL, NULL},
 };
 
 static bool
-find_steps(PmFold *fold)
+find_steps(PmAggregator *agg)
 {
 	for (int i = 0; i < pm_lengthof(functions); i++)
 	{
-		if (strcmp(functions[i].name, fold->function) != 0)
+		if (strcmp(functions[i].name, agg->function) != 0)
 			continue;
-		fold->add = functions[i].add;
-		fold->retract =
+		agg->add = functions[i].add;
+		agg->retract =
 			functions[i].retract ? functions[i].retract : reject_retraction;
-		return functions[i].bind == NULL || functions[i].bind(fold);
+		return functions[i].bind == NULL || functions[i].bind(agg);
 	}
 	return false;
 }
 
 void
-pm_fold_bind(PmFold *fold, PmArena *arena, const PmTable *table,
-			 const PmField *field, const char *function)
+pm_aggregator_init(PmAggregator *agg, PmArena *arena, const PmTable *table,
+				   const PmField *field, const char *function)
 {
-	*fold = (PmFold){.function = function,
-					 .table = table,
-					 .field = field,
-					 .storage = pm_type_storage(field->type),
-					 .arena = arena,
-					 .results = {pm_buffer(arena), pm_buffer(arena)}};
-	if (!find_steps(fold))
-		fold->add = fold->retract = refuse;
-	if (pm_fold_flag(fold, "ignore-retract"))
+	*agg = (PmAggregator){.function = function,
+						  .table = table,
+						  .field = field,
+						  .storage = pm_type_storage(field->type),
+						  .arena = arena,
+						  .results = {pm_buffer(arena), pm_buffer(arena)}};
+	if (!find_steps(agg))
+		agg->add = agg->retract = refuse;
+	if (pm_aggregator_flag(agg, "ignore-retract"))
 	{
-		fold->retract = keep_value;
-		fold->keeps_order = false; /* Java's wrapper loses it too */
+		agg->retract = keep_value;
+		agg->keeps_order = false; /* Java's wrapper loses it too */
 	}
 }

@@ -1,11 +1,11 @@
 /*
- * combine.h
+ * combiner.h
  *		Gathers into batches the rows that a merge engine makes.
  *
  * In a scan in key order, it also takes all the others between them.
  */
-#ifndef PM_SCAN_MERGE_COMBINE_H
-#define PM_SCAN_MERGE_COMBINE_H
+#ifndef PM_SCAN_MERGE_COMBINER_H
+#define PM_SCAN_MERGE_COMBINER_H
 
 #include "scan/plan/plan.h"
 
