@@ -13,16 +13,16 @@
 #include "postgres/host.h"
 #include "postgres/options/settings.h"
 
-/* Adding up a scan's contexts is slow, so it is done once in so many bytes. */
-#define WEIGHING_STEP ((size_t) (8 * PM_MB))
+/* Summing a scan's contexts is slow, so it is done once per this many bytes. */
+#define CHECK_INTERVAL ((size_t) (8 * PM_MB))
 
 StaticAssertDecl(PM_MAX_ALLOCATION <= MaxAllocSize,
 				 "palloc would refuse an allocation that we allow");
 
-/* The identifier of a bounded context, told by its address. */
+/* The identifier of a bounded context.  It is compared by address. */
 static const char bounded_mark[] = "within paimon_fdw.max_scan_memory";
 
-static size_t unweighed_bytes;
+static size_t unchecked_bytes;
 
 PmArena *
 pm_arena_create(PmArena *parent, const char *name)
@@ -81,13 +81,13 @@ bounded_ancestor(MemoryContext context)
 	return found;
 }
 
-/* Raises if the context may not be given that many more bytes. */
+/* Raises if that many more bytes would take the context past a limit. */
 static void
-weigh(MemoryContext context, size_t size)
+check_memory_limit(MemoryContext context, size_t size)
 {
 	MemoryContext bounded = bounded_ancestor(context);
 
-	unweighed_bytes = 0;
+	unchecked_bytes = 0;
 
 	/* palloc would call this an internal error. */
 	if (size > PM_MAX_ALLOCATION)
@@ -102,25 +102,25 @@ weigh(MemoryContext context, size_t size)
 }
 
 static inline bool
-is_time_to_weigh(size_t size)
+is_check_due(size_t size)
 {
-	unweighed_bytes += Min(size, WEIGHING_STEP);
-	return unweighed_bytes >= WEIGHING_STEP;
+	unchecked_bytes += Min(size, CHECK_INTERVAL);
+	return unchecked_bytes >= CHECK_INTERVAL;
 }
 
 void *
 pm_alloc(PmArena *arena, size_t size)
 {
-	if (unlikely(is_time_to_weigh(size)))
-		weigh(paimon_context(arena), size);
+	if (unlikely(is_check_due(size)))
+		check_memory_limit(paimon_context(arena), size);
 	return MemoryContextAlloc(paimon_context(arena), size);
 }
 
 void *
 pm_realloc(void *memory, size_t size)
 {
-	if (unlikely(is_time_to_weigh(size)))
-		weigh(GetMemoryChunkContext(memory), size);
+	if (unlikely(is_check_due(size)))
+		check_memory_limit(GetMemoryChunkContext(memory), size);
 	return repalloc(memory, size);
 }
 

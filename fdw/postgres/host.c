@@ -72,8 +72,7 @@ paimon_from_utf8(const char *text)
 	return pg_any_to_server(text, (int) strlen(text), PG_UTF8);
 }
 
-/* Appends the longest prefix that the database can hold, and gives its length.
- */
+/* Appends the longest prefix that the database can hold; returns its length. */
 static int
 append_convertible(StringInfo out, const char *text, int length)
 {
@@ -119,6 +118,7 @@ void
 pm_host_raise(PmErrorCode code, const char *message, const char *detail,
 			  const char *hint)
 {
+	Assert(code < lengthof(sqlstates) && sqlstates[code] != 0);
 	ereport(ERROR, errcode(sqlstates[code]),
 			errmsg_internal("%s", paimon_printable(message)),
 			detail ? errdetail_internal("%s", paimon_printable(detail)) : 0,
@@ -149,6 +149,7 @@ pm_scope_enter(PmFileScope *scope, const char *path)
 void
 pm_scope_leave(PmFileScope *scope)
 {
+	Assert(error_context_stack == (ErrorContextCallback *) scope->link);
 	error_context_stack = ((ErrorContextCallback *) scope->link)->previous;
 }
 

@@ -227,7 +227,9 @@ bind_listagg(PmAggregator *agg)
 	return agg->field->type->kind == PM_VARCHAR;
 }
 
-/* A step that is NULL here is set by "bind", or else cannot be taken. */
+/*
+ * "bind" sets a step that is NULL here.  A retraction left unset is an error.
+ */
 static const struct
 {
 	const char	   *name;
@@ -289,6 +291,7 @@ pm_aggregator_init(PmAggregator *agg, PmArena *arena, const PmTable *table,
 	if (pm_aggregator_flag(agg, "ignore-retract"))
 	{
 		agg->retract = keep_value;
-		agg->keeps_order = false; /* Java's wrapper loses it too */
+		agg->keeps_order = false; /* as with Java's wrapper */
 	}
+	pm_assert(agg->add != NULL && agg->retract != NULL);
 }

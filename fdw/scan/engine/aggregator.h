@@ -1,6 +1,6 @@
 /*
  * aggregator.h
- *		The aggregate functions with which a merge engine folds one field.
+ *		The aggregate functions with which a merge engine combines one field.
  */
 #ifndef PM_SCAN_ENGINE_AGGREGATOR_H
 #define PM_SCAN_ENGINE_AGGREGATOR_H
@@ -17,13 +17,13 @@ typedef struct PmAggregator PmAggregator;
 typedef void (*PmAggregateStep)(PmAggregator *agg, PmValue *value,
 								const PmValue *input);
 
-/* A function, bound to a field. */
+/* A function bound to a field, like Paimon's FieldAggregator. */
 struct PmAggregator
 {
 	PmAggregateStep add;
 	PmAggregateStep retract;
 	bool			started;	 /* has it taken a value of this key? */
-	bool			keeps_order; /* a late record is added as any other */
+	bool			keeps_order; /* an older record is added like any other */
 	const char	   *function;
 	const PmTable  *table;
 	const PmField  *field;
@@ -31,12 +31,12 @@ struct PmAggregator
 	PmArena		   *arena;
 	PmBuffer		results[2];
 	int				last_result;
-	void		   *state; /* the function's */
+	void		   *state; /* private to the function */
 };
 
 /*
- * Binds a function by name.  One that we lack, or that does not suit the field,
- * raises only when it has values to combine.
+ * Binds a function by name.  If we lack it, or it does not suit the field's
+ * type, the error is raised only once there are values to combine.
  */
 extern void pm_aggregator_init(PmAggregator *agg, PmArena *arena,
 							   const PmTable *table, const PmField *field,
@@ -46,7 +46,9 @@ extern void pm_aggregator_init(PmAggregator *agg, PmArena *arena,
 extern const char *pm_field_option(PmArena *arena, const PmTable *table,
 								   const PmField *field, const char *setting);
 
-/* The same, of a bound field, as a boolean that is false by default. */
+/*
+ * The same for the aggregator's field, as a boolean that is false by default.
+ */
 extern bool pm_aggregator_flag(const PmAggregator *agg, const char *setting);
 
 /* Raises an error about the field that is being merged. */
@@ -86,7 +88,7 @@ pm_take_other_if_null(PmValue *value, const PmValue *input)
 	return true;
 }
 
-/* An empty buffer for the next result, which leaves the last one readable. */
+/* An empty buffer for the next result.  The previous result stays readable. */
 static inline PmBuffer *
 pm_aggregator_buffer(PmAggregator *agg)
 {
@@ -97,7 +99,9 @@ pm_aggregator_buffer(PmAggregator *agg)
 	return result;
 }
 
-/* Each sets the steps, or returns false if the field's type does not suit. */
+/*
+ * Each sets "add" and "retract", or returns false if the field does not suit.
+ */
 extern bool pm_bind_sum(PmAggregator *agg);
 extern bool pm_bind_product(PmAggregator *agg);
 extern bool pm_bind_collect(PmAggregator *agg);

@@ -49,7 +49,7 @@ integer_result(const PmAggregator *agg, Operator op, int64_t a, int64_t b)
 	return wrapped;
 }
 
-/* A double has digits enough that rounding twice gives FLOAT's own result. */
+/* Computing in double and rounding to float gives the same result as float. */
 static pm_always_inline int64_t
 float_result(const PmAggregator *agg, Operator op, double a, double b)
 {
@@ -77,8 +77,8 @@ fit_decimal(const PmType *type, PmUint128 digits, bool negative)
 }
 
 /*
- * a * b / c, rounded half up, for operands up to 2^127.  A quotient beyond any
- * DECIMAL comes back as some other that is.
+ * a * b / c, rounded half up, for operands up to 2^127.  If the quotient is too
+ * large for any DECIMAL, the result is too, but is not exact.
  */
 static PmUint128
 multiply_divide(PmUint128 a, PmUint128 b, PmUint128 c)
@@ -86,6 +86,7 @@ multiply_divide(PmUint128 a, PmUint128 b, PmUint128 c)
 	PmUint128 quotient = 0;
 	PmUint128 rest = 0;
 
+	pm_assert(c > 0);
 	if (!__builtin_mul_overflow(a, b, &rest))
 		return rest / c + (rest % c >= c - rest % c);
 
@@ -106,7 +107,7 @@ multiply_divide(PmUint128 a, PmUint128 b, PmUint128 c)
 	return quotient + (rest >= c - rest);
 }
 
-/* Java divides decimals exactly, or not at all. */
+/* Java raises an error unless the quotient has finitely many decimal digits. */
 static void
 check_quotient_terminates(const PmAggregator *agg, PmUint128 dividend,
 						  PmUint128 divisor)
@@ -138,7 +139,9 @@ scale_decimal(const PmAggregator *agg, Operator op, PmInt128 a, PmInt128 b)
 					   (a < 0) != (b < 0));
 }
 
-/* A sum that Java holds in a long may outgrow its precision. */
+/*
+ * As in Java, a sum of up to 18 digits may exceed its precision within a long.
+ */
 static pm_always_inline void
 sum_decimal(const PmAggregator *agg, Operator op, PmValue *value, PmInt128 term)
 {

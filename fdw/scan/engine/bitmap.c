@@ -2,9 +2,10 @@
  * bitmap.c
  *		The aggregate function rbm32: the union of Roaring bitmaps.
  *
- * The result is a bytea, so it must be Java's to the byte.  CRoaring chooses
- * otherwise between a list and runs of nearly one size, so we unite the members
- * as ranges and write the portable form (see base/bitmap.c) ourselves.
+ * The result is a bytea, so it must equal Java's byte for byte.  Where a list
+ * and runs are of nearly the same size, CRoaring chooses differently from Java.
+ * So we unite the members as ranges, and write the portable form (see
+ * base/codec/bitmap.c) ourselves.
  */
 #include "base/codec/bitmap.h"
 #include "base/codec/bitmap_form.h"
@@ -29,7 +30,9 @@ append_number(PmBuffer *out, uint64_t number, size_t size)
 	pm_buffer_append(out, &number, size);
 }
 
-/* Runs that came as such stay, even where a list would be two bytes shorter. */
+/*
+ * As in Java, a container of runs stays one even if a list is 2 bytes shorter.
+ */
 static ContainerKind
 choose_kind(int64_t nmembers, int64_t nruns, bool had_runs)
 {

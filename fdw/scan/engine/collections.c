@@ -11,8 +11,7 @@
 typedef struct Collection
 {
 	PmKeyedEntries entries;
-
-	int time_field;
+	int			   time_field; /* for merge_map_with_keytime */
 } Collection;
 
 static Collection *
@@ -60,7 +59,7 @@ append_elements(PmAggregator *agg, const PmValue *array, bool repeats,
 	}
 }
 
-/* Java checks only the input's elements, where it cannot hash them. */
+/* For types that Java cannot hash, it keeps repeats within the old value. */
 static void
 collect_distinct(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
@@ -85,8 +84,7 @@ remove_elements(PmAggregator *agg, PmValue *value, const PmValue *input)
 {
 	const PmType *type = part_type(agg, 0);
 	Collection	 *collection = agg->state;
-
-	PmBuffer *out;
+	PmBuffer	 *out;
 
 	if (value->is_null || input->is_null)
 		return;

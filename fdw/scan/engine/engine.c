@@ -2,10 +2,10 @@
  * engine.c
  *		The partial-update and aggregation merge engines.
  *
- * Aggregation folds every field with its function.  Partial update keeps each
- * field's last value that is not NULL, save in a sequence group.  A record
- * counts for a group's fields only if it has a sequence, and overwrites them
- * only if that is not behind the row's.
+ * Aggregation combines every field with its function.  Partial update keeps
+ * each field's last value that is not NULL, except in a sequence group.  A
+ * record affects a group's fields only if its sequence is not NULL, and
+ * overwrites them only if that sequence is not older than the row's.
  */
 #include "scan/engine/engine.h"
 
@@ -14,7 +14,7 @@
 #define GROUP_PREFIX "fields."
 #define GROUP_SUFFIX ".sequence-group"
 
-/* A field that is merged.  Without a function, "fold" is NULL. */
+/* A field that is merged.  "agg" is NULL if it has no aggregate function. */
 typedef struct MergedField
 {
 	int			  position;
@@ -29,7 +29,7 @@ typedef struct SequenceGroup
 	PmFieldList	 sequence;
 	PmFieldList	 guarded;
 	MergedFields merged;  /* those guarded fields that are needed */
-	bool		 removes; /* a delete that is not behind removes the row */
+	bool		 removes; /* a delete that is not older removes the row */
 	bool		 needed;
 } SequenceGroup;
 
@@ -38,7 +38,7 @@ struct PmEngine
 	PmArena				   *arena;
 	const PmTable		   *table;
 	MergedFields			fields;	   /* all that are needed */
-	MergedFields			ungrouped; /* of those, for partial update */
+	MergedFields			ungrouped; /* those in no sequence group */
 	PM_ARRAY(SequenceGroup) groups;
 	bool					remove_on_delete;
 	PmValue				   *row;
@@ -211,6 +211,7 @@ pm_engine_create(PmArena *arena, const PmTable *table, bool *needed)
 	PmEngine	   *engine = pm_new(arena, PmEngine);
 	bool			aggregates = table->rules.engine == PM_ENGINE_AGGREGATION;
 
+	pm_assert(aggregates || table->rules.engine == PM_ENGINE_PARTIAL_UPDATE);
 	engine->arena = arena;
 	engine->table = table;
 	engine->row = pm_new_array(arena, PmValue, schema->row->nfields);
@@ -261,7 +262,7 @@ reject_null(const PmEngine *engine, const MergedField *field)
 		field_at(engine, field->position)->name, engine->table->name);
 }
 
-/* Makes the row a copy of a retraction, for later records to build on. */
+/* Starts the row afresh from a retraction, for later records to build on. */
 static void
 init_row(PmEngine *engine, const PmRecord *record)
 {
@@ -325,7 +326,7 @@ compare_sequence(const PmEngine *engine, const SequenceGroup *group,
 	return !has_sequence ? NO_SEQUENCE : order < 0 ? OLDER : NOT_OLDER;
 }
 
-/* A record that is behind is folded in as though it had come first. */
+/* An older record is aggregated as though it had come first. */
 static void
 aggregate_guarded(PmAggregator *agg, PmValue *value, PmValue *input,
 				  bool retracts, SequenceOrder order)
@@ -423,7 +424,7 @@ retract_partially(PmEngine *engine, const PmRecord *record)
 		update_groups(engine, record);
 }
 
-/* With groups, a removed row comes back only through one that removes. */
+/* With sequence groups, only a group that can remove a row can restore it. */
 static void
 update_partially(PmEngine *engine, const PmRecord *records, int count)
 {
@@ -449,8 +450,8 @@ update_partially(PmEngine *engine, const PmRecord *records, int count)
 const PmValue *
 pm_engine_merge(PmEngine *engine, const PmRecord *records, int count)
 {
+	pm_assert(count > 0);
 	engine->removed = false;
-
 	for (int i = 0; i < engine->fields.count; i++)
 	{
 		const MergedField *field = &engine->fields.items[i];

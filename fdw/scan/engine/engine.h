@@ -22,27 +22,27 @@ pm_is_retraction(PmRowKind kind)
 	return kind == PM_UPDATE_BEFORE || kind == PM_DELETE;
 }
 
-/* One version of a row, in today's types. */
+/* One version of a row, in the types of the table's current schema. */
 typedef struct PmRecord
 {
 	PmRowKind		kind;
-	const PmVector *fields; /* by position in the schema; the needed are set */
+	const PmVector *fields; /* by schema position; only needed ones */
 	int				row;
 } PmRecord;
 
 typedef struct PmEngine PmEngine;
 
 /*
- * Prepares partial-update or aggregation for the fields marked in needed[], and
- * marks the others that merging those takes, such as a group's sequence.
+ * Prepares partial-update or aggregation for the fields marked in needed[]. It
+ * marks any other field that merging them requires, such as a group's sequence.
  */
 extern PmEngine *pm_engine_create(PmArena *arena, const PmTable *table,
 								  bool *needed);
 
 /*
- * Combines the records of one key, oldest first.  Returns NULL if no
- * row is left, or else its needed fields by position, good until the next call
- * and while the records are.
+ * Combines the records of one key, oldest first.  Returns NULL if no row is
+ * left, or else its needed fields by position.  They may point into the
+ * records, and are valid until the next call.
  */
 extern const PmValue *pm_engine_merge(PmEngine *engine, const PmRecord *records,
 									  int count);

@@ -15,7 +15,7 @@
 typedef struct PmKeyedEntry
 {
 	PmBytes items; /* what it adds to the result; empty while it is absent */
-	int		count; /* the function's */
+	int		count; /* for the function's own use */
 } PmKeyedEntry;
 
 typedef struct PmKeyedEntries
@@ -37,12 +37,13 @@ pm_keyed_entry(PmKeyedEntries *entries, PmBytes key)
 {
 	int number = pm_bytes_set_add(&entries->keys, key);
 
+	pm_assert(number <= entries->entries.count);
 	if (number == entries->entries.count)
 		return PM_PUSH(entries->keys.heap.arena, entries->entries);
 	return &entries->entries.items[number];
 }
 
-/* Makes a fold's result of all the entries' items. */
+/* Concatenates the items of all entries into the aggregator's next result. */
 static inline PmValue
 pm_keyed_entries_value(const PmKeyedEntries *entries, PmAggregator *agg)
 {

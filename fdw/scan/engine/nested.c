@@ -21,7 +21,7 @@ typedef struct NestedTable
 	PmFieldList	   key; /* may be empty */
 	PmFieldList	   sequence;
 	NullKeys	   null_keys;
-	int64_t		   limit; /* on the rows that an input may bring it to */
+	int64_t		   limit; /* an input adds no row beyond this many */
 	PmKeyedEntries entries;
 	int64_t		   nrows;
 	PmBuffer	   packed_key;
@@ -266,7 +266,7 @@ find_null_keys(const PmAggregator *agg, NullKeys *null_keys)
 	return false;
 }
 
-/* Returns NULL if the field's type or its options make no table. */
+/* Returns NULL if the field's type or its options do not suit. */
 static NestedTable *
 create_table(PmAggregator *agg)
 {

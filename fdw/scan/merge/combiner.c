@@ -1,6 +1,6 @@
 /*
  * combiner.c
- *		Batches of rows that exist in no file, filtered after they are made.
+ *		Builds batches of merged rows, and filters them once they are complete.
  */
 #include "scan/merge/combiner.h"
 #include "base/types/packed.h"
@@ -54,6 +54,7 @@ append_value(PmCombiner *combiner, int column, const PmValue *value)
 	if (combiner->count == 0)
 		pm_builder_reset(builder, builder->storage);
 	pm_layout_append(combiner->layout, column, value, builder);
+	pm_assert(builder->count == combiner->count + 1);
 	if (builder->storage == PM_STORAGE_BYTES && !value->is_null)
 		combiner->bytes += value->bytes.length;
 }

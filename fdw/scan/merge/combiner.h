@@ -2,7 +2,8 @@
  * combiner.h
  *		Gathers into batches the rows that a merge engine makes.
  *
- * In a scan in key order, it also takes all the others between them.
+ * In a scan in key order it takes every other winning row too, to keep them in
+ * order.
  */
 #ifndef PM_SCAN_MERGE_COMBINER_H
 #define PM_SCAN_MERGE_COMBINER_H
@@ -26,8 +27,8 @@ extern PmColumnList pm_combiner_columns(const PmCombiner *combiner);
 extern bool pm_combiner_is_full(const PmCombiner *combiner);
 
 /*
- * Empties it into a batch of the rows that pass the plan's filter, good until
- * more are added.  Returns false if there is no such row.
+ * Empties it into a batch of the rows that pass the plan's filter, which is
+ * valid until more are added.  Returns false if no row passes.
  */
 extern bool pm_combiner_take(PmCombiner *combiner, PmBatch *batch);
 

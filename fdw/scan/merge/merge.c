@@ -1,23 +1,25 @@
 /*
  * merge.c
- *		Finds the keys that several files hold, and settles which row wins.
+ *		Finds the keys that several files hold, and decides which row wins.
  *
- * The runs stand in a heap by their present keys.  The least gallops up to the
- * second, and every row that it passes wins untouched, so the work follows how
- * often the files take turns, and not how many rows they have.  Only losers
- * are recorded.
+ * The runs are kept in a heap, ordered by their current keys.  The least run
+ * gallops forward to the key of the second least, and every row that it skips
+ * wins without being looked at.  So the work depends on how often the files
+ * interleave, not on how many rows they have.  Only losers are recorded.
  *
- * For a scan in key order the runs are those of every bucket, and winners are
- * copied to the combiner as they are passed.
+ * For a scan in key order, the runs are those of every bucket, and each winner
+ * is copied to the combiner in turn.
  */
 #include "scan/merge/merge.h"
 #include "base/host.h"
 #include "scan/merge/run.h"
 
-/* With more files than this, they are not compared in pairs to save work. */
+/*
+ * With more runs than this, comparing every pair's sequence ranges is too slow.
+ */
 #define MAX_COMPARED_RUNS 256
 
-/* A page of ties among more runs than this takes too long to wait out. */
+/* A tie among more runs than this is slow enough to check for interrupts. */
 #define MAX_QUICK_TIE 8
 
 typedef PM_ARRAY(PmRun *) Runs;
@@ -33,10 +35,10 @@ struct PmMerge
 	PmRun			  *runs;
 	int				   nruns;
 
-	Runs	  heap;
-	Runs	  exhausted; /* at the end of a stretch that is not yet finished */
-	Runs	  unloaded;	 /* to be loaded before any key is compared */
-	Runs	  tied;
+	Runs heap;
+	Runs exhausted; /* past their loaded rows, whose result is unreported */
+	Runs unloaded;	/* to be loaded before any key is compared */
+	Runs tied;
 	PmRecord *records;
 };
 
@@ -53,7 +55,11 @@ may_share_keys(const PmRun *a, const PmRun *b)
 		   (a->level != b->level || a->level == 0);
 }
 
-/* Ranges of sequence numbers mostly tell which of two files is the newer. */
+/*
+ * The files' ranges of sequence numbers usually show which of two is newer.  A
+ * run reads its rows' own numbers only if its range overlaps another's.  The
+ * oldest run of a deduplicate table cannot hide any other's row.
+ */
 static void
 compare_sequence_ranges(const PmMerge *merge, PmRun *run)
 {
@@ -98,7 +104,7 @@ choose_columns(const PmMerge *merge, PmRun *run)
 	}
 }
 
-/* A run that is not open goes first among equals: it may hold that very key. */
+/* Among equal keys an unopened run goes first, since it may hold that key. */
 static inline bool
 comes_before(const PmRun *a, const PmRun *b)
 {
@@ -130,6 +136,7 @@ push_run(Runs *heap, PmRun *run)
 {
 	int at = heap->count++;
 
+	pm_assert(heap->count <= heap->capacity);
 	for (; at > 0 && comes_before(run, heap->items[(at - 1) / 2]);
 		 at = (at - 1) / 2)
 		heap->items[at] = heap->items[(at - 1) / 2];
@@ -141,6 +148,7 @@ pop_run(Runs *heap)
 {
 	PmRun *least = heap->items[0];
 
+	pm_assert(heap->count > 0);
 	if (--heap->count > 0)
 		sift_down(heap, heap->items[heap->count]);
 	return least;
@@ -152,6 +160,7 @@ pm_merge_create(PmArena *arena, PmStream *streams, int count,
 {
 	PmMerge *merge = pm_new(arena, PmMerge);
 
+	pm_assert(count > 0);
 	merge->arena = arena;
 	merge->layout = streams->split->bucket->layout;
 	merge->rules = &merge->layout->table->rules;
@@ -214,9 +223,9 @@ compare_records(const PmMerge *merge, const PmRun *a, const PmRun *b)
 }
 
 /*
- * Sorts the tied runs, oldest first, and returns how many of them count.  In a
- * lookup table the lowest level above 0 already includes the deeper ones,
- * which are moved to the end.
+ * Sorts the tied runs, oldest first, and returns how many of them take part.
+ * In a table that is compacted by lookup, the lowest level above 0 already
+ * includes the deeper ones, so those are moved to the end and left out.
  */
 static int
 order_records(const PmMerge *merge)
@@ -244,8 +253,8 @@ order_records(const PmMerge *merge)
 }
 
 /*
- * For the engines that keep one record.  A retraction that wins is dropped
- * later.
+ * Chooses the record that deduplicate or first-row keeps.  If that is a
+ * retraction, pm_run_finish() drops it.
  */
 static const PmRun *
 choose_winner(const PmMerge *merge, int count)
@@ -305,9 +314,7 @@ copy_winner(PmMerge *merge, const PmRun *run)
 		pm_combiner_copy(merge->combiner, run->columns, run->at);
 }
 
-/*
- * Settles the least key, which several runs stand on, and moves them past it.
- */
+/* Resolves the least key, which several runs have, and moves them past it. */
 static void
 resolve_tie(PmMerge *merge)
 {
@@ -320,6 +327,7 @@ resolve_tie(PmMerge *merge)
 		tied->items[tied->count++] = pop_run(heap);
 	while (heap->count > 0 && heap->items[0]->is_open &&
 		   is_tie(heap->items[0], tied->items[0]));
+	pm_assert(tied->count >= 2);
 	if (pm_unlikely(tied->count > MAX_QUICK_TIE))
 		pm_check_interrupts();
 
@@ -345,7 +353,8 @@ resolve_tie(PmMerge *merge)
 }
 
 /*
- * Moves the least run past rows that no other has; false at its stretch's end.
+ * Moves the least run past rows whose keys no other run has.  Returns false at
+ * the end of its loaded rows.
  */
 static inline bool
 pass_winners(PmMerge *merge, PmRun *least, const PmRun *second)
@@ -407,11 +416,13 @@ finish_loaded_rows(PmMerge *merge, PmRun *run)
 }
 
 /*
- * Loads the last hungry run, or drops it at its end.  False if it has to wait.
+ * Loads the next rows of the last run in "unloaded", or drops the run if it has
+ * no more.  Returns false if it has to wait for I/O.
  */
 static bool
 load_run(PmMerge *merge, PmRun *run)
 {
+	pm_assert(run == merge->unloaded.items[merge->unloaded.count - 1]);
 	if (pm_stream_next_candidate(run->stream) >= 0)
 	{
 		pm_stream_plan_probe(run->stream);
@@ -433,6 +444,10 @@ pm_merge_step(PmMerge *merge, PmStream **stream)
 	{
 		PmRun *run;
 
+		/* A run is in at most one of the three lists. */
+		pm_assert(merge->heap.count + merge->exhausted.count +
+					  merge->unloaded.count <=
+				  merge->nruns);
 		pm_check_interrupts();
 		if (merge->exhausted.count > 0)
 		{

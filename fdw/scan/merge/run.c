@@ -21,7 +21,11 @@ check_int_key(PmRun *run)
 					   run->key->nulls == NULL;
 }
 
-/* After a column that may read as less than the manifest has, any will do. */
+/*
+ * Sets a key that is no greater than any in the file.  ORC can return a smaller
+ * value than the manifest has.  Such a column gets a lower bound, and the
+ * columns after it get NULL, which sorts first.
+ */
 static void
 start_at_min_key(PmRun *run, PmArena *arena)
 {
@@ -72,7 +76,7 @@ pm_run_init(PmRun *run, PmArena *arena, PmStream *stream, bool is_alone)
 		start_at_min_key(run, arena);
 }
 
-/* Vectors that are made, not read in place, are no longer than a batch. */
+/* A column that must be converted is loaded at most a batch at a time. */
 static bool
 load_columns(PmRun *run, PmColumnList columns)
 {
@@ -141,7 +145,7 @@ pm_run_load(PmRun *run, PmArena *arena)
 		!load_columns(run, key))
 		return false;
 
-	/* A search comes first, and spares a page without its keys the rest. */
+	/* Search first, so that a page without a wanted key loads nothing else. */
 	if (stream->split->plan->lookup != NULL && stream->keyed.count > key.count)
 	{
 		view_columns(run, key);
@@ -166,6 +170,7 @@ pm_run_load(PmRun *run, PmArena *arena)
 		run->fields[layout->columns[column].source.positions[0]] =
 			run->columns[column];
 	}
+	pm_assert(run->loaded.first < run->loaded.end);
 	run->is_open = true;
 	run->range = 0;
 	return true;
@@ -203,6 +208,7 @@ find_retractions(const PmRun *run, PmRows *out)
 const PmRows *
 pm_run_finish(PmRun *run)
 {
+	pm_assert(run->is_open);
 	if (run->stream->context->spec->in_key_order)
 		run->rows.count = 0; /* they were copied as the merge passed them */
 	if (run->losers.count > 0)
@@ -223,7 +229,9 @@ pm_run_seek(PmRun *run, const PmRun *other)
 	int high = (int) (run->loaded.end - run->loaded.first);
 	int length = 1;
 
-	/* After a search the next row is far, and is likely to be far enough. */
+	/*
+	 * After a key lookup the rows are sparse, so the next one often suffices.
+	 */
 	if (!pm_run_move(run, low))
 		return false;
 	if (pm_run_compare(run, other) >= 0)

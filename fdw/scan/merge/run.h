@@ -1,9 +1,10 @@
 /*
  * run.h
- *		A position in one file's sorted rows, for the merge.
+ *		A cursor on one file's sorted rows, for the merge.
  *
- * It holds a stretch of rows in which no page of its columns ends.  Before its
- * file is opened, it stands on that file's least key, from the manifest.
+ * It has a range of rows loaded, within which no page of its columns ends.
+ * Until its file is opened, its current key is the file's least, from the
+ * manifest.
  */
 #ifndef PM_SCAN_MERGE_RUN_H
 #define PM_SCAN_MERGE_RUN_H
@@ -13,15 +14,15 @@
 
 typedef struct PmRun
 {
-	int64_t	  int_key; /* the key at "at", if it is one plain number */
-	bool	  has_int_key;
+	int64_t	  int_key;	   /* the current key, if has_int_key */
+	bool	  has_int_key; /* is the key one int64 without NULLs? */
 	bool	  is_open;
-	int		  at;  /* the present row, as a slot of the vectors */
-	PmVector *key; /* the key's columns, in order */
-	int		  width;
+	int		  at;	 /* the current row, as an index into the vectors */
+	PmVector *key;	 /* the key's columns, in order */
+	int		  width; /* how many of them are read */
 
 	PmStream *stream;
-	bool	  reads_sequence_number; /* else its file's range of them decides */
+	bool	  reads_sequence_number; /* else min_sequence is used */
 	bool	  reads_kind;
 	int32_t	  bucket;
 	int32_t	  level;
@@ -29,28 +30,28 @@ typedef struct PmRun
 	int64_t	  max_sequence;
 
 	PmRowRange loaded;
-	PmRows	   rows;  /* of the stretch that take part */
-	int		   range; /* of those, the one that holds the present row */
+	PmRows	   rows;  /* the loaded rows that take part */
+	int		   range; /* the range of "rows" with the current row */
 	PmRows	   losers;
 	PmVector  *columns; /* by scan column */
 	PmVector  *fields;	/* by position in the schema, for an engine */
 	PmBuilder *scratch;
 } PmRun;
 
-/* Stands the run on its file's least key.  A lone run needs no such start. */
+/* Starts a run at its file's least key.  A run that is alone needs no key. */
 extern void pm_run_init(PmRun *run, PmArena *arena, PmStream *stream,
 						bool is_alone);
 
 /*
- * Loads the next stretch of a prepared stream that has candidates left, and
- * stands on its first row, if it has one.  Returns false if it has to wait.
+ * Loads the next rows of a prepared stream that has candidates left.  Call
+ * pm_run_move() next.  Returns false if it has to wait for I/O.
  */
 extern bool pm_run_load(PmRun *run, PmArena *arena);
 
-/* Tells the stream which rows of the stretch are live, and returns them. */
+/* Tells the stream which of the loaded rows are live, and returns them. */
 extern const PmRows *pm_run_finish(PmRun *run);
 
-/* Moves to the first row that takes part, from this slot on; false if none. */
+/* Moves to the first row at or after this slot that takes part, if any. */
 static inline bool
 pm_run_move(PmRun *run, int slot)
 {
@@ -63,17 +64,19 @@ pm_run_move(PmRun *run, int slot)
 		return false;
 	run->at = (int) (pm_max(row, run->rows.items[run->range].first) -
 					 run->loaded.first);
+	pm_assert(run->at >= slot && run->loaded.first + run->at < run->loaded.end);
 	if (run->has_int_key)
 		run->int_key = run->key->int64s[run->at];
 	return true;
 }
 
-/* Orders the key in a slot of one run and the present key of another. */
+/* Compares the key in a slot of one run with the current key of another. */
 static inline int
 pm_run_compare_slot(const PmRun *run, int slot, const PmRun *other)
 {
 	int order = 0;
 
+	pm_assert(run->width == other->width);
 	for (int i = 0; i < run->width && order == 0; i++)
 		order =
 			pm_vector_compare(&run->key[i], slot, &other->key[i], other->at);
@@ -89,8 +92,8 @@ pm_run_compare(const PmRun *a, const PmRun *b)
 }
 
 /*
- * Moves past the rows whose keys are below another run's; false if none is
- * left.
+ * Moves past the rows whose keys are less than the other run's current key.
+ * Returns false if no loaded row is left.
  */
 extern bool pm_run_seek(PmRun *run, const PmRun *other);
 

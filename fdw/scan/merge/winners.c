@@ -1,8 +1,8 @@
 /*
  * winners.c
- *		The cached outcome of a merge.
+ *		The cached result of a merge.
  *
- * The blob is each unit's number of ranges, and then all the ranges.
+ * The cache entry holds each unit's number of row ranges, and then the ranges.
  */
 #include "scan/merge/winners.h"
 
@@ -58,6 +58,7 @@ pm_winners_find(PmArena *arena, PmCacheKey key, int nunits)
 	winners = pm_new_array(arena, PmRows, nunits);
 	for (int i = 0; i < nunits; ranges += counts[i++])
 		winners[i] = (PmRows){.items = ranges, .count = (int) counts[i]};
+	pm_assert((const char *) ranges == (const char *) entry.data + entry.size);
 	return winners;
 }
 

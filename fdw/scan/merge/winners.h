@@ -1,17 +1,17 @@
 /*
  * winners.h
- *		Shares the outcome of a merge through the page cache.
+ *		Shares the result of a merge through the page cache.
  *
- * Which rows win follows from files that never change.  So once one scan has
- * merged a section whole, others read its files as if they had deletion
- * vectors, and leave the keys alone.
+ * Which rows win depends only on files that never change.  So once one scan has
+ * merged a whole section, later scans read its files as if they had deletion
+ * vectors, and do not read the keys.
  */
 #ifndef PM_SCAN_MERGE_WINNERS_H
 #define PM_SCAN_MERGE_WINNERS_H
 
 #include "scan/plan/split.h"
 
-/* Could a merge of this split give, or use, the winners of all its rows? */
+/* Can this split's winners be cached, or taken from the cache? */
 extern bool pm_winners_apply(const PmSplit *split);
 
 /* The key of a split's winners. */
@@ -23,6 +23,7 @@ extern PmCacheKey pm_winners_key(const PmSplit *split);
 extern const PmRows *pm_winners_find(PmArena *arena, PmCacheKey key,
 									 int nunits);
 
+/* Offers the live rows of each unit to the cache. */
 extern void pm_winners_publish(PmArena *arena, PmCacheKey key,
 							   const PmRows *winners, int nunits);
 

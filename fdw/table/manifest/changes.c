@@ -2,8 +2,9 @@
  * changes.c
  *		The buckets in which two snapshots of a table may differ.
  *
- * A bucket's live files follow from its entries alone, so they can differ only
- * where a manifest that just one of the snapshots has holds an entry.
+ * A bucket's live files depend only on its manifest entries.  So two snapshots
+ * can differ only in buckets that are mentioned by a manifest which one has and
+ * the other lacks.
  */
 #include "base/host.h"
 #include "table/manifest/manifest.h"
@@ -14,9 +15,9 @@ typedef struct Side
 	PmFileSet		 *files;
 	PmManifestPins	 *pins;
 	PmLoad			 *load;
-	bool			 *chosen; /* by manifest number, as is the next */
+	bool			 *chosen; /* by manifest number */
 	PmPinned		 *summaries;
-	const PmManifest *index; /* if it is among them */
+	const PmManifest *index; /* the index manifest, if it is chosen */
 } Side;
 
 typedef struct Visitor
@@ -64,7 +65,7 @@ open_side(PmArena *arena, PmFileSet *files, const PmFileSet *other)
 	return side;
 }
 
-/* Holds a segment if it is at hand; it is not worth a second reading. */
+/* Pins a segment if it is cached.  It is not worth reading a manifest again. */
 static const PmSegment *
 pin_segment(const Side *side, const PmManifest *manifest, PmCacheKey partition,
 			PmPinned *pinned)

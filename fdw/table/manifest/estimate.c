@@ -1,19 +1,20 @@
 /*
  * estimate.c
- *		Sizes a table for the planner, without loading a large one.
+ *		Estimates a table's size for the planner, without reading many
+ *		manifests.
  */
 #include "table/manifest/manifest.h"
 
 /* The planner reads manifests of up to this many entries, rather than guess. */
 #define MAX_ENTRIES_TO_READ 10000
 
-/* Beyond that, it takes these for granted. */
+/* With more entries than that, it assumes these figures. */
 #define GUESSED_SHARE	   0.1
 #define GUESSED_FILE_ROWS  100000.0
 #define GUESSED_ROW_BYTES  50.0
 #define GUESSED_PARTITIONS 10.0
 
-/* Estimates from the lists alone. */
+/* Estimates from the manifest list alone. */
 static void
 guess_size(const PmFileSet *files, const PmPartitionFilter *filter,
 		   PmTableEstimate *estimate)

@@ -2,16 +2,16 @@
  * files.c
  *		The live files of a snapshot, by partition and bucket.
  *
- * table/manifest/manifest.h describes the blobs that this reads them from.
+ * manifest.h describes the cache entries from which they are read.
  */
 #include "base/host.h"
 #include "table/manifest/manifest.h"
 #include "table/segment/codec.h"
 
-/* What a scan may hold of segments that the cache has no room for. */
+/* The private memory that a scan may use for what the cache has no room for. */
 #define PRIVATE_BUDGET (128 * PM_MB)
 
-/* How many parts of a partition a bucket's lookup prefetches at once. */
+/* How many segments are prefetched together when a bucket is looked up. */
 #define SEGMENTS_AT_ONCE 32
 
 struct PmPartitionWalk
@@ -22,7 +22,7 @@ struct PmPartitionWalk
 	PmPartitionFilter	  filter;
 	PmPinned			  pinned;
 	const PmPartitionMap *map;
-	PmRows				  chosen; /* by number in the census */
+	PmRows				  chosen; /* positions in the map */
 	int64_t				  next;
 	PmCachePriority		  priority;
 	PmLoad				 *load; /* the last one, or NULL */
@@ -36,9 +36,9 @@ typedef struct PmPartitionState
 	int				 nsegments;
 	PmPinned		*segments;
 	int				 nrefs;
-	PmSegmentRef	*refs;	/* all segments but that of the index manifest */
+	PmSegmentRef	*refs;	/* the segments of data manifests */
 	const PmSegment *index; /* or NULL */
-	PmPinned		 dead;	/* none, if nothing was deleted */
+	PmPinned		 dead;	/* zeroes if there is no DELETE */
 } PmPartitionState;
 
 static uint64_t
@@ -95,7 +95,7 @@ pm_files_total(const PmFileSet *files)
 	return pm_max(files->list->live_files, 0);
 }
 
-/* Do the directories' counts alone show that the partition has a live file? */
+/* Do the map's totals alone prove that the partition has a live file? */
 static bool
 surely_has_files(const PmPartitionMap *map, int64_t number)
 {
@@ -116,8 +116,9 @@ is_accepted(const PmPartitionWalk *walk, int64_t number)
 }
 
 /*
- * The caller's test may raise, so it must not see a partition that has been
- * dropped.  Those that may have been are kept, and tested once they are open.
+ * Applies the filter's callback.  It may raise an error, so it must not see the
+ * values of a partition that has been dropped.  A partition that may have no
+ * live file is therefore kept here, and tested once it is open.
  */
 static void
 keep_accepted(PmPartitionWalk *walk)
@@ -154,7 +155,7 @@ create_walk(PmArena *arena, PmFileSet *files, const PmPartitionFilter *filter)
 	return walk;
 }
 
-/* Returns false rather than read more entries than "most". */
+/* Returns false if that would take reading more than max_entries entries. */
 static bool
 choose_partitions(PmPartitionWalk *walk, int64_t max_entries)
 {
@@ -197,7 +198,7 @@ pm_files_totals(PmFileSet *files, const PmPartitionFilter *filter,
 	return is_known;
 }
 
-/* Holds the segments of a partition that are at hand.  Are they all? */
+/* Pins a partition's segments.  Returns false if one has yet to be loaded. */
 static bool
 pin_segments(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
 {
@@ -265,7 +266,7 @@ collect_refs(PmPartitionState *state, PmCacheKey id, const int32_t *numbers)
 						  state->nrefs, &state->dead);
 }
 
-/* Sums up the live files, and forgets the parts that have none. */
+/* Sums up the live files, and drops the segments that have none. */
 static void
 sum_live_files(PmPartitionState *state)
 {
@@ -281,6 +282,7 @@ sum_live_files(PmPartitionState *state)
 		int32_t			 live =
 			segment->nadded - (dead ? pm_dead_file_counts(dead)[i] : 0);
 
+		pm_assert(live >= 0 && live <= segment->nadded);
 		partition->row_count += segment->row_count;
 		partition->byte_count += segment->byte_count;
 		if (live == 0)
@@ -417,7 +419,7 @@ pm_partition_files(PmArena *arena, PmPartition *partition, int32_t bucket,
 {
 	const PmPartitionState *state = partition->state;
 
-	/* Each part costs two cache misses, which overlap if they come in turn. */
+	/* Each segment costs two CPU cache misses, which prefetching overlaps. */
 	for (int first = 0; first < state->nrefs; first += SEGMENTS_AT_ONCE)
 	{
 		const PmSegmentRef *refs = &state->refs[first];
@@ -460,7 +462,7 @@ pm_file_details(PmArena *arena, PmPartition *partition, const PmDataFile *file,
 bool
 pm_file_stats(const PmDataFile *file, int position, PmStats *stats)
 {
-	/* It only grows, to the widest row of bounds that the process has met. */
+	/* It grows to the widest row of bounds that the process has read. */
 	static PmBuffer scratch;
 
 	if (scratch.arena == NULL)

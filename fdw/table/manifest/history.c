@@ -2,15 +2,16 @@
  * history.c
  *		Which snapshots of a table the manifest cache keeps.
  *
- * A note lists them, the one last used first.  When one falls off the end, so
- * does every blob of the table that the others do not need.  Two processes may
- * overwrite each other's note, which costs at worst some reading again.
+ * A cache note lists them, most recently used first.  When one drops off the
+ * end, so does every cache entry of the table that the others do not need.  Two
+ * processes may overwrite each other's note; at worst, some manifests are then
+ * read again.
  */
 #include <stdlib.h>
 
 #include "table/manifest/manifest.h"
 
-/* Whatever the setting says, so that the note stays small. */
+/* A limit above the setting, so that the note stays small. */
 #define MAX_SNAPSHOTS 200
 
 typedef struct KeptSnapshot
@@ -18,7 +19,7 @@ typedef struct KeptSnapshot
 	PmCacheKey key;
 	int64_t	   id;
 	int64_t	   live_files;
-	int64_t	   kept; /* the most that a session which used it asked for */
+	int64_t	   kept; /* the largest limit of a session that used it */
 } KeptSnapshot;
 
 /* The table's name, path and branch follow, each ending in a NUL. */
@@ -78,7 +79,9 @@ compare_groups(const void *a, const void *b)
 	return pm_order(*(const uint64_t *) a, *(const uint64_t *) b);
 }
 
-/* The first snapshot is the file set's own. */
+/*
+ * Drops what none of these snapshots needs.  The first is the file set's own.
+ */
 static void
 retire_others(PmArena *arena, PmFileSet *files, const KeptSnapshot *snapshots,
 			  int count)

@@ -2,14 +2,15 @@
  * load.c
  *		Decides which manifests are read, when, and what is kept of them.
  *
- * A load has a job for each manifest that lacks something, and works through
- * them with several fetches in flight.  It claims a manifest before it reads
- * it, passes over those that others have claimed, and waits for them only when
- * it has nothing else to do.  So processes that miss together share the work.
+ * A load has a job for each manifest whose summary or segments are missing, and
+ * keeps several fetches in flight.  It claims a manifest before reading it,
+ * skips those that other processes have claimed, and waits for them only when
+ * it has nothing else to do.  So processes that miss at the same time share the
+ * work.
  *
- * The load holds the segments of its "window" of partitions.  When the cache is
- * full and the private ones outgrow their budget, the window loses its last
- * partitions, which a later load will read again.
+ * The load keeps the segments of the partitions that it wants pinned.  If the
+ * cache is full and the private segments outgrow their budget, it gives up the
+ * last of those partitions, and a later load reads them again.
  */
 #include <stdlib.h>
 
@@ -22,7 +23,7 @@
 #define MAX_FETCHES		64
 #define MAX_FETCH_BYTES (32 * PM_MB)
 
-/* Up to this many entries cost little more than those of one partition. */
+/* With this few entries, building every partition's segments costs little. */
 #define FEW_ENTRIES 50000
 
 typedef struct Partition
@@ -41,8 +42,8 @@ typedef struct PinnedSegment
 typedef struct Job
 {
 	const PmManifest *manifest;
-	PmPinned		 *summary;	  /* where to hold it, if it is needed */
-	PM_ARRAY(int)	  partitions; /* otherwise, whose segments are */
+	PmPinned		 *summary;	  /* where to pin it, or NULL */
+	PM_ARRAY(int)	  partitions; /* whose segments are needed */
 	PmCacheKey		  claim;
 	bool			  is_done;
 	PmArena			 *arena; /* while it is in flight */
@@ -58,25 +59,25 @@ struct PmLoad
 	PM_ARRAY(Job)	  jobs;
 	const PmManifest *manifest; /* that is being read */
 
-	const PmPredicate  *predicate; /* admits new members, unless it is NULL */
-	PmKeyMap			partition_ids;
-	PM_ARRAY(Partition) partitions;
-	PmPartitionKey first_dropped; /* has no values until the window shrinks */
-	PmKeyMap	   segment_keys;
+	const PmPredicate	   *predicate; /* which new partitions are wanted */
+	PmKeyMap				partition_ids;
+	PM_ARRAY(Partition)		partitions;
+	PmPartitionKey			first_dropped; /* its values are NULL if none was */
+	PmKeyMap				segment_keys;
 	PM_ARRAY(PinnedSegment) segments;
 
-	PmCachePriority priority;	/* at best */
-	bool			builds_all; /* for partitions outside the window too */
+	PmCachePriority priority;	/* the highest that it may use */
+	bool			builds_all; /* segments of unwanted partitions too */
 	bool			has_reused;
 	int64_t			entries;	  /* of all jobs */
 	int64_t			entries_read; /* and of those read so far */
-	int64_t			bytes_built;  /* for the window, from those */
+	int64_t			bytes_built;  /* for wanted partitions, so far */
 };
 
 PmCachePriority
 pm_load_priority(double bytes)
 {
-	/* What cannot stay anyway must not push out what can. */
+	/* A set too large to stay cached must not evict others. */
 	return bytes <= 0.75 * (double) pm_cache_room(PM_MANIFEST_CACHE).capacity
 			   ? PM_PRIORITY_HIGH
 			   : PM_PRIORITY_LOW;
@@ -115,7 +116,9 @@ pm_load_take(PmLoad *load, PmCacheKey key, PmPinned *segment)
 	return segment->entry.data != NULL;
 }
 
-/* Returns the partition's number among the members, which it joins if new. */
+/*
+ * Returns the partition's number in load->partitions, adding it if it is new.
+ */
 static int
 find_partition(PmLoad *load, PmCacheKey id, PmBytes row)
 {
@@ -137,7 +140,7 @@ find_partition(PmLoad *load, PmCacheKey id, PmBytes row)
 	return number;
 }
 
-/* Where the load holds a member's segment.  Good until the next call. */
+/* The load's pin on a partition's segment.  It is valid until the next call. */
 static PmPinned *
 segment_pin(PmLoad *load, PmCacheKey key, int partition)
 {
@@ -148,7 +151,7 @@ segment_pin(PmLoad *load, PmCacheKey key, int partition)
 	return &load->segments.items[number].pinned;
 }
 
-/* Holds a member's segment, if the shelf has it. */
+/* Pins a partition's segment.  Returns false if it is not cached. */
 static bool
 pin_segment(PmLoad *load, const PmManifest *manifest, int partition)
 {
@@ -160,7 +163,11 @@ pin_segment(PmLoad *load, const PmManifest *manifest, int partition)
 		   pm_manifest_cache_get(load->pins, key, load->priority, pinned);
 }
 
-/* Drops the last quarter of the window.  Returns false if it cannot shrink. */
+/*
+ * Gives up the last quarter of the wanted partitions, and unpins their
+ * segments.  Returns false if at most one is left, since the first is always
+ * needed.
+ */
 static bool
 drop_last_partitions(PmLoad *load)
 {
@@ -198,7 +205,7 @@ drop_last_partitions(PmLoad *load)
 	return true;
 }
 
-/* Chooses the partitions whose segments are built of the manifest at hand. */
+/* A PmPartitionTest for the manifest that is being read. */
 static bool
 builds_segment(void *argument, PmCacheKey id, PmBytes row)
 {
@@ -210,7 +217,7 @@ builds_segment(void *argument, PmCacheKey id, PmBytes row)
 			   : load->builds_all;
 }
 
-/* The member that a section was built for, or -1 if the window lacks it. */
+/* The number of a wanted partition whose segment was built, or else -1. */
 static int
 wanted_partition(const PmLoad *load, const PmManifestPartition *found)
 {
@@ -221,7 +228,7 @@ wanted_partition(const PmLoad *load, const PmManifestPartition *found)
 			   : -1;
 }
 
-/* Judges the size of the whole window by the manifests read so far. */
+/* Extrapolates the wanted segments' size from the manifests read so far. */
 static PmCachePriority
 estimate_priority(PmLoad *load, const PmManifestContents *contents)
 {
@@ -272,6 +279,7 @@ finish_job(PmLoad *load, Job *job)
 	const PmManifestCache *cache = &load->files->cache;
 	PmManifestContents	   contents;
 
+	pm_assert(!job->is_done && job->records != NULL);
 	load->manifest = job->manifest;
 	contents = pm_manifest_read(job->arena, job->records,
 								job->manifest->is_index, builds_segment, load);
@@ -287,7 +295,7 @@ finish_job(PmLoad *load, Job *job)
 		continue;
 }
 
-/* Marks the job as done if all that it is for has turned up meanwhile. */
+/* Marks the job as done if all that it would build is cached by now. */
 static bool
 check_job_done(PmLoad *load, Job *job)
 {
@@ -309,7 +317,10 @@ check_job_done(PmLoad *load, Job *job)
 	return true;
 }
 
-/* Starts fetching, unless that is needless or, if polite, another's work. */
+/*
+ * Starts fetching the job's manifest.  Returns false if the job is done or,
+ * with must_claim, if another process has claimed it.
+ */
 static bool
 start_job(PmLoad *load, Job *job, bool must_claim)
 {
@@ -317,6 +328,7 @@ start_job(PmLoad *load, Job *job, bool must_claim)
 	const PmManifest *manifest = job->manifest;
 	const char		 *name;
 
+	pm_assert(job->arena == NULL);
 	if (check_job_done(load, job) ||
 		(must_claim && !pm_manifest_cache_claim(load->pins, job->claim)))
 		return false;
@@ -368,9 +380,10 @@ run_round(PmLoad *load, bool must_claim)
 		fetches--;
 		bytes -= pm_min(jobs[i].manifest->size, MAX_FETCH_BYTES);
 	}
+	pm_assert(fetches == 0 && bytes == 0);
 }
 
-/* Names what a job builds, so that nobody waits for what is of no use. */
+/* The key covers what the job builds, so that no process waits in vain. */
 static PmCacheKey
 claim_key(const PmLoad *load, const Job *job)
 {
@@ -386,9 +399,9 @@ claim_key(const PmLoad *load, const Job *job)
 }
 
 /*
- * A cold query builds only its own partitions, unless there are few entries.
- * One that reads a manifest again builds them all, if they fit in free room,
- * so that the next partition does not cost a third reading.
+ * Runs every job.  The first read of a large manifest builds only the wanted
+ * segments.  A second read builds them all, if they fit in the cache's free
+ * space, so that the next partition does not cost a third.
  */
 static void
 run_jobs(PmLoad *load, bool is_rereading)
@@ -423,6 +436,7 @@ pm_load_summaries(PmLoad *load, const bool *chosen,
 {
 	const PmManifestList *list = load->files->list;
 
+	pm_assert(load->jobs.count == 0);
 	load->predicate = predicate;
 	for (int i = 0; i < list->count; i++)
 	{
@@ -435,7 +449,7 @@ pm_load_summaries(PmLoad *load, const bool *chosen,
 	run_jobs(load, false);
 }
 
-/* Adds a partition to the window.  The jobs go by manifest number. */
+/* Marks a partition as wanted.  "jobs" is indexed by manifest number. */
 static void
 add_partition(PmLoad *load, const PmPartitionMap *map, int64_t position,
 			  Job *jobs)
@@ -465,6 +479,7 @@ pm_load_partitions(PmLoad *load, const PmPartitionMap *map,
 	int64_t count = load->files->list->count;
 	Job	   *jobs = pm_new_array(load->arena, Job, count);
 
+	pm_assert(load->jobs.count == 0);
 	load->priority = priority;
 	for (int i = 0; i < chosen->count; i++)
 	{

@@ -1,41 +1,46 @@
 /*
  * manifest.h
- *		What the parts of the manifest cache share.
+ *		What the files of this folder share.
  *
- * Five kinds of immutable blob describe a table.  Each is named after the files
- * that it was made from, and those names are never reused.
+ * The manifest cache describes a table with five kinds of immutable entry.  The
+ * key of each comes from the names of the files that it was made from, which
+ * Paimon never reuses.
  *
- *	listing		a snapshot's manifests, from its two lists (manifest_list.c)
- *	directory	the partitions that one manifest has (manifest_read.c)
- *	segment		one manifest's entries for one partition (segment.h)
- *	census		a snapshot's partitions in order, each with the manifests that
- *				have it, from their directories (manifest_census.c)
- *	fold		which entries of a partition's segments are dead (segment.h)
+ *	manifest list	a snapshot's manifests (manifest_list.c)
+ *	summary			the partitions of one manifest, with totals (read.c)
+ *	segment			one manifest's entries for one partition (segment.h)
+ *	partition map	a snapshot's partitions in order, each with the manifests
+ *					that mention it (partition_map.c)
+ *	dead files		which of a partition's ADDs have a DELETE (dead_files.c)
  *
- * Only the listing and the census belong to one snapshot, and neither grows
- * with the number of files.  Any blob may be evicted, and is then made again.
+ * Only the manifest list and the partition map belong to one snapshot, and
+ * neither grows with the number of files, so a commit costs little to follow.
+ * Any cache entry may be evicted, and is then built again.
  */
 #ifndef PM_TABLE_MANIFEST_H
 #define PM_TABLE_MANIFEST_H
 
 #include "table/segment/segment.h"
 
-/* Spans count from the end of the array of which the struct is an item. */
+/* One manifest of a list. pm_manifest_list_bytes() gives a span's bytes. */
 typedef struct PmManifest
 {
-	PmCacheKey key; /* also that of its directory */
+	PmCacheKey key; /* also the key of its summary */
 	int64_t	   size;
 	int64_t	   nadded;
 	int64_t	   ndeleted;
 	int32_t	   max_bucket; /* 0 if unknown */
 	bool	   is_index;
 	PmSpan	   name;
-	PmSpan	   minima; /* statistics of its partitions */
+	PmSpan	   minima; /* statistics of its partition values */
 	PmSpan	   maxima;
 	PmSpan	   null_counts;
 } PmManifest;
 
-/* The base list, the delta list, and the index manifest if reads need it. */
+/*
+ * The manifests of the base list and then of the delta list, followed by the
+ * index manifest if reading the table needs it.  The spans' bytes come last.
+ */
 typedef struct PmManifestList
 {
 	int64_t	   live_files;
@@ -52,9 +57,9 @@ struct PmFileSet
 	PmManifestCache		  cache;
 	PmManifestPins		 *pins;
 	PmCacheKey			  table_key;
-	PmCacheKey			  key; /* of the listing */
+	PmCacheKey			  key; /* of the manifest list */
 	const PmManifestList *list;
-	const PmSchema		 *last_schema; /* that a file was found to have */
+	const PmSchema		 *last_schema; /* the last one looked up for a file */
 };
 
 static inline PmBytes
@@ -77,7 +82,7 @@ pm_segment_key(const PmManifest *manifest, PmCacheKey partition)
 	return pm_key_numbered(manifest->key, partition.low, partition.high);
 }
 
-/* Notes that something had to be read, with or without the cache's help. */
+/* Records an outcome for EXPLAIN, which shows the worst one. */
 static inline void
 pm_note_outcome(PmFileSet *files, PmCacheOutcome outcome)
 {
@@ -86,23 +91,24 @@ pm_note_outcome(PmFileSet *files, PmCacheOutcome outcome)
 	files->counters->outcome = pm_max(files->counters->outcome, outcome);
 }
 
-/* manifest_list.c: sets the listing.  Returns true if the shelf had it. */
+/* manifest_list.c: sets files->list.  Returns true if it was cached. */
 extern bool pm_manifest_list_get(PmFileSet *files);
 
 extern PmBytes pm_manifest_list_bytes(const PmManifestList *list, PmSpan span);
 
-/* Judges a predicate on partition fields by a list's statistics. */
+/* Evaluates a predicate on partition fields against a manifest's statistics. */
 extern PmVerdict pm_manifest_verdict(const PmFileSet   *files,
 									 const PmManifest  *manifest,
 									 const PmPredicate *predicate);
 
 /*
- * manifest_history.c: marks the snapshot as the one last used, and retires
- * those that are now too many.  Returns true if any was known before.
+ * history.c: marks the snapshot as the one last used, and drops from the cache
+ * those beyond the limit.  Returns true if the cache already knew a snapshot of
+ * this table.
  */
 extern bool pm_history_use(PmFileSet *files, int snapshots_kept);
 
-/* What some manifests add, less what they delete. */
+/* The sums over some manifests' ADDs, less those over their DELETEs. */
 typedef struct PmTotals
 {
 	int64_t partitions;
@@ -138,16 +144,18 @@ typedef struct PmManifestContents
 	PmBuffer					  rows; /* that the items point into */
 } PmManifestContents;
 
-/* Is a segment to be built for this partition?  It is asked once for each. */
+/* Should this partition's segment be built?  It is asked once for each. */
 typedef bool (*PmPartitionTest)(void *argument, PmCacheKey id, PmBytes row);
 
-/* manifest_read.c: reads a manifest or an index manifest to its end. */
+/* read.c: reads a whole manifest or index manifest. */
 extern PmManifestContents pm_manifest_read(PmArena *arena, PmRecords *records,
 										   bool			   is_index,
 										   PmPartitionTest builds,
 										   void			  *argument);
 
-/* Puts the manifest's directory on the shelf, as pm_manifest_cache_put does. */
+/*
+ * Caches the manifest's summary.  "pinned" is as for pm_manifest_cache_put().
+ */
 extern void pm_manifest_summary_put(PmArena *arena, PmManifestPins *pins,
 									const PmManifest		 *manifest,
 									const PmManifestContents *contents,
@@ -161,14 +169,16 @@ typedef struct PmPartitionKey
 	PmValue		   *values; /* NULL if the row does not fit the schema */
 } PmPartitionKey;
 
-/* manifest_census.c */
+/* partition_map.c: decodes a partition's binary row. */
 extern PmPartitionKey pm_partition_key(PmArena *arena, const PmSchema *schema,
 									   PmBytes row);
 
-/* For qsort, on structs that start with a key that has values. */
+/* For qsort, on structs that begin with a key whose values are not NULL. */
 extern int pm_partition_key_compare(const void *a, const void *b);
 
-/* Judges the partitions that lie from one to another, in that order. */
+/*
+ * Evaluates a predicate for all partitions from "first" to "last", inclusive.
+ */
 extern PmVerdict pm_partitions_verdict(const PmSchema *schema, PmBytes first,
 									   PmBytes			  last,
 									   const PmPredicate *predicate);
@@ -177,18 +187,21 @@ typedef struct PmPartitionMapItem
 {
 	PmCacheKey id;
 	PmSpan	   row;
-	int64_t	   first_manifest; /* in the census's array of their numbers */
-	PmTotals   before;		   /* of all the items before this one */
+	int64_t	   first_manifest; /* an index into the manifest numbers */
+	PmTotals   before;		   /* the sum over all earlier partitions */
 } PmPartitionMapItem;
 
-/* One more item ends the array.  Manifest numbers follow it, and then rows. */
+/*
+ * There are count + 1 items, so that each partition has a successor to subtract
+ * from.  The manifest numbers follow them, and then the rows.
+ */
 typedef struct PmPartitionMap
 {
 	int64_t			   count;
 	PmPartitionMapItem items[];
 } PmPartitionMap;
 
-/* Points at a partition's manifests, by number; returns how many they are. */
+/* Points at the numbers of a partition's manifests, and returns their count. */
 extern int pm_partition_map_manifests(const PmPartitionMap *map,
 									  int64_t				partition,
 									  const int32_t		  **numbers);
@@ -196,7 +209,7 @@ extern int pm_partition_map_manifests(const PmPartitionMap *map,
 extern PmBytes pm_partition_map_row(const PmPartitionMap *map,
 									int64_t				  partition);
 
-/* Adds the partitions that may pass the predicate, without visiting others. */
+/* Adds the positions of the partitions that may pass, found by bisection. */
 extern void pm_partition_map_choose(const PmPartitionMap *map,
 									const PmSchema		 *schema,
 									const PmPredicate	 *predicate,
@@ -206,13 +219,15 @@ extern void pm_partition_map_choose(const PmPartitionMap *map,
 extern PmTotals pm_partition_map_totals(const PmPartitionMap *map,
 										const PmRows		 *chosen);
 
-/* Reads manifests, and holds their segments until they are taken. */
+/*
+ * One pass over some manifests, which keeps the segments that it built pinned.
+ */
 typedef struct PmLoad PmLoad;
 
 /*
- * Holds a census that is complete for the partitions that may pass the
- * predicate.  If it has to read manifests, it sets *load.  Returns false rather
- * than read more entries than "most".
+ * Pins a partition map that is complete for the partitions that may pass the
+ * predicate.  If it has to read manifests, it sets *load.  Returns false,
+ * having read nothing, if they have more than max_entries entries.
  */
 extern bool pm_partition_map_get(PmArena *arena, PmFileSet *files,
 								 PmManifestPins	   *pins,
@@ -220,38 +235,39 @@ extern bool pm_partition_map_get(PmArena *arena, PmFileSet *files,
 								 int64_t max_entries, PmPinned *map,
 								 PmLoad **load);
 
-/* manifest_load.c.  What a load holds, it holds through the holder given. */
+/* load.c: starts a load, which pins cache entries through "pins". */
 extern PmLoad *pm_load_create(PmArena *arena, PmFileSet *files,
 							  PmManifestPins *pins);
 
 /*
- * Holds the directories of those manifests that are chosen and not held yet,
- * and on the way the segments of partitions that may pass the predicate.  Both
- * arrays go by manifest number.
+ * Pins the summaries of the chosen manifests that are not pinned yet.  While it
+ * reads them, it also builds the segments of the partitions that may pass the
+ * predicate.  Both arrays are indexed by manifest number.
  */
 extern void pm_load_summaries(PmLoad *load, const bool *chosen,
 							  const PmPredicate *predicate,
 							  PmPinned			*summaries);
 
 /*
- * Holds every segment of the first of these partitions, and those of as many
- * more as memory allows.
+ * Pins every segment of the first of these partitions, and those of as many of
+ * the rest as memory allows.
  */
 extern void pm_load_partitions(PmLoad *load, const PmPartitionMap *map,
 							   const PmRows	  *partitions,
 							   PmCachePriority priority);
 
-/* Hands a segment over, if the load has it. */
+/* Moves a segment's pin to the caller.  Returns false if the load has none. */
 extern bool pm_load_take(PmLoad *load, PmCacheKey key, PmPinned *segment);
 
-/* Releases all that was not taken. */
+/* Ends the load, and unpins the segments that were not taken. */
 extern void pm_load_delete(PmLoad *load);
 
-/* How segments of this size in all should use the cache. */
+/* The cache priority for a set of segments of this total size. */
 extern PmCachePriority pm_load_priority(double bytes);
 
-/* files.c: sums up the chosen partitions.  Returns false as
- * pm_partition_map_get does.
+/*
+ * files.c: sums the totals of the chosen partitions.  Returns false when
+ * pm_partition_map_get() does.
  */
 extern bool pm_files_totals(PmFileSet *files, const PmPartitionFilter *filter,
 							int64_t max_entries, PmTotals *totals);

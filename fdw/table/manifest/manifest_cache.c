@@ -2,8 +2,8 @@
  * manifest_cache.c
  *		The manifest cache, with a private overflow for what it cannot take.
  *
- * A private blob outlives its last holder while the budget allows, so that a
- * scan that starts again does not read its manifests again.
+ * An unpinned private entry is kept while the budget allows, so that a rescan
+ * does not read its manifests again.
  */
 #include "base/buffer.h"
 #include "table/manifest/manifest_cache.h"
@@ -20,8 +20,8 @@ struct PmManifestPins
 	PmArena			*arena;
 	PmManifestCache *cache;
 	PmPins			*shared;
-	PM_ARRAY(int)	 pin_counts; /* of each private blob */
-	PmKeyMap		 claims;	 /* that it has ever taken */
+	PM_ARRAY(int)	 pin_counts; /* by private entry */
+	PmKeyMap		 claims;	 /* every claim that it has taken */
 };
 
 static void
@@ -33,8 +33,11 @@ add_pins(PmManifestPins *pins, int number, int change)
 
 	pins->pin_counts.items[number] += change;
 	entry->pin_count += change;
+	pm_assert(pins->pin_counts.items[number] >= 0);
+	pm_assert(entry->pin_count >= pins->pin_counts.items[number]);
 	cache->pinned_bytes += taken * (int64_t) entry->size;
 	cache->unpinned_bytes -= taken * (int64_t) entry->size;
+	pm_assert(cache->pinned_bytes >= 0 && cache->unpinned_bytes >= 0);
 }
 
 static void
@@ -89,7 +92,9 @@ pm_manifest_cache_get(PmManifestPins *pins, PmCacheKey key,
 						  &pinned->entry));
 }
 
-/* The planner goes on after some errors, with no abort to release these. */
+/*
+ * The planner catches some errors, so no abort may come to release the claims.
+ */
 static void
 drop_claims(void *argument)
 {
@@ -184,6 +189,7 @@ pm_manifest_cache_put(PmManifestPins *pins, const PmNewEntry *new_entry,
 	bool published = false;
 	int	 nparts = PM_MAX_ENTRY_PARTS;
 
+	pm_assert(new_entry->parts[0].length > 0);
 	while (new_entry->parts[nparts - 1].length == 0)
 		nparts--;
 	if (pinned != NULL)
@@ -202,6 +208,7 @@ pm_manifest_cache_put(PmManifestPins *pins, const PmNewEntry *new_entry,
 		put_private(pins->cache, new_entry);
 		get_private(pins, new_entry->key, pinned);
 	}
+	pm_assert(pinned == NULL || pinned->entry.data != NULL);
 }
 
 void

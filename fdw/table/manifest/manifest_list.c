@@ -80,7 +80,7 @@ add_record(ListBuilder *builder, const PmVector *columns, int row)
 			 "a manifest has an invalid size or count");
 	builder->live_files += nadded - ndeleted;
 	if (max_bucket < 0)
-		return; /* all its files are postponed, and so unseen */
+		return; /* its files are all in the postpone bucket */
 
 	manifest =
 		add_manifest(builder, pm_vector_bytes(&columns[FILE_NAME], row), size);

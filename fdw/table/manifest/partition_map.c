@@ -1,10 +1,12 @@
 /*
  * partition_map.c
- *		A snapshot's partitions in order, each with the manifests that have it.
+ *		A snapshot's partitions in order, each with the manifests that mention
+ *		it.
  *
- * A census is made from directories alone.  It need not cover every manifest:
- * one that covers those which a predicate cannot rule out is complete for the
- * partitions that pass, so a query on recent days never reads the old ones.
+ * The map is built from the manifests' summaries alone, and need not cover
+ * every manifest.  If it covers those that a predicate cannot rule out, it is
+ * complete for the partitions that pass.  So a query on recent days never reads
+ * the manifests of old ones.
  */
 #include <stdlib.h>
 
@@ -12,7 +14,7 @@
 #include "table/binary_row.h"
 #include "table/manifest/manifest.h"
 
-/* A partition, while a census is made. */
+/* A partition, while the map is built. */
 typedef struct Partition
 {
 	PmPartitionKey	  key;
@@ -57,6 +59,7 @@ pm_partition_key_compare(const void *a, const void *b)
 	const PmPartitionKey *left = a;
 	const PmPartitionKey *right = b;
 
+	pm_assert(left->values != NULL && right->values != NULL);
 	for (int i = 0; i < left->schema->partition.count; i++)
 	{
 		PmStorage storage = pm_type_storage(pm_partition_type(left->schema, i));
@@ -69,7 +72,7 @@ pm_partition_key_compare(const void *a, const void *b)
 	return pm_bytes_compare(left->row, right->row);
 }
 
-/* A field is in order only as far as the fields before it are constant. */
+/* The two ends bound a field only if every field before it is constant. */
 static bool
 range_stats(void *argument, int column, PmStats *stats)
 {
@@ -89,7 +92,7 @@ range_stats(void *argument, int column, PmStats *stats)
 			return false;
 	}
 
-	/* The two ends stand for all, since NULLs come first. */
+	/* NULLs sort first, so the two ends show if none, some or all are NULL. */
 	stats->row_count = 2;
 	stats->null_count = stats->min.is_null + stats->max.is_null;
 	return true;
@@ -116,6 +119,7 @@ pm_partition_map_manifests(const PmPartitionMap *map, int64_t partition,
 {
 	const PmPartitionMapItem *item = &map->items[partition];
 
+	pm_assert(partition >= 0 && partition < map->count);
 	*numbers = manifest_numbers(map) + item->first_manifest;
 	return (int) (item[1].first_manifest - item[0].first_manifest);
 }
@@ -125,6 +129,7 @@ pm_partition_map_row(const PmPartitionMap *map, int64_t partition)
 {
 	size_t numbers = map->items[map->count].first_manifest * sizeof(int32_t);
 
+	pm_assert(partition >= 0 && partition < map->count);
 	return pm_span_bytes((const uint8_t *) manifest_numbers(map) +
 							 pm_align8(numbers),
 						 map->items[partition].row);
@@ -179,6 +184,7 @@ pm_partition_map_totals(const PmPartitionMap *map, const PmRows *chosen)
 
 	for (int i = 0; i < chosen->count; i++)
 	{
+		pm_assert(chosen->items[i].end <= map->count);
 		add_totals(&sum, &map->items[chosen->items[i].end].before, 1);
 		add_totals(&sum, &map->items[chosen->items[i].first].before, -1);
 	}
@@ -219,8 +225,9 @@ add_summary(MapBuilder *builder, int32_t number,
 }
 
 /*
- * Leaves out partitions of another shape than the schema's.  A table that was
- * replaced may still mention them, but only with files that it has deleted.
+ * Sorts the partitions, leaving out those that do not fit the schema's
+ * partition keys.  A table that was replaced may still mention such partitions,
+ * but only with files that it has deleted.
  */
 static void
 order_partitions(MapBuilder *builder, bool is_whole)
@@ -281,7 +288,7 @@ put_map(MapBuilder *builder, PmManifestPins *pins, PmCacheKey key,
 	pm_manifest_cache_put(pins, &new_entry, pinned);
 }
 
-/* The manifests that a census is to cover. */
+/* The manifests that a map is to cover. */
 typedef struct Coverage
 {
 	bool	 *chosen;
@@ -306,9 +313,10 @@ choose_manifests(PmArena *arena, const PmFileSet *files,
 }
 
 /*
- * Holds the directories that are at hand.  Returns the entries of the chosen
- * manifests that have none, or -1 if there is no such manifest.  If even those
- * not chosen all have one, a census of the whole costs no more.
+ * Pins the summaries that are cached.  Returns the number of entries in the
+ * chosen manifests that must be read, or -1 if there is no such manifest.  If
+ * every other manifest's summary is cached, the map will cover them all, since
+ * that takes no more reading.
  */
 static int64_t
 pin_summaries(PmArena *arena, const PmManifestList *list, PmManifestPins *pins,

@@ -1,9 +1,9 @@
 /*
  * read.c
- *		Sorts the records of one manifest by partition.
+ *		Reads one manifest, and groups its entries by partition.
  *
- * Every partition is counted, for the directory.  Only a batch that holds a
- * record of a chosen one is decoded beyond its leading fields.
+ * Every entry is counted, for the summary.  A batch of entries is decoded in
+ * full only if one of them belongs to a partition whose segment is wanted.
  */
 #include "table/manifest/manifest.h"
 #include "table/segment/codec.h"
@@ -15,8 +15,8 @@ typedef struct Reader
 	void			  *argument;
 	PmManifestContents contents;
 	PmKeyMap		   ids;
-	int				   last; /* the section of the last record */
-	int				   batch[PM_BATCH_ROWS]; /* that of each record, or -1 */
+	int				   last;  /* the last record's partition */
+	int batch[PM_BATCH_ROWS]; /* each record's partition, or -1 */
 } Reader;
 
 static void
@@ -51,7 +51,9 @@ find_partition(Reader *reader, PmBytes row)
 	return &contents->partitions.items[reader->last];
 }
 
-/* Finds each record's section.  Returns true if any of those is being built. */
+/*
+ * Finds each record's partition.  Returns true if any of them gets a segment.
+ */
 static bool
 sort_batch(Reader *reader, const PmVector *columns, int count)
 {
@@ -61,7 +63,7 @@ sort_batch(Reader *reader, const PmVector *columns, int count)
 	{
 		PmBytes key = pm_vector_bytes(&columns[PM_ENTRY_PARTITION], row);
 
-		/* Files in a negative bucket are postponed, and unseen until moved. */
+		/* Readers ignore the postpone bucket, whose number is negative. */
 		reader->batch[row] = -1;
 		if (columns[PM_ENTRY_BUCKET].int64s[row] < 0)
 			continue;

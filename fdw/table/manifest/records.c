@@ -136,6 +136,7 @@ check_versions(const PmRecords *records)
 int
 pm_records_next(PmRecords *records, int ncolumns)
 {
+	pm_assert(ncolumns > 0 && ncolumns <= records->layout->nfields);
 	pm_check_interrupts();
 	if (records->sources == NULL)
 		bind_fields(records);

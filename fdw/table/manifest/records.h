@@ -61,22 +61,24 @@ extern PmRecords *pm_records_open(PmArena *arena, PmIo *io,
 								  const char *path, int64_t size);
 
 /*
- * Waits for the next batch, but sets only the first columns.  Returns its
- * number of records, which is 0 at the end.
+ * Waits for the next batch, and fills only its first ncolumns columns.  Returns
+ * its number of records, which is 0 at the end of the file.
  */
 extern int pm_records_next(PmRecords *records, int ncolumns);
 
-/* Sets the other columns too.  That may shorten the batch, to the result. */
+/*
+ * Fills the other columns too.  Returns the batch's length, which may shrink.
+ */
 extern int pm_records_complete(PmRecords *records);
 
-/* An integer field, with a stand-in for NULL. */
+/* An integer field, or if_null. */
 static inline int64_t
 pm_record_number(const PmVector *column, int row, int64_t if_null)
 {
 	return pm_vector_is_null(column, row) ? if_null : column->int64s[row];
 }
 
-/* Any other field; empty for NULL. */
+/* A string, binary or packed field.  It is empty for NULL. */
 static inline PmBytes
 pm_record_field(const PmVector *column, int row)
 {

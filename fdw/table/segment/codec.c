@@ -21,7 +21,7 @@
 #define ARITY_SIZE sizeof(uint32_t)
 #define WORD_SIZE  sizeof(uint64_t)
 
-/* Any other form of a name is the number of its extension. */
+/* A name's first byte is LITERAL_NAME, or else the index of its extension. */
 #define ORC_NAME 1
 static const char *const extensions[] = {".parquet", [ORC_NAME] = ".orc",
 										 ".avro", ".blob"};
@@ -206,7 +206,10 @@ fixed_words(size_t arity)
 	return (arity + 71) / 64 + arity;
 }
 
-/* The arity; each fixed word as a length and its low bytes; all the rest. */
+/*
+ * Stores the arity, each fixed word as a length and its low bytes, and then the
+ * variable part as it is.
+ */
 uint8_t *
 pm_put_bounds(uint8_t *at, PmBytes row)
 {
@@ -265,7 +268,11 @@ expand_bound(const uint8_t **at, size_t arity, int position, const PmType *type,
 	{
 		size_t offset = value.bytes.data - scratch->data;
 
-		/* A short string fills its slot, so the segment has all its bytes. */
+		/*
+		 * The value must point into the segment, since the scratch buffer is
+		 * reused.  An inline string has a nonzero last byte in its slot, so the
+		 * slot was stored whole.
+		 */
 		if (offset >= fixed)
 			value.bytes.data = rest.data + (offset - fixed);
 		else if (value.bytes.length == 0 ||
@@ -293,7 +300,7 @@ pm_take_bound(const uint8_t **at, int arity, int position, const PmType *type,
 	return PM_NULL;
 }
 
-/* Each count plus 2, or 1 if it is unknown; then 0. */
+/* Stores each count plus 2, or 1 if it is unknown.  A 0 ends the list. */
 uint8_t *
 pm_put_counts(uint8_t *at, PmBytes packed)
 {

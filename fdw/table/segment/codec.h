@@ -2,8 +2,9 @@
  * codec.h
  *		The compact forms of numbers, names and statistics within a segment.
  *
- * A writer returns the end of what it wrote, into room from pm_put_begin().  A
- * reader takes only what a writer made, and so checks nothing.
+ * A pm_put function writes into room from pm_put_begin(), and returns the end
+ * of what it wrote.  A pm_take function reads only what we wrote ourselves, and
+ * so checks nothing.
  */
 #ifndef PM_TABLE_SEGMENT_CODEC_H
 #define PM_TABLE_SEGMENT_CODEC_H
@@ -11,10 +12,10 @@
 #include "base/types/vector.h"
 #include "format/varint.h"
 
-/* The most numbers and lengths that may be written between the next two. */
+/* The most numbers and lengths between pm_put_begin() and pm_put_end(). */
 #define PM_MAX_PUT_NUMBERS 16
 
-/* Returns room at the end for numbers, and for strings of this size in all. */
+/* Returns room at the end for those numbers, and for "size" bytes besides. */
 static inline uint8_t *
 pm_put_begin(PmBuffer *buffer, size_t size)
 {
@@ -45,7 +46,7 @@ pm_take_number(const uint8_t **at)
 	return pm_likely(**at < 0x80) ? *(*at)++ : pm_take_varint(at);
 }
 
-/* A number that is seldom negative, but for a -1 that means "unknown". */
+/* A number that is stored plus one, so that -1 for "unknown" takes one byte. */
 static inline uint8_t *
 pm_put_optional(uint8_t *at, int64_t number)
 {
@@ -91,7 +92,7 @@ pm_bytes_end_with(PmBytes bytes, PmBytes suffix)
 				  suffix.length) == 0;
 }
 
-/* What the name that is stored there tells of a data file. */
+/* What a data file's stored name shows about the file. */
 #define PM_NAME_ORC		   1
 #define PM_NAME_MIGRATED   2
 #define PM_NAME_TRAIT_BITS 2
@@ -114,7 +115,7 @@ extern uint8_t *pm_put_bounds(uint8_t *at, PmBytes row);
 extern PmValue pm_take_bound(const uint8_t **at, int arity, int position,
 							 const PmType *type, PmBuffer *scratch);
 
-/* A packed array of null counts, which never grows. */
+/* A packed array of null counts.  Its compact form is never longer. */
 extern uint8_t *pm_put_counts(uint8_t *at, PmBytes packed);
 
 /* Takes the counts and returns one, or -1 if there are not "arity" of them. */

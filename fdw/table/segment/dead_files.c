@@ -3,10 +3,10 @@
  *		Finds the ADDs of a partition that a DELETE cancels.
  *
  * As in Java, a DELETE cancels every ADD of the same identity, whichever comes
- * first.  A fold is named by the exact sequence of manifests that it covers, so
- * snapshots share it until one of them touches the partition, and it can never
- * describe another history.  When a commit appends manifests, the fold of those
- * before them is copied, and only the buckets that they touch are looked at.
+ * first.  The result is cached under the exact sequence of manifests that it
+ * covers, so snapshots share it until a commit touches the partition.  When a
+ * commit appends manifests, the result for the earlier ones is copied, and only
+ * the buckets that the new ones mention are searched.
  */
 #include <stdlib.h>
 
@@ -90,7 +90,10 @@ search_bucket(Search *search, int32_t bucket)
 	}
 }
 
-/* Copies the fold of the most leading parts.  Returns how many those are. */
+/*
+ * Copies the cached result for the longest prefix of the segments, and returns
+ * the length of that prefix.
+ */
 static int
 copy_earlier_result(Search *search, PmManifestPins *pins, PmCacheKey partition)
 {
@@ -108,6 +111,7 @@ copy_earlier_result(Search *search, PmManifestPins *pins, PmCacheKey partition)
 		if (!pm_manifest_cache_get(pins, keys[count], PM_PRIORITY_LOW, &pinned))
 			continue;
 		earlier = pinned.entry.data;
+		pm_assert(earlier->nwords <= search->dead->nwords);
 		search->dead->row_count = earlier->row_count;
 		search->dead->byte_count = earlier->byte_count;
 		memcpy(search->dead->words, earlier->words,

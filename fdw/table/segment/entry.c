@@ -7,7 +7,7 @@
  * last key.  The tail has three parts, of which a DELETE has only the first:
  *
  *	identity	the name, and any extra files, embedded index and external path
- *	facts		sizes, numbers, and where its two lists of columns are
+ *	details		sizes, numbers, and where its two lists of columns are
  *	statistics	of the key, then of the values
  */
 #include "base/types/packed.h"
@@ -277,8 +277,10 @@ void
 pm_entry_next(const PmSegment *segment, PmEntries *entries, PmEntryHead *head)
 {
 	const uint8_t *at = entries->head;
-	uint64_t	   first = pm_take_number(&at);
+	uint64_t	   first;
 
+	pm_assert(entries->next < entries->end);
+	first = pm_take_number(&at);
 	head->is_delete = first & 1;
 	head->name_traits = (int) (first >> 1) & ((1 << PM_NAME_TRAIT_BITS) - 1);
 	head->level = (int32_t) (first >> 1 >> PM_NAME_TRAIT_BITS);
@@ -456,12 +458,15 @@ pm_entry_stats(const PmSegment *segment, const uint8_t *tail,
 	Tail		   parsed;
 	const uint8_t *at;
 
+	pm_assert(position >= 0 && position < file->schema->row->nfields);
 	*stats = (PmStats){.row_count = file->row_count,
 					   .floats = pm_type_is_float(type)};
 	if (type->kind >= PM_BLOB)
 		type = NULL; /* it has a null count, but no bounds */
 
-	/* A key's own statistics are cut less, and are there in every mode. */
+	/*
+	 * Prefer the key's statistics: they are truncated less, and never absent.
+	 */
 	read_tail(tail, &parsed);
 	at = parsed.stats;
 	if (*at++)

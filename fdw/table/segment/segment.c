@@ -1,6 +1,6 @@
 /*
  * segment.c
- *		The frame of a segment: ordering entries by bucket, and finding them.
+ *		Orders a segment's entries by bucket, and finds those of a bucket.
  */
 #include <stdlib.h>
 
@@ -30,7 +30,9 @@ pm_segment_seek(const PmSegment *segment, int32_t bucket)
 	if (bucket <= segment->first_bucket)
 		return slots;
 
-	/* Buckets are distinct, so if none is left out there is no search. */
+	/*
+	 * Buckets are distinct, so their distance from each end bounds the search.
+	 */
 	low = pm_max(segment->nslots - 1 - (segment->last_bucket - bucket), 0);
 	high = pm_min(bucket - segment->first_bucket, segment->nslots - 1);
 	while (low < high)
@@ -42,6 +44,7 @@ pm_segment_seek(const PmSegment *segment, int32_t bucket)
 		else
 			high = middle;
 	}
+	pm_assert(slots[low].bucket >= bucket && slots[low - 1].bucket < bucket);
 	return &slots[low];
 }
 
@@ -86,6 +89,7 @@ pm_segment_place(PmSegmentBuilder *builder, int32_t bucket, size_t begin)
 	PmSpan span = {(uint32_t) begin,
 				   (uint32_t) (builder->heads.length - begin)};
 
+	pm_assert(bucket >= 0 && begin < builder->heads.length);
 	if (builder->placed.count > 0 &&
 		builder->placed.items[builder->placed.count - 1].bucket > bucket)
 		builder->is_unordered = true;
@@ -132,6 +136,8 @@ pm_segment_finish(PmSegmentBuilder *builder, PmNewEntry *new_entry)
 	PmSlot	  *slots = pm_new_array(builder->heads.arena, PmSlot, count + 1);
 	size_t	   slots_size;
 
+	pm_assert(count == header->nadded + header->ndeleted);
+	pm_assert(header->nslots == 0);
 	if (builder->is_unordered)
 		order_heads(builder);
 	for (int i = 0; i < count; i++)

@@ -10,8 +10,8 @@
  * A lookup touches one slot and a few heads.  Those come first and are small,
  * so that a new process maps them with a page fault or two.
  *
- * The segments of an index manifest have the same frame, but a hash of what an
- * entry describes stands for its bucket.
+ * The segments of an index manifest have the same layout, but in place of the
+ * bucket they are ordered by a hash of the bucket and the data file's name.
  */
 #ifndef PM_TABLE_SEGMENT_H
 #define PM_TABLE_SEGMENT_H
@@ -20,7 +20,7 @@
 #include "table/manifest/records.h"
 #include "table/manifest/manifest_cache.h"
 
-/* A rough figure, for sizing a load before it is done. */
+/* A rough figure, for estimating the size of segments before they are built. */
 #define PM_SEGMENT_BYTES_PER_ENTRY 180
 
 typedef struct PmSegment
@@ -52,7 +52,7 @@ typedef struct PmSlot
 /* The slot of the first bucket from this one on, or NULL. */
 extern const PmSlot *pm_segment_seek(const PmSegment *segment, int32_t bucket);
 
-/* Some entries of a segment, and how far they have been read. */
+/* An iterator over consecutive entries of a segment. */
 typedef struct PmEntries
 {
 	const uint8_t *head;
@@ -86,11 +86,11 @@ typedef struct PmSegmentBuilder
 
 extern PmSegmentBuilder *pm_segment_builder(PmArena *arena);
 
-/* Makes an entry of what was appended to the heads since "begin". */
+/* Adds an entry, whose head is what was appended to the heads since "begin". */
 extern void pm_segment_place(PmSegmentBuilder *builder, int32_t bucket,
 							 size_t begin);
 
-/* Sets the parts of a draft, which point into the builder. */
+/* Sets the parts of the cache entry to store.  They point into the builder. */
 extern void pm_segment_finish(PmSegmentBuilder *builder, PmNewEntry *new_entry);
 
 /* The first fields of both layouts below, which tell where a record belongs. */
@@ -108,7 +108,7 @@ enum
 #define PM_KIND_ADD	   0
 #define PM_KIND_DELETE 1
 
-/* segment_entry.c: the entries of a manifest. */
+/* entry.c: the entries of a manifest. */
 extern const PmRecordLayout pm_manifest_layout;
 
 extern void pm_entry_add(PmSegmentBuilder *builder, const PmVector *columns,
@@ -126,11 +126,11 @@ typedef struct PmEntryHead
 	const uint8_t *tail;
 } PmEntryHead;
 
-/* Reads the next of some entries, which must have one left. */
+/* Reads the iterator's next entry.  There must be one. */
 extern void pm_entry_next(const PmSegment *segment, PmEntries *entries,
 						  PmEntryHead *head);
 
-/* What a DELETE shares with its ADD, within a partition and a bucket. */
+/* A hash that a DELETE shares with its ADD, within a partition and a bucket. */
 extern PmCacheKey pm_entry_identity(const PmEntryHead *head);
 
 /* These take the tail of an ADD.  The details leave out its deletion vector. */
@@ -141,7 +141,7 @@ extern bool	   pm_entry_stats(const PmSegment *segment, const uint8_t *tail,
 							  const PmDataFile *file, int position,
 							  PmBuffer *scratch, PmStats *stats);
 
-/* segment_index.c: the entries of an index manifest. */
+/* index_entry.c: the entries of an index manifest. */
 extern const PmRecordLayout pm_index_manifest_layout;
 
 extern void pm_index_entry_add(PmSegmentBuilder *builder,
@@ -152,26 +152,29 @@ extern bool pm_index_entry_find(PmArena *arena, const PmSegment *segment,
 								int32_t bucket, const char *data_file,
 								PmIndexFile *index);
 
-/* Visits the bucket of each entry that another segment, or NULL, lacks. */
+/* Visits the bucket of each entry that "other", which may be NULL, lacks. */
 extern void pm_index_differences(const PmSegment *segment,
 								 const PmSegment *other,
 								 void (*visit)(void *argument, int32_t bucket),
 								 void *argument);
 
-/* segment_fold.c: which ADDs of a partition's segments a DELETE cancels. */
+/* dead_files.c: which ADDs of a partition's segments a DELETE cancels. */
 typedef struct PmDeadFiles
 {
 	int64_t row_count; /* of the cancelled files */
 	int64_t byte_count;
 	int64_t nwords;
 
-	/* A bit for each entry of each segment, then an int32 count of each's. */
+	/*
+	 * A bit for each entry, then for each segment an int32 count of its bits.
+	 */
 	uint64_t words[];
 } PmDeadFiles;
 
 static inline bool
 pm_file_is_dead(const PmDeadFiles *dead, int64_t entry)
 {
+	pm_assert(entry >= 0 && entry / 64 < dead->nwords);
 	return dead->words[entry / 64] >> (entry % 64) & 1;
 }
 
@@ -181,20 +184,22 @@ pm_dead_file_counts(const PmDeadFiles *dead)
 	return (const int32_t *) &dead->words[dead->nwords];
 }
 
-/* A segment, as a part of a snapshot's partition. */
+/* One of the segments that a partition has in a snapshot. */
 typedef struct PmSegmentRef
 {
 	const PmSegment *segment;
 	PmCacheKey		 manifest;
-	int64_t			 first_entry; /* the entries of the parts before it */
+	int64_t			 first_entry; /* the entries in earlier segments */
 } PmSegmentRef;
 
-/* Holds the fold of these parts, from the shelf or by making it. */
+/*
+ * Pins the dead files of these segments, finding them if they are not cached.
+ */
 extern void pm_dead_files_get(PmArena *arena, PmManifestPins *pins,
 							  PmCacheKey partition, const PmSegmentRef *refs,
 							  int nrefs, PmPinned *dead);
 
-/* The first bucket from this one on in which a part has an entry, or -1. */
+/* The first bucket from this one on in which a segment has an entry, or -1. */
 extern int32_t pm_segments_next_bucket(const PmSegmentRef *refs, int nrefs,
 									   int32_t from);
 
