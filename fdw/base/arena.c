@@ -1,6 +1,6 @@
 /*
  * arena.c
- *		Conveniences over the host's allocator.
+ *		Strings, arrays and buffers, on top of the host's allocator.
  */
 #include <stdarg.h>
 #include <stdio.h>
@@ -74,6 +74,7 @@ pm_buffer_grow(PmBuffer *buffer, size_t more)
 	size_t size = pm_max(needed + 1 + PM_BUFFER_SLACK,
 						 pm_min(doubled, (size_t) PM_MAX_ALLOCATION));
 
+	pm_assert(buffer->length <= buffer->capacity);
 	buffer->data = buffer->data ? pm_realloc(buffer->data, size)
 								: pm_alloc(buffer->arena, size);
 	buffer->capacity = size - PM_BUFFER_SLACK;

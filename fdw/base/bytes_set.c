@@ -53,7 +53,7 @@ pm_bytes_set_add(PmBytesSet *set, PmBytes bytes)
 	return *slot - 1;
 }
 
-/* Newest first, so that no chain of slots breaks before it is walked. */
+/* Removes the newest first, so that no probe meets a slot already emptied. */
 void
 pm_bytes_set_clear(PmBytesSet *set)
 {

@@ -4,6 +4,17 @@
  */
 #include "base/rows.h"
 
+/* Are the ranges non-empty, ascending and disjoint?  For assertions. */
+static bool
+is_ordered(const PmRows *rows)
+{
+	for (int i = 0; i < rows->count; i++)
+		if (rows->items[i].first >= rows->items[i].end ||
+			(i > 0 && rows->items[i - 1].end > rows->items[i].first))
+			return false;
+	return true;
+}
+
 int
 pm_rows_find(const PmRows *rows, int64_t row)
 {
@@ -33,6 +44,7 @@ pm_rows_overlap(const PmRows *rows, int64_t first, int64_t end)
 void
 pm_rows_add_within(PmRows *out, const PmRows *rows, int64_t first, int64_t end)
 {
+	pm_assert(out != rows);
 	for (int at = pm_rows_find(rows, first);
 		 at < rows->count && rows->items[at].first < end; at++)
 		pm_rows_add(out, pm_max(first, rows->items[at].first),
@@ -42,6 +54,7 @@ pm_rows_add_within(PmRows *out, const PmRows *rows, int64_t first, int64_t end)
 static void
 replace(PmRows *rows, PmRows with)
 {
+	pm_assert(is_ordered(rows) && is_ordered(&with));
 	pm_rows_free(rows);
 	*rows = with;
 }

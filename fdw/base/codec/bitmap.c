@@ -76,7 +76,7 @@ check_container(PmCursor *cursor, const uint8_t *origin, bool has_runs,
 		container.kind = KIND_RUNS;
 		found = check_runs(cursor, container.count);
 	}
-	else if (members > MOST_LISTED_MEMBERS)
+	else if (members > MAX_LISTED_MEMBERS)
 	{
 		container.kind = KIND_BITS;
 		container.count = CONTAINER_WORDS;
@@ -110,7 +110,7 @@ pm_bitmap_check(PmArena *arena, PmCursor *cursor, const uint8_t *origin,
 	if (any_runs)
 		run_flags = pm_read_bytes(cursor, (count + 7) / 8);
 	headers = pm_cursor(pm_read_bytes(cursor, count * 4));
-	if (!any_runs || count >= FEWEST_WITH_OFFSETS)
+	if (!any_runs || count >= MIN_CONTAINERS_FOR_OFFSETS)
 		pm_read_bytes(cursor, count * 4);
 
 	for (uint64_t i = 0; i < count; i++)
@@ -152,7 +152,7 @@ write_members(RowWriter *writer, int64_t first, int64_t end)
 	writer->at = end;
 }
 
-/* A list is written as runs that have no length. */
+/* Handles a list too, as runs of one member each. */
 static void
 write_runs(RowWriter *writer, const PmContainer *container,
 		   const uint8_t *items)
@@ -247,7 +247,9 @@ release_bitmap(void *argument)
 		roaring_bitmap_free(bitmap);
 }
 
-/* A place for a bitmap, made first since making it may raise. */
+/*
+ * Registers a bitmap's release before it exists, since registering may raise.
+ */
 static PmBitmap **
 new_owner(PmArena *arena)
 {

@@ -1,21 +1,25 @@
 /*
  * codec.c
- *		Decompression, by the distribution's libraries.
+ *		Decompression and checksums, by the distribution's libraries.
  *
- * Every codec decodes its whole input into room of a given size.  Where the
- * room proves too small we start again with more.  That is rare, since files
- * state their sizes, and it keeps memory in step with what really decodes.
+ * Every codec decodes its whole input into room of a given size.  If the room
+ * proves too small we start again with more.  That is rare, since files state
+ * their sizes, and it means that a false size cannot make us allocate much.
  *
- * The decoders here are one call to a library, which is all that Snappy and LZ4
- * offer.  Those in codec_stream.c can be cancelled half way.
+ * A small input is decoded in one call, which is fastest.  A large one is
+ * decoded in steps, if its library can pause, so that a cancel need not wait.
  */
+#include <bzlib.h>
 #include <libdeflate.h>
 #include <lz4.h>
+#include <lzma.h>
 #include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
-#include "base/codec/codec_stream.h"
+#include "base/codec/codec.h"
 #include "base/codec/cursor.h"
 #include "base/host.h"
 #include "base/limits.h"
@@ -34,13 +38,47 @@
 #define LZ4_MAX_RATIO	 255
 #define SNAPPY_MAX_RATIO 32
 
-typedef int64_t (*Decoder)(PmBytes input, uint8_t *room, size_t size);
+/* A decoder returns the number of bytes that it wrote, or one of these. */
+#define NO_ROOM	  (-1)
+#define DAMAGED	  (-2)
+#define NO_MEMORY (-3)
+
+/* The most that one step reads or writes: some milliseconds of bzip2. */
+#define STEP_SIZE ((size_t) (256 * PM_KB))
+
+#define XZ_MEMORY_LIMIT (128 * PM_MB)
+
+/* Added to zlib's window size, it accepts a gzip or a zlib header. */
+#define EITHER_HEADER 32
+
+/* A step returns one of these, DAMAGED or NO_MEMORY. */
+#define ENDED	   0
+#define UNFINISHED 1
+
+/* A step is given the next bytes of input and of room, and counts them down. */
+typedef struct Step
+{
+	const uint8_t *input;
+	size_t		   input_left;
+	bool		   has_last_input;
+	uint8_t		  *room;
+	size_t		   room_left;
+} Step;
+
+/* All zeroes before the first step. */
+typedef union State
+{
+	ZSTD_DCtx  *zstd;
+	z_stream	zlib;
+	bz_stream	bzip2;
+	lzma_stream xz;
+} State;
 
 static int64_t
 decode_none(PmBytes input, uint8_t *room, size_t size)
 {
 	if (input.length > size)
-		return PM_NO_ROOM;
+		return NO_ROOM;
 	memcpy(room, input.data, input.length);
 	return (int64_t) input.length;
 }
@@ -54,13 +92,12 @@ decode_zstd(PmBytes input, uint8_t *room, size_t size)
 	if (context == NULL)
 		context = ZSTD_createDCtx();
 	if (context == NULL)
-		return PM_NO_MEMORY;
+		return NO_MEMORY;
 	result = ZSTD_decompressDCtx(context, room, size, input.data, input.length);
 	if (!ZSTD_isError(result))
 		return (int64_t) result;
-	return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall
-			   ? PM_NO_ROOM
-			   : PM_DAMAGED;
+	return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall ? NO_ROOM
+																	: DAMAGED;
 }
 
 static int64_t
@@ -72,12 +109,12 @@ decode_snappy(PmBytes input, uint8_t *room, size_t size)
 	if (snappy_uncompressed_length(source, input.length, &length) !=
 			SNAPPY_OK ||
 		length > input.length * SNAPPY_MAX_RATIO)
-		return PM_DAMAGED;
+		return DAMAGED;
 	if (length > size)
-		return PM_NO_ROOM;
+		return NO_ROOM;
 	if (snappy_uncompress(source, input.length, (char *) room, &length) !=
 		SNAPPY_OK)
-		return PM_DAMAGED;
+		return DAMAGED;
 	return (int64_t) length;
 }
 
@@ -90,7 +127,7 @@ decode_lz4_block(PmBytes input, uint8_t *room, size_t size)
 
 	if (result >= 0)
 		return result;
-	return size < input.length * LZ4_MAX_RATIO ? PM_NO_ROOM : PM_DAMAGED;
+	return size < input.length * LZ4_MAX_RATIO ? NO_ROOM : DAMAGED;
 }
 
 static bool
@@ -115,8 +152,7 @@ decode_hadoop_frames(PmBytes input, uint8_t *room, size_t size)
 		size_t end = done + plain;
 
 		if (end > size)
-			return plain > input.length * LZ4_MAX_RATIO ? PM_DAMAGED
-														: PM_NO_ROOM;
+			return plain > input.length * LZ4_MAX_RATIO ? DAMAGED : NO_ROOM;
 		while (done < end)
 		{
 			size_t	packed;
@@ -124,16 +160,16 @@ decode_hadoop_frames(PmBytes input, uint8_t *room, size_t size)
 
 			if (!take_hadoop_size(&cursor, &packed) ||
 				packed > pm_cursor_left(&cursor))
-				return PM_DAMAGED;
+				return DAMAGED;
 			length = decode_lz4_block(pm_read_bytes(&cursor, packed),
 									  room + done, end - done);
 			if (length < 0)
-				return PM_DAMAGED;
+				return DAMAGED;
 			done += (size_t) length;
 			pm_check_interrupts();
 		}
 	}
-	return pm_cursor_left(&cursor) == 0 ? (int64_t) done : PM_DAMAGED;
+	return pm_cursor_left(&cursor) == 0 ? (int64_t) done : DAMAGED;
 }
 
 static int64_t
@@ -142,47 +178,241 @@ decode_lz4_hadoop(PmBytes input, uint8_t *room, size_t size)
 	int64_t framed = decode_hadoop_frames(input, room, size);
 	int64_t bare = framed < 0 ? decode_lz4_block(input, room, size) : framed;
 
-	return bare == PM_DAMAGED ? framed : bare;
+	return bare == DAMAGED ? framed : bare;
+}
+
+static bool
+is_input_used_up(const Step *step)
+{
+	return step->has_last_input && step->input_left == 0;
+}
+
+static int
+step_zstd(State *state, Step *step)
+{
+	ZSTD_inBuffer  in = {step->input, step->input_left, 0};
+	ZSTD_outBuffer out = {step->room, step->room_left, 0};
+	size_t		   result;
+
+	if (state->zstd == NULL && (state->zstd = ZSTD_createDCtx()) == NULL)
+		return NO_MEMORY;
+	result = ZSTD_decompressStream(state->zstd, &out, &in);
+	step->input_left -= in.pos;
+	step->room_left -= out.pos;
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		return NO_MEMORY;
+	if (ZSTD_isError(result))
+		return DAMAGED;
+	return result == 0 && is_input_used_up(step) ? ENDED : UNFINISHED;
+}
+
+static void
+end_zstd(void *state)
+{
+	ZSTD_freeDCtx(((State *) state)->zstd);
+}
+
+static int
+step_zlib(z_stream *stream, Step *step, int window_bits)
+{
+	int status;
+
+	if (stream->state == NULL && inflateInit2(stream, window_bits) != Z_OK)
+		return NO_MEMORY;
+	stream->next_in = step->input;
+	stream->avail_in = (uInt) step->input_left;
+	stream->next_out = step->room;
+	stream->avail_out = (uInt) step->room_left;
+
+	/* Z_FINISH spares it a window if one step is enough. */
+	status = inflate(stream, Z_FINISH);
+	step->input_left = stream->avail_in;
+	step->room_left = stream->avail_out;
+	if (status == Z_STREAM_END)
+		return ENDED;
+	if (status == Z_MEM_ERROR)
+		return NO_MEMORY;
+	return status == Z_BUF_ERROR ? UNFINISHED : DAMAGED;
+}
+
+/* Members may follow one another. */
+static int
+step_gzip(State *state, Step *step)
+{
+	int result = step_zlib(&state->zlib, step, MAX_WBITS + EITHER_HEADER);
+
+	if (result != ENDED || is_input_used_up(step))
+		return result;
+	return inflateReset(&state->zlib) == Z_OK ? UNFINISHED : DAMAGED;
+}
+
+static int
+step_deflate(State *state, Step *step)
+{
+	return step_zlib(&state->zlib, step, -MAX_WBITS);
+}
+
+static void
+end_zlib(void *state)
+{
+	inflateEnd(&((State *) state)->zlib);
+}
+
+static int
+step_bzip2(State *state, Step *step)
+{
+	bz_stream *stream = &state->bzip2;
+	int		   status;
+
+	if (stream->state == NULL && BZ2_bzDecompressInit(stream, 0, 0) != BZ_OK)
+		return NO_MEMORY;
+	stream->next_in = (char *) step->input;
+	stream->avail_in = (unsigned int) step->input_left;
+	stream->next_out = (char *) step->room;
+	stream->avail_out = (unsigned int) step->room_left;
+	status = BZ2_bzDecompress(stream);
+	step->input_left = stream->avail_in;
+	step->room_left = stream->avail_out;
+	if (status == BZ_STREAM_END)
+		return ENDED;
+	if (status == BZ_MEM_ERROR)
+		return NO_MEMORY;
+	return status == BZ_OK ? UNFINISHED : DAMAGED;
+}
+
+static void
+end_bzip2(void *state)
+{
+	BZ2_bzDecompressEnd(&((State *) state)->bzip2);
+}
+
+static int
+step_xz(State *state, Step *step)
+{
+	lzma_stream *stream = &state->xz;
+	lzma_ret	 status;
+
+	if (stream->internal == NULL &&
+		lzma_stream_decoder(stream, XZ_MEMORY_LIMIT, LZMA_CONCATENATED) !=
+			LZMA_OK)
+		return NO_MEMORY;
+	stream->next_in = step->input;
+	stream->avail_in = step->input_left;
+	stream->next_out = step->room;
+	stream->avail_out = step->room_left;
+	status = lzma_code(stream, step->has_last_input ? LZMA_FINISH : LZMA_RUN);
+	step->input_left = stream->avail_in;
+	step->room_left = stream->avail_out;
+	if (status == LZMA_STREAM_END)
+		return ENDED;
+	if (status == LZMA_MEM_ERROR)
+		return NO_MEMORY;
+	return status == LZMA_OK ? UNFINISHED : DAMAGED;
+}
+
+static void
+end_xz(void *state)
+{
+	lzma_end(&((State *) state)->xz);
 }
 
 static const struct
 {
 	const char *name;
-	Decoder		decode; /* NULL if it is always a stream */
+
+	/* Decodes the whole input in one call; NULL if the library cannot. */
+	int64_t (*decode)(PmBytes input, uint8_t *room, size_t size);
+
+	/* Decodes a little, and frees the state; NULL if the library cannot pause.
+	 */
+	int (*step)(State *state, Step *step);
+	void (*end)(void *state);
 } codecs[] = {
 	[PM_CODEC_NONE] = {"uncompressed", decode_none},
-	[PM_CODEC_ZSTD] = {"zstd", decode_zstd},
+	[PM_CODEC_ZSTD] = {"zstd", decode_zstd, step_zstd, end_zstd},
 	[PM_CODEC_SNAPPY] = {"snappy", decode_snappy},
 	[PM_CODEC_LZ4_BLOCK] = {"lz4", decode_lz4_block},
 	[PM_CODEC_LZ4_HADOOP] = {"lz4", decode_lz4_hadoop},
-	[PM_CODEC_GZIP] = {"gzip"},
-	[PM_CODEC_DEFLATE] = {"deflate"},
-	[PM_CODEC_BZIP2] = {"bzip2"},
-	[PM_CODEC_XZ] = {"xz"},
+	[PM_CODEC_GZIP] = {"gzip", NULL, step_gzip, end_zlib},
+	[PM_CODEC_DEFLATE] = {"deflate", NULL, step_deflate, end_zlib},
+	[PM_CODEC_BZIP2] = {"bzip2", NULL, step_bzip2, end_bzip2},
+	[PM_CODEC_XZ] = {"xz", NULL, step_xz, end_xz},
 };
+
+static int64_t
+run_steps(PmCodec codec, State *state, PmBytes input, uint8_t *room,
+		  size_t size)
+{
+	size_t read = 0;
+	size_t written = 0;
+
+	for (;;)
+	{
+		size_t offered = pm_min(input.length - read, STEP_SIZE);
+		size_t space = pm_min(size - written, STEP_SIZE);
+		Step step = {input.data + read, offered, read + offered == input.length,
+					 room + written, space};
+		int	 result = codecs[codec].step(state, &step);
+
+		read += offered - step.input_left;
+		written += space - step.room_left;
+		if (result != UNFINISHED)
+			return result == ENDED ? (int64_t) written : result;
+		if (step.input_left == offered && step.room_left == space)
+			return space == 0 ? NO_ROOM : DAMAGED;
+		pm_check_interrupts();
+	}
+}
+
+/*
+ * Decodes in steps, and checks for interrupts between them.  If one raises, the
+ * arena releases the library's state.
+ */
+static int64_t
+decode_in_steps(PmArena *arena, PmCodec codec, PmBytes input, uint8_t *room,
+				size_t size)
+{
+	PmArena *own = pm_arena_create(arena, "paimon decompression");
+	State	*state = pm_new(own, State);
+	int64_t	 result;
+
+	pm_arena_on_release(own, codecs[codec].end, state);
+	result = run_steps(codec, state, input, room, size);
+	pm_arena_delete(own);
+	return result;
+}
+
+static bool
+needs_steps(PmCodec codec, PmBytes input, size_t size)
+{
+	if (codecs[codec].step == NULL)
+		return false;
+	return codecs[codec].decode == NULL ||
+		   pm_max(size, input.length) > ONE_CALL_SIZE;
+}
 
 static int64_t
 decode(PmCodec codec, PmBytes input, size_t size, PmBuffer *out)
 {
 	uint8_t *room = pm_buffer_reserve(out, size);
 
-	if (codecs[codec].decode == NULL ||
-		(codec == PM_CODEC_ZSTD && pm_max(size, input.length) > ONE_CALL_SIZE))
-		return pm_decode_stream(out->arena, codec, input, room, size);
+	if (needs_steps(codec, input, size))
+		return decode_in_steps(out->arena, codec, input, room, size);
 	return codecs[codec].decode(input, room, size);
 }
 
 static size_t
-first_room(PmCodec codec, PmBytes input, size_t most, const PmBuffer *out)
+first_room(PmCodec codec, PmBytes input, size_t max_size, const PmBuffer *out)
 {
-	/* One long block must not make a stream of each short one after it. */
+	/* Spare room left by a large block must not force steps on small ones. */
 	size_t spare = pm_min(out->capacity - out->length, ONE_CALL_SIZE);
 
 	if (codec == PM_CODEC_NONE)
-		return pm_min(most, input.length);
-	if (most <= pm_max(TRUSTED_SIZE, input.length * TRUSTED_RATIO))
-		return most;
-	return pm_min(most, pm_max(spare, input.length * GUESSED_RATIO + 1) - 1);
+		return pm_min(max_size, input.length);
+	if (max_size <= pm_max(TRUSTED_SIZE, input.length * TRUSTED_RATIO))
+		return max_size;
+	return pm_min(max_size,
+				  pm_max(spare, input.length * GUESSED_RATIO + 1) - 1);
 }
 
 /* The most that so many bytes may decode to. */
@@ -194,7 +424,7 @@ size_limit(size_t packed)
 }
 
 size_t
-pm_decompress(PmCodec codec, PmBytes input, size_t most, PmBuffer *out)
+pm_decompress(PmCodec codec, PmBytes input, size_t max_size, PmBuffer *out)
 {
 	size_t	size;
 	int64_t result;
@@ -202,29 +432,31 @@ pm_decompress(PmCodec codec, PmBytes input, size_t most, PmBuffer *out)
 	if (input.length == 0)
 		return 0;
 	pm_check(input.length <= PM_MAX_ALLOCATION, "compressed data is too long");
-	most = pm_min(most, size_limit(input.length));
-	size = first_room(codec, input, most, out);
+	max_size = pm_min(max_size, size_limit(input.length));
+	size = first_room(codec, input, max_size, out);
 	for (;;)
 	{
 		result = decode(codec, input, size, out);
-		if (result != PM_NO_ROOM || size == most)
+		if (result != NO_ROOM || size == max_size)
 			break;
 		pm_check_interrupts();
 
-		/* A short last step would double the buffer, far past the most. */
-		size = size * GROWTH > most / 2 ? most : size * GROWTH;
+		/*
+		 * Avoid a short last step, which would double the buffer past max_size.
+		 */
+		size = size * GROWTH > max_size / 2 ? max_size : size * GROWTH;
 	}
 
-	if (result == PM_NO_MEMORY)
+	if (result == NO_MEMORY)
 		pm_error(PM_ERROR_OUT_OF_MEMORY, "out of memory while decoding %s data",
 				 codecs[codec].name);
-	if (result == PM_NO_ROOM && most == size_limit(input.length))
+	if (result == NO_ROOM && max_size == size_limit(input.length))
 		pm_error(PM_ERROR_LIMIT,
 				 "%s data of %zu bytes decodes to more than the limit of %zu",
-				 codecs[codec].name, input.length, most);
-	pm_check(result != PM_NO_ROOM, "%s data does not decode within %zu bytes",
-			 codecs[codec].name, most);
-	pm_check(result != PM_DAMAGED, "%s data is invalid", codecs[codec].name);
+				 codecs[codec].name, input.length, max_size);
+	pm_check(result != NO_ROOM, "%s data does not decode within %zu bytes",
+			 codecs[codec].name, max_size);
+	pm_check(result != DAMAGED, "%s data is invalid", codecs[codec].name);
 	out->length += (size_t) result;
 	return (size_t) result;
 }

@@ -9,7 +9,7 @@
 
 /* Are all the bytes of that many words between 1 and 127? */
 static inline bool
-are_plain_words(const uint8_t *at, size_t count)
+are_ascii_words(const uint8_t *at, size_t count)
 {
 	uint64_t marks = 0;
 
@@ -53,7 +53,7 @@ pm_utf8_valid_prefix(PmBytes bytes)
 {
 	size_t at = 0;
 
-	while (bytes.length - at >= 64 && are_plain_words(bytes.data + at, 8))
+	while (bytes.length - at >= 64 && are_ascii_words(bytes.data + at, 8))
 		at += 64;
 	while (at < bytes.length)
 	{
@@ -61,13 +61,13 @@ pm_utf8_valid_prefix(PmBytes bytes)
 		size_t length;
 		bool   is_valid;
 
-		if (left >= 8 && are_plain_words(bytes.data + at, 1))
+		if (left >= 8 && are_ascii_words(bytes.data + at, 1))
 		{
 			at += 8;
 			continue;
 		}
 		if (left < 8 && bytes.length >= 8 &&
-			are_plain_words(bytes.data + bytes.length - 8, 1))
+			are_ascii_words(bytes.data + bytes.length - 8, 1))
 			return bytes.length;
 		if (bytes.data[at] > 0 && bytes.data[at] < 0x80)
 		{

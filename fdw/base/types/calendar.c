@@ -55,6 +55,7 @@ pm_days_from_date(PmDate date)
 	int64_t year = date.year - (date.month <= 2);
 	int64_t era = pm_floor_div(year, 400);
 
+	pm_assert(date.month >= 1 && date.month <= 12);
 	return era * DAYS_PER_ERA + days_before_year((int) (year - era * 400)) +
 		   days_before_month((date.month + 9) % 12) + date.day - 1 -
 		   DAYS_BEFORE_1970;

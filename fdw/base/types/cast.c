@@ -156,7 +156,7 @@ string_to_scalar(PmCast *cast, const PmValue *value)
 	return parse_text(cast, value->bytes);
 }
 
-/* By way of the text of the double, even from a FLOAT. */
+/* As in Java, by way of a double's text, even for a FLOAT. */
 static PmValue
 float_to_decimal(PmCast *cast, const PmValue *value)
 {
@@ -385,8 +385,9 @@ cast_to_scalar(const PmType *from, const PmType *to)
 }
 
 /*
- * Is every stored value already the right one?  Paimon does not hold writers to
- * a declared length, so only a change to no limit at all can be trusted.
+ * Is every stored value already valid in the new type?  Paimon does not enforce
+ * a declared length on writing, so for strings only a change to an unlimited
+ * length is safe.
  */
 static bool
 keeps_values(const PmType *from, const PmType *to)
@@ -407,7 +408,10 @@ keeps_values(const PmType *from, const PmType *to)
 		   (pm_type_is_string(from) || is_binary(from));
 }
 
-/* To Java, a ROW with none of its old fields is NULL, as is all around it. */
+/*
+ * Java reads a ROW that has none of its old fields as NULL, and likewise an
+ * array or a map of such rows.
+ */
 static CastFunction
 cast_to_nested(PmArena *arena, PmCast *cast)
 {
@@ -469,5 +473,6 @@ pm_cast_value(PmCast *cast, const PmValue *value, PmBuilder *out)
 {
 	PmValue result = pm_cast_apply(cast, value);
 
+	pm_assert(cast == NULL || out->storage == pm_type_storage(cast->to));
 	pm_builder_add(out, &result);
 }

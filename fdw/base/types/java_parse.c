@@ -9,7 +9,7 @@
 #include "base/codec/cursor.h"
 #include "base/types/java_text.h"
 
-#define MOST_DIGITS 38
+#define MAX_DIGITS 38
 
 static bool
 at_end(const PmCursor *text)
@@ -49,7 +49,9 @@ take_digits(PmCursor *text)
 	return pm_bytes(first, (size_t) (text->at - first));
 }
 
-/* The value of some digits, or something past 64 bits if it is. */
+/*
+ * The value of some digits.  Past 64 bits it is not exact, but stays past them.
+ */
 static PmInt128
 digits_value(PmBytes digits)
 {
@@ -187,7 +189,7 @@ parse_decimal(PmCursor text, const PmType *type, PmValue *value)
 	kept = (int64_t) number.whole.length + number.exponent + type->scale;
 	written = (int64_t) (number.whole.length + number.fraction.length);
 	for (int64_t i = 0;
-		 i < pm_min(kept, written + MOST_DIGITS + 1) && unscaled < limit; i++)
+		 i < pm_min(kept, written + MAX_DIGITS + 1) && unscaled < limit; i++)
 		unscaled = unscaled < limit / 10 ? unscaled * 10 + digit_at(&number, i)
 										 : limit;
 	unscaled += digit_at(&number, kept) >= 5;
@@ -240,7 +242,7 @@ parse_float(PmCursor text, bool is_single, PmBuffer *scratch, PmInt128 *number)
 	return end == copy + length;
 }
 
-/* An integer stands for the number in which a date or a time is held. */
+/* A bare integer is taken as the stored number of a date or a time. */
 static bool
 is_numeric(PmCursor text)
 {
@@ -309,7 +311,7 @@ parse_clock(PmCursor text, bool has_seconds, uint32_t *millis)
 	return at_end(&text);
 }
 
-/* Paimon adds an offset such as +02:00, instead of taking it off. */
+/* Paimon adds an offset such as +02:00, where it should subtract it. */
 static bool
 parse_time(PmCursor text, PmInt128 *millis)
 {
@@ -338,17 +340,17 @@ parse_time(PmCursor text, PmInt128 *millis)
  * left out, and lets two digits be followed by the same number again.
  */
 static bool
-take_part(PmCursor *text, int least, int most, int *number)
+take_part(PmCursor *text, int min, int max, int *number)
 {
 	PmBytes digits = take_digits(text);
 
 	*number = digits.length ? (int) digits_value(pm_bytes(
 								  digits.data, pm_min(digits.length, 2)))
-							: least;
+							: min;
 	if (digits.length > 2 &&
 		digits_value(pm_bytes(digits.data + 2, digits.length - 2)) != *number)
 		return false;
-	return *number >= least && *number <= most;
+	return *number >= min && *number <= max;
 }
 
 /* Nanoseconds of the day.  Only after a "T" may the seconds be left out. */

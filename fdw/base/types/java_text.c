@@ -29,6 +29,7 @@ pm_decimal_text(PmBuffer *out, PmInt128 unscaled, int scale)
 	PmUint128 rest =
 		unscaled < 0 ? 0 - (PmUint128) unscaled : (PmUint128) unscaled;
 
+	pm_assert(scale >= 0 && scale <= 38);
 	for (int place = 0; rest > 0 || place <= scale; place++)
 	{
 		/* Dividing 128 bits is a slow library call. */
@@ -48,7 +49,7 @@ pm_decimal_text(PmBuffer *out, PmInt128 unscaled, int scale)
 static void
 print_shortest(double value, bool is_single, char *text)
 {
-	/* So many digits survive a round trip, if the number has all its bits. */
+	/* A normal number of up to this many digits always reads back. */
 	int count = is_single ? FLT_DIG : DBL_DIG;
 
 	if (value < (is_single ? FLT_MIN : DBL_MIN))
@@ -58,7 +59,7 @@ print_shortest(double value, bool is_single, char *text)
 	while ((is_single ? strtof(text, NULL) : strtod(text, NULL)) != value);
 }
 
-/* Before JDK 19, a whole number loses only digits below a quarter ulp. */
+/* Before JDK 19, Java prints all of a whole number's digits down to ulp / 4. */
 static void
 print_whole(double value, bool is_single, char *text)
 {
@@ -146,11 +147,11 @@ append_date(PmBuffer *out, int64_t days)
 }
 
 /*
- * Appends a time of day, with a fraction of at most "most" digits.  It is cut
- * where only zeros are left, but not before "fewest".
+ * Appends a time of day, with a fraction of at most max_digits.  Trailing zeros
+ * are dropped, down to min_digits.
  */
 static void
-append_time(PmBuffer *out, int64_t nanos, int fewest, int most)
+append_time(PmBuffer *out, int64_t nanos, int min_digits, int max_digits)
 {
 	int64_t seconds = nanos / PM_NANOS_PER_SECOND;
 	int64_t fraction = nanos % PM_NANOS_PER_SECOND;
@@ -158,7 +159,8 @@ append_time(PmBuffer *out, int64_t nanos, int fewest, int most)
 
 	pm_buffer_printf(out, "%02d:%02d:%02d", (int) (seconds / 3600 % 100),
 					 (int) (seconds / 60 % 60), (int) (seconds % 60));
-	for (; count > most || (count > fewest && fraction % 10 == 0); count--)
+	for (; count > max_digits || (count > min_digits && fraction % 10 == 0);
+		 count--)
 		fraction /= 10;
 	if (count > 0)
 		pm_buffer_printf(out, ".%0*d", count, (int) fraction);
@@ -308,7 +310,7 @@ space_length(const uint8_t *at, size_t left)
 		return 0;
 	code = (at[0] & 0x0f) << 12 | (at[1] & 0x3f) << 6 | (at[2] & 0x3f);
 	if (code >= 0x2000 && code <= 0x200a)
-		return code == 0x2007 ? 0 : 3; /* that one does not break */
+		return code == 0x2007 ? 0 : 3; /* a no-break space */
 	return code == 0x1680 || code == 0x2028 || code == 0x2029 ||
 				   code == 0x205f || code == 0x3000
 			   ? 3

@@ -7,9 +7,11 @@
  */
 #include "base/types/search.h"
 
-/* Fewer numbers than this lie in a few cache lines, and are just bisected. */
-#define WORTH_GUESSING 32
-#define GUESSES		   3
+/*
+ * Fewer numbers than this lie in a few cache lines, so guessing gains nothing.
+ */
+#define MIN_TO_INTERPOLATE	32
+#define INTERPOLATION_STEPS 3
 
 static inline bool
 is_before(const PmVector *vector, int row, const PmValue *value,
@@ -37,10 +39,10 @@ bisect(const PmVector *vector, int low, int high, const PmValue *value,
 	return low;
 }
 
-/* Can this be a search for the first plain number at least *target? */
+/* Can the search be one for the first int64 that is at least *target? */
 static inline bool
-is_plain(const PmVector *vector, const PmValue *value, PmSearchSide side,
-		 int64_t *target)
+is_int64_search(const PmVector *vector, const PmValue *value, PmSearchSide side,
+				int64_t *target)
 {
 	if (vector->storage != PM_STORAGE_INT64 || vector->nulls != NULL ||
 		value->is_null || value->number < INT64_MIN ||
@@ -60,14 +62,14 @@ interpolate(const int64_t *numbers, int low, int high, int64_t target)
 	double density;
 	int	   at = low;
 
-	if (high - low < WORTH_GUESSING || target <= numbers[low])
+	if (high - low < MIN_TO_INTERPOLATE || target <= numbers[low])
 		return pm_gallop(numbers, low, high, target);
 	if (target > numbers[high - 1])
 		return high;
 	density = (high - low - 1) /
 			  (double) ((uint64_t) numbers[high - 1] - (uint64_t) numbers[low]);
 
-	for (int guess = 0; guess < GUESSES; guess++)
+	for (int guess = 0; guess < INTERPOLATION_STEPS; guess++)
 	{
 		double next = at + ((double) target - (double) numbers[at]) * density;
 
@@ -87,7 +89,8 @@ pm_search(const PmVector *vector, int low, int high, const PmValue *value,
 {
 	int64_t target;
 
-	if (is_plain(vector, value, side, &target))
+	pm_assert(low >= 0 && low <= high);
+	if (is_int64_search(vector, value, side, &target))
 		return interpolate(vector->int64s, low, high, target);
 	return bisect(vector, low, high, value, side);
 }
@@ -99,7 +102,8 @@ pm_search_near(const PmVector *vector, int low, int high, const PmValue *value,
 	int64_t target;
 	int		length = 1;
 
-	if (is_plain(vector, value, side, &target))
+	pm_assert(low >= 0 && low <= high);
+	if (is_int64_search(vector, value, side, &target))
 		return pm_gallop(vector->int64s, low, high, target);
 	while (length <= high - low &&
 		   is_before(vector, low + length - 1, value, side))

@@ -36,6 +36,7 @@ pm_type_simple(PmTypeKind kind)
 {
 	static PmType types[PM_ROW];
 
+	pm_assert(kind < PM_ROW);
 	types[kind].kind = kind;
 	if (kind == PM_VARCHAR || kind == PM_VARBINARY)
 		types[kind].precision = INT32_MAX;
@@ -119,7 +120,7 @@ int
 pm_field_by_id(const PmType *row, int32_t id)
 {
 	if (id >= 0 && id < row->nfields && row->fields[id].id == id)
-		return id; /* as it is until a column moves or goes */
+		return id; /* true until a column is moved or dropped */
 	for (int i = 0; i < row->nfields; i++)
 		if (row->fields[i].id == id)
 			return i;

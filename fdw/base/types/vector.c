@@ -40,7 +40,7 @@ pm_builder_free(PmBuilder *builder)
 	builder->count = 0;
 }
 
-/* Counts new rows.  The flags come into being with the first NULL. */
+/* Counts new rows.  The NULL flags are allocated at the first NULL. */
 static inline void
 count_rows(PmBuilder *builder, bool is_null, int rows)
 {
@@ -109,6 +109,8 @@ pm_builder_add_heap(PmBuilder *builder, size_t begin)
 {
 	PmSpan span = heap_since(builder, begin);
 
+	pm_assert(builder->storage == PM_STORAGE_BYTES &&
+			  begin <= builder->heap.length);
 	pm_buffer_append(&builder->values, &span, sizeof(span));
 	count_rows(builder, false, 1);
 }
@@ -118,6 +120,8 @@ pm_builder_vector(const PmBuilder *builder)
 {
 	static const uint8_t no_heap[PM_BUFFER_SLACK];
 
+	pm_assert(builder->nulls.length == 0 ||
+			  builder->nulls.length == (size_t) builder->count);
 	return (PmVector){
 		.storage = builder->storage,
 		.nulls = builder->nulls.length ? builder->nulls.data : NULL,

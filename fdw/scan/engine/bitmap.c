@@ -37,13 +37,13 @@ static ContainerKind
 choose_kind(int64_t nmembers, int64_t nruns, bool had_runs)
 {
 	int64_t as_runs = 2 + 4 * nruns;
-	int64_t otherwise = 2 * pm_min(nmembers, MOST_LISTED_MEMBERS);
+	int64_t otherwise = 2 * pm_min(nmembers, MAX_LISTED_MEMBERS);
 
 	if (as_runs < otherwise ||
 		(had_runs &&
-		 as_runs <= pm_min(2 + 2 * nmembers, 2 * MOST_LISTED_MEMBERS)))
+		 as_runs <= pm_min(2 + 2 * nmembers, 2 * MAX_LISTED_MEMBERS)))
 		return KIND_RUNS;
-	return nmembers <= MOST_LISTED_MEMBERS ? KIND_LIST : KIND_BITS;
+	return nmembers <= MAX_LISTED_MEMBERS ? KIND_LIST : KIND_BITS;
 }
 
 static void
@@ -110,7 +110,7 @@ write_bitmap(const Union *state, PmBuffer *out)
 		append_number(out, COOKIE_WITHOUT_RUNS | count << 32, sizeof(uint64_t));
 	pm_buffer_append(out, state->headers.data, state->headers.length);
 	start = out->length + state->offsets.length;
-	if (!state->has_runs || count >= FEWEST_WITH_OFFSETS)
+	if (!state->has_runs || count >= MIN_CONTAINERS_FOR_OFFSETS)
 		for (size_t i = 0; i < count; i++)
 			append_number(out,
 						  start + pm_load_le32(state->offsets.data +
