@@ -13,10 +13,9 @@ FUNCTIONS = [
 
 
 def install(cluster: Cluster, session: Session) -> None:
-    """In place of CREATE EXTENSION."""
-    folder = cluster.run("pg_config", "--sharedir").strip()
-    version = session.value("SELECT default_version FROM pg_available_extensions WHERE name = 'paimon_fdw'")
-    script = session.value(f"SELECT pg_read_file('{folder}/extension/paimon_fdw--{version}.sql')").split("\\quit", 1)[1]
-    session.execute(script.replace("MODULE_PATHNAME", LIBRARY).replace("@extschema@", "public"))
+    """In place of CREATE EXTENSION. That runs in a session of its own, since it loads the ordinary library."""
+    with cluster.connect(session.info.dbname) as other:
+        other.execute("CREATE EXTENSION paimon_fdw")
+        other.execute(f"UPDATE pg_proc SET probin = '{LIBRARY}' WHERE probin = '$libdir/paimon_fdw'")
     for function in FUNCTIONS:
         session.execute(f"CREATE FUNCTION {function} AS '{LIBRARY}' LANGUAGE C")
