@@ -124,8 +124,12 @@ TEST(codec_rejects_cut_input_without_reserving_what_is_claimed)
 static PmBytes
 long_sample(PmArena *arena, PmCodec codec)
 {
-	size_t least = codec == PM_CODEC_ZSTD ? 9 * PM_MB : 600 * PM_KB;
+	size_t least = 600 * PM_KB;
 
+	if (codec == PM_CODEC_ZSTD)
+		least = 9 * PM_MB;
+	else if (codec == PM_CODEC_GZIP || codec == PM_CODEC_DEFLATE)
+		least = 2500 * PM_KB;
 	return sample(arena, least + unit_random(1000), 16);
 }
 
@@ -179,6 +183,26 @@ TEST(codec_reads_frames_that_follow_one_another)
 					  &out);
 		CHECK(pm_bytes_equal(pm_buffer_bytes(&plain), pm_buffer_bytes(&out)));
 	}
+}
+
+TEST(codec_reads_short_gzip_members_with_either_header)
+{
+	PmBytes	 plain = sample(arena, 3000, 16);
+	uint8_t	 packed[8000];
+	size_t	 length = run_deflate(plain, 16 + MAX_WBITS, packed, 4000);
+	PmBuffer out = pm_buffer(arena);
+
+	length += run_deflate(plain, MAX_WBITS, packed + length, 4000);
+	CHECK_EQUAL(
+		pm_decompress(PM_CODEC_GZIP, pm_bytes(packed, length), 6000, &out),
+		6000);
+	CHECK(pm_bytes_equal(plain, pm_bytes(out.data, 3000)));
+	CHECK(pm_bytes_equal(plain, pm_bytes(out.data + 3000, 3000)));
+
+	packed[length - 1] ^= 1;
+	CHECK_ERROR(
+		pm_decompress(PM_CODEC_GZIP, pm_bytes(packed, length), 6000, &out),
+		PM_ERROR_CORRUPT, "data is invalid");
 }
 
 TEST(codec_takes_a_bare_block_for_hadoop_lz4)

@@ -32,8 +32,14 @@
 #define GUESSED_RATIO 8
 #define GROWTH		  4
 
-/* Up to this size one call of zstd is quick enough, and spares a copy. */
-#define ONE_CALL_SIZE ((size_t) (8 * PM_MB))
+/*
+ * Up to this size one call is too short to delay a cancel.  Deflate's input has
+ * a lower limit, since each few bytes of it can demand a new Huffman table.
+ */
+#define ONE_CALL_SIZE		   ((size_t) (8 * PM_MB))
+#define ONE_CALL_DEFLATE_INPUT ((size_t) PM_MB)
+
+#define GZIP_FIRST_BYTE 0x1f
 
 #define LZ4_MAX_RATIO	 255
 #define SNAPPY_MAX_RATIO 32
@@ -98,6 +104,58 @@ decode_zstd(PmBytes input, uint8_t *room, size_t size)
 		return (int64_t) result;
 	return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall ? NO_ROOM
 																	: DAMAGED;
+}
+
+typedef enum libdeflate_result (*Inflater)(struct libdeflate_decompressor *,
+										   const void *, size_t, void *, size_t,
+										   size_t *, size_t *);
+
+/* Decodes the stream at the start of the input, and moves the input past it. */
+static int64_t
+inflate_stream(Inflater inflater, PmBytes *input, uint8_t *room, size_t size)
+{
+	static struct libdeflate_decompressor *decompressor;
+	enum libdeflate_result				   result;
+	size_t								   read;
+	size_t								   written;
+
+	if (decompressor == NULL)
+		decompressor = libdeflate_alloc_decompressor();
+	if (decompressor == NULL)
+		return NO_MEMORY;
+	result = inflater(decompressor, input->data, input->length, room, size,
+					  &read, &written);
+	if (result != LIBDEFLATE_SUCCESS)
+		return result == LIBDEFLATE_INSUFFICIENT_SPACE ? NO_ROOM : DAMAGED;
+	*input = pm_bytes(input->data + read, input->length - read);
+	return (int64_t) written;
+}
+
+static int64_t
+decode_deflate(PmBytes input, uint8_t *room, size_t size)
+{
+	return inflate_stream(libdeflate_deflate_decompress_ex, &input, room, size);
+}
+
+/* Members may follow one another, each with a gzip or a zlib header. */
+static int64_t
+decode_gzip(PmBytes input, uint8_t *room, size_t size)
+{
+	size_t done = 0;
+
+	while (input.length > 0)
+	{
+		Inflater inflater = input.data[0] == GZIP_FIRST_BYTE
+								? libdeflate_gzip_decompress_ex
+								: libdeflate_zlib_decompress_ex;
+		int64_t	 length =
+			inflate_stream(inflater, &input, room + done, size - done);
+
+		if (length < 0)
+			return length;
+		done += (size_t) length;
+	}
+	return (int64_t) done;
 }
 
 static int64_t
@@ -333,8 +391,8 @@ static const struct
 	[PM_CODEC_SNAPPY] = {"snappy", decode_snappy},
 	[PM_CODEC_LZ4_BLOCK] = {"lz4", decode_lz4_block},
 	[PM_CODEC_LZ4_HADOOP] = {"lz4", decode_lz4_hadoop},
-	[PM_CODEC_GZIP] = {"gzip", NULL, step_gzip, end_zlib},
-	[PM_CODEC_DEFLATE] = {"deflate", NULL, step_deflate, end_zlib},
+	[PM_CODEC_GZIP] = {"gzip", decode_gzip, step_gzip, end_zlib},
+	[PM_CODEC_DEFLATE] = {"deflate", decode_deflate, step_deflate, end_zlib},
 	[PM_CODEC_BZIP2] = {"bzip2", NULL, step_bzip2, end_bzip2},
 	[PM_CODEC_XZ] = {"xz", NULL, step_xz, end_xz},
 };
@@ -387,6 +445,8 @@ needs_steps(PmCodec codec, PmBytes input, size_t size)
 {
 	if (codecs[codec].step == NULL)
 		return false;
+	if (codec == PM_CODEC_GZIP || codec == PM_CODEC_DEFLATE)
+		return size > ONE_CALL_SIZE || input.length > ONE_CALL_DEFLATE_INPUT;
 	return codecs[codec].decode == NULL ||
 		   pm_max(size, input.length) > ONE_CALL_SIZE;
 }
