@@ -18,15 +18,37 @@
 /* No two zones are as far apart. */
 #define MOST_DAYS_MOVED 2
 
-/* Paimon's defaults: for a row group, and for the characters of a bound. */
-#define ROW_GROUP_SIZE	 (128 * PM_MB)
-#define CUT_BOUND_LENGTH 16
+/* Paimon's default. */
+#define ROW_GROUP_SIZE (128 * PM_MB)
 
 bool
 pm_orc_may_alter(const PmType *type)
 {
 	return pm_type_is_timestamp(type) ||
 		   (pm_type_is_string(type) && type->precision != INT32_MAX);
+}
+
+bool
+pm_orc_may_cut_to(const PmType *type, PmBytes text)
+{
+	int64_t characters = 0;
+
+	for (size_t i = 0; i < text.length; i++)
+		characters += (text.data[i] & 0xc0) != 0x80;
+	return characters >= type->precision;
+}
+
+int
+pm_orc_sorted_keys(const PmSchema *schema)
+{
+	for (int i = 0; i < schema->key.count; i++)
+	{
+		const PmType *type = schema->row->fields[schema->key.positions[i]].type;
+
+		if (pm_type_is_string(type) && pm_orc_may_alter(type))
+			return i + 1;
+	}
+	return schema->key.count;
 }
 
 static PmValue
@@ -55,55 +77,38 @@ pm_orc_lower_bound(const PmType *type, PmValue value)
 	return value;
 }
 
+/* These are padded, or went through the writer's calendar. */
 static bool
-footer_misleads(const PmDataFile *file, const PmType *type)
+orc_footer_misleads(const PmType *type)
 {
-	/* These are padded, or went through the writer's calendar. */
-	if (file->is_orc)
-		return type->kind == PM_CHAR || type->kind == PM_DATE ||
-			   pm_type_is_timestamp(type);
-
-	/*
-	 * Java ignores the unit and the scale that another writer chose, and prints
-	 * a string in hexadecimal unless the file says that it is one.
-	 */
-	return file->is_migrated &&
-		   (pm_type_is_timestamp(type) || type->kind == PM_DECIMAL ||
-			pm_type_is_string(type));
+	return type->kind == PM_CHAR || type->kind == PM_DATE ||
+		   pm_type_is_timestamp(type);
 }
 
 /* A row group ends by its size in memory, which is more than that on disk. */
 static bool
 may_have_row_groups(const PmDataFile *file)
 {
-	const char *size = pm_schema_option(file->schema, "parquet.block.size");
+	const PmSchema *schema = file->schema;
+	const char	   *size = pm_schema_option(schema, "parquet.block.size");
 
-	return file->is_migrated ||
-		   pm_schema_option(file->schema, "file.block-size") != NULL ||
+	return pm_schema_option(schema, "file.block-size") != NULL ||
+		   pm_schema_option(schema, "parquet.block.row.count.limit") != NULL ||
 		   pm_entry_file_size(file->entry[1]) >=
 			   (size ? strtoll(size, NULL, 10) : ROW_GROUP_SIZE) / 2;
-}
-
-static bool
-is_long(const PmValue *bound)
-{
-	return !bound->is_null && bound->bytes.length >= CUT_BOUND_LENGTH;
 }
 
 /*
  * A Parquet row group has no bounds if one is NaN, and no statistics at all if
  * they would exceed 4 kB.  Older releases gave the file those of its other
- * groups.  Their bounds are all there is to tell a column of long values by.
+ * groups, and nothing in a manifest tells which release wrote a file.
  */
 static bool
-may_miss_a_row_group(const PmDataFile *file, const PmType *type,
-					 const PmStats *stats)
+may_miss_a_row_group(const PmDataFile *file, const PmType *type)
 {
-	bool is_prone = pm_type_is_float(type) ||
-					(pm_type_storage(type) == PM_STORAGE_BYTES &&
-					 (is_long(&stats->min) || is_long(&stats->max)));
-
-	return is_prone && !file->is_orc && may_have_row_groups(file);
+	return (pm_type_is_float(type) ||
+			pm_type_storage(type) == PM_STORAGE_BYTES) &&
+		   !file->is_orc && may_have_row_groups(file);
 }
 
 /*
@@ -125,13 +130,22 @@ pm_bounds_correct(const PmDataFile *file, const PmType *type, bool is_key,
 {
 	const uint8_t *replacement;
 
-	if (!is_key && may_miss_a_row_group(file, type, stats))
+	/*
+	 * Java copies another writer's statistics from the column of the same name,
+	 * whatever its type, unit or scale, and even if some row groups have none.
+	 */
+	if (!is_key && file->is_migrated)
+	{
+		stats->min = stats->max = PM_NULL;
+		stats->null_count = -1;
+	}
+	if (!is_key && may_miss_a_row_group(file, type))
 	{
 		stats->min = stats->max = PM_NULL;
 		if (!pm_type_is_float(type))
 			stats->null_count = -1;
 	}
-	if (footer_misleads(file, type))
+	if (file->is_orc && orc_footer_misleads(type))
 		stats->min = stats->max = PM_NULL;
 	if (!pm_type_is_string(type))
 		return;

@@ -14,6 +14,15 @@
  */
 extern bool pm_orc_may_alter(const PmType *type);
 
+/* May this be what ORC has left of a longer string of the type? */
+extern bool pm_orc_may_cut_to(const PmType *type, PmBytes text);
+
+/*
+ * By how many of its key columns is an ORC file still sorted?  Two strings that
+ * were cut to the same one leave the columns after them in disorder.
+ */
+extern int pm_orc_sorted_keys(const PmSchema *schema);
+
 /* A value no greater than any that ORC makes of this one or of a later one. */
 extern PmValue pm_orc_lower_bound(const PmType *type, PmValue value);
 

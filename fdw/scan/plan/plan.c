@@ -6,10 +6,19 @@
 #include "predicate/keyset.h"
 #include "base/limits.h"
 #include "base/codec/utf8.h"
+#include "table/bounds.h"
+
+int
+pm_sorted_keys(const PmLayout *layout, const PmPartition *partition)
+{
+	return partition->may_hold_orc ? pm_orc_sorted_keys(layout->table->schema)
+								   : layout->key.count;
+}
 
 PmPlan *
 pm_plan_create(PmArena *arena, const PmLayout *layout,
-			   const PmPredicate *predicate, bool key_lookup)
+			   const PmPartition *partition, const PmPredicate *predicate,
+			   bool key_lookup)
 {
 	PmPlan *plan = pm_new(arena, PmPlan);
 	bool   *used = pm_new_array(arena, bool, layout->ncolumns);
@@ -20,8 +29,13 @@ pm_plan_create(PmArena *arena, const PmLayout *layout,
 	plan->key_prune =
 		pm_predicate_loosen(arena, plan->prune, layout->prunable_key);
 	if (key_lookup && layout->key.count > 0)
+	{
+		PmLayout searched = *layout;
+
+		searched.key.count = pm_sorted_keys(layout, partition);
 		plan->lookup =
-			pm_lookup_create(arena, layout, predicate, &plan->residual);
+			pm_lookup_create(arena, &searched, predicate, &plan->residual);
+	}
 
 	pm_predicate_columns(plan->residual, used);
 	for (int column = 0; column < layout->ncolumns; column++)

@@ -23,7 +23,12 @@ typedef struct PmPlan
 	PmFilter		  *filter;
 } PmPlan;
 
+/* By how many of the key's columns are a partition's files sorted, as read? */
+extern int pm_sorted_keys(const PmLayout *layout, const PmPartition *partition);
+
+/* The plan serves the partition, and any other with the same sorted keys. */
 extern PmPlan *pm_plan_create(PmArena *arena, const PmLayout *layout,
+							  const PmPartition *partition,
 							  const PmPredicate *predicate, bool key_lookup);
 
 /* Applies the residual, as pm_filter_apply does. */

@@ -242,25 +242,48 @@ may_be_retyped(const PmLayout *layout, const PmPartition *partition)
 									  partition->max_schema_id != current);
 }
 
-/* A VARCHAR key is trusted to fit, or no key of full length could be routed. */
 static bool
 may_be_altered(const PmLayout *layout, const PmPartition *partition)
 {
 	for (int i = 0; partition->may_hold_orc && i < layout->hashed.count; i++)
-	{
-		const PmType *type = pm_layout_type(layout, layout->hashed.items[i]);
-
-		if (pm_orc_may_alter(type) && type->kind != PM_VARCHAR)
+		if (pm_orc_may_alter(pm_layout_type(layout, layout->hashed.items[i])))
 			return true;
+	return false;
+}
+
+/*
+ * Might ORC give back a listed value of this column for another, whose hash
+ * chose the bucket?  It leaves alone a VARCHAR that is short of its length.
+ */
+static bool
+lists_altered_value(const Router *router, int column)
+{
+	const PmType *type = pm_layout_type(router->layout, column);
+
+	if (!pm_orc_may_alter(type) || type->kind != PM_VARCHAR)
+		return pm_orc_may_alter(type);
+	for (int i = 0; i < router->nlists; i++)
+	{
+		const PmKeySet *set = &router->lists[i]->set;
+		int				place = pm_keyset_place(set, column);
+
+		for (int key = 0; place >= 0 && key < set->count; key++)
+			if (pm_orc_may_cut_to(type,
+								  pm_vector_bytes(&set->keys[place], key)))
+				return true;
 	}
 	return false;
 }
 
 static bool
-hashes_as_written(PmLayout *layout, const PmPartition *partition)
+hashes_as_written(const Router *router)
 {
-	if (may_be_altered(layout, partition))
-		return false;
+	PmLayout		  *layout = router->layout;
+	const PmPartition *partition = router->partition;
+
+	for (int i = 0; partition->may_hold_orc && i < layout->hashed.count; i++)
+		if (lists_altered_value(router, layout->hashed.items[i]))
+			return false;
 	if (!may_be_retyped(layout, partition))
 		return true;
 	if (partition->max_schema_id - partition->min_schema_id >
@@ -294,7 +317,8 @@ bool
 pm_routes_are_portable(const PmLayout *layout, const PmPartition *partition)
 {
 	return !is_dynamic(layout) && !may_be_retyped(layout, partition) &&
-		   !may_be_altered(layout, partition);
+		   !may_be_altered(layout, partition) &&
+		   pm_sorted_keys(layout, partition) == layout->key.count;
 }
 
 static bool
@@ -317,8 +341,7 @@ pm_route(PmArena *arena, PmLayout *layout, PmPartition *partition,
 			return false;
 	router.nlists = pm_covering_lists(predicate, layout->hashed, router.lists);
 	if (router.nlists == 0 || (is_dynamic(layout) && repeatable) ||
-		!has_several_buckets(layout, partition) ||
-		!hashes_as_written(layout, partition))
+		!has_several_buckets(layout, partition) || !hashes_as_written(&router))
 		return false;
 	router.hasher = pm_bucket_hasher_create(arena, layout->table);
 	if (router.hasher == NULL || !hash_keys(&router))

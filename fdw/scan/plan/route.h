@@ -25,7 +25,7 @@ extern bool pm_route(PmArena *arena, PmLayout *layout, PmPartition *partition,
 					 const PmPredicate *predicate, bool repeatable,
 					 PmRoutes *out);
 
-/* Would any partition with the same total_buckets get the same routes? */
+/* Would any partition with the same total_buckets get the same plans? */
 extern bool pm_routes_are_portable(const PmLayout	 *layout,
 								   const PmPartition *partition);
 

@@ -197,7 +197,7 @@ add_merge(const PmScanSpec *spec, PmSplit split, const PmValue *min,
 				min->number + (max->number - min->number) * i / pieces);
 		if (pieces > 1)
 			split.plan = pm_plan_create(
-				arena, layout,
+				arena, layout, split.bucket->partition,
 				pm_and2(arena, split.bucket->plan->predicate,
 						pm_range(arena, column, PM_STORAGE_INT64, low, high)),
 				spec->key_lookup);

@@ -322,8 +322,9 @@ find_next_bucket(PmWalk *walk, PmBucket *bucket)
 		walk->next = bucket->number + 1;
 	}
 	if (*plan == NULL)
-		*plan = pm_plan_create(itinerary->arena, walk->layout, predicate,
-							   walk->spec->key_lookup);
+		*plan =
+			pm_plan_create(itinerary->arena, walk->layout, bucket->partition,
+						   predicate, walk->spec->key_lookup);
 	bucket->plan = *plan;
 	return true;
 }
@@ -343,8 +344,8 @@ add_ordered_split(PmWalk *walk, PmBucket *bucket)
 		while (find_next_bucket(walk, bucket))
 			pm_bucket_units(bucket, walk->spec, &units);
 		bucket->plan =
-			pm_plan_create(arena, walk->layout, walk->itinerary->predicate,
-						   walk->spec->key_lookup);
+			pm_plan_create(arena, walk->layout, bucket->partition,
+						   walk->itinerary->predicate, walk->spec->key_lookup);
 	}
 	if (units.count > 0)
 		*PM_PUSH(arena, walk->splits) = pm_ordered_split(bucket, units);
