@@ -181,8 +181,8 @@ key_size(const PmType *type)
 }
 
 /* The file names no column, so any path finds its one. */
-static bool
-blob_bind(PmColumn *column, const char *const *path, int depth)
+static void
+blob_bind(PmColumn *column, const PmFieldMatch *match)
 {
 	const PmType *type = column->type;
 	bool		  is_collection =
@@ -193,8 +193,7 @@ blob_bind(PmColumn *column, const char *const *path, int depth)
 		PM_BLOB)
 		pm_error(PM_ERROR_UNSUPPORTED,
 				 "cannot read column \"%s\" of type %s from a blob file",
-				 path[depth - 1], pm_type_name(column->reader->arena, type));
-	return true;
+				 column->name, pm_type_name(column->reader->arena, type));
 }
 
 static bool

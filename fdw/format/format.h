@@ -21,18 +21,65 @@ typedef struct PmExtent
 
 #define PM_NO_DICTIONARY (-1)
 
+/* The fields of a file's own schema have numbers of the format's choosing. */
+#define PM_ROOT_FIELD 0
+#define PM_NO_FIELD	  (-1)
+
+typedef enum PmFieldContent
+{
+	PM_CONTENT_VALUES,
+	PM_CONTENT_NULLS,  /* the format's own type for a column of NULLs */
+	PM_CONTENT_UNKNOWN /* of a type that Paimon has nothing like */
+} PmFieldContent;
+
+/* What a format says of a field. */
+typedef struct PmFileField
+{
+	PmFieldContent content;
+	PmType		   type;	 /* of a nested type, only the kind */
+	int			   parts[2]; /* an ARRAY's element; a MAP's key and value */
+} PmFileField;
+
+typedef struct PmConversion PmConversion;
+
+/* What a format is to decode for a column, or for a part of a nested one. */
+typedef struct PmFieldMatch
+{
+	int					 field;		 /* PM_NO_FIELD for NULLs */
+	const PmType		*type;		 /* to decode it as */
+	PmConversion		*conversion; /* from that to the table's, or NULL */
+	struct PmFieldMatch *parts;		 /* for each field of that type */
+} PmFieldMatch;
+
 typedef struct PmFormat
 {
 	bool row_oriented;
+
+	/* What Java's library for the format does about a file that differs. */
+	bool may_ignore_case;
+	bool converts_as_hive;
 
 	/* Reads the footer, and sets the reader's row count if the file has one. */
 	bool (*open)(PmReader *reader);
 
 	/*
-	 * Sets up a column; false here means that the file lacks it.  Raises if it
-	 * cannot be read as the type.
+	 * These give a field of a ROW, or PM_NO_FIELD: by its exact name, or the
+	 * one after another, which for the first is PM_NO_FIELD.  The second may be
+	 * NULL if only exact names ever match.
 	 */
-	bool (*bind)(PmColumn *column, const char *const *path, int depth);
+	int (*find_field)(PmReader *reader, int row, const char *name);
+	int (*next_field)(PmReader *reader, int row, int previous, PmBytes *name);
+
+	/*
+	 * Where the file leaves the meaning of a field open, or Java ignores what
+	 * it says, the field is described as having the wanted type.  NULL if the
+	 * format has no schema.
+	 */
+	void (*describe)(PmReader *reader, int field, const PmType *wanted,
+					 PmFileField *out);
+
+	/* Sets up a column.  The match lasts as long as the reader. */
+	void (*bind)(PmColumn *column, const PmFieldMatch *match);
 
 	/* As pm_column_prune, with "out" empty.  NULL if the format cannot. */
 	bool (*prune)(PmColumn *column, const PmPredicate *leaf, const PmRows *rows,
@@ -74,7 +121,10 @@ struct PmReader
 	int64_t				 size;
 	int64_t				 row_count; /* -1 while unknown */
 	const PmReadOptions *options;
-	void				*state; /* the format's */
+	const PmType		*row; /* these two are as in PmReaderFile */
+	bool				 is_migrated;
+	int	  positional_levels; /* of fields, from the top, that go by position */
+	void *state;			 /* the format's */
 
 	/* The rest is private to reader.c and pages.c. */
 	PmReadContext		*context;
@@ -95,11 +145,18 @@ struct PmColumn
 	const char	   *name;  /* the last of its path, for messages */
 	void		   *state; /* the format's */
 
+	/* Set if its values are not the table's, so that hashes tell nothing. */
+	PmConversion *conversion;
+
 	/* The rest is private to reader.c and pages.c. */
 	PmCacheKey					  key;
 	PM_ARRAY(struct PmHeldPage *) pages;
 	PM_ARRAY(struct PmHeldPage *) dictionaries;
 };
+
+/* Judges a leaf by statistics of the column's values as they are decoded. */
+extern PmVerdict pm_column_verdict(const PmColumn	 *column,
+								   const PmPredicate *leaf, PmStats stats);
 
 /* Notes a byte range, from within the "ranges" method. */
 extern void pm_reader_need(PmReader *reader, PmByteRange range);

@@ -3,7 +3,10 @@
  *		Opens a file in its format, and finds its columns and metadata.
  */
 #include "base/error.h"
+#include "base/host.h"
+#include "format/conversion.h"
 #include "format/pages.h"
+#include "format/reconcile.h"
 
 #define MAGIC_SIZE 4
 
@@ -51,18 +54,29 @@ close_reader(void *argument)
 		pm_column_close(reader->columns.items[i]);
 }
 
+PmCacheKey
+pm_read_context_key(const PmReadContext *context, PmCacheKey key)
+{
+	const PmReadOptions *options = &context->options;
+
+	key = pm_key_numbered(
+		key, options->orc_positional_levels,
+		options->orc_legacy_ltz | options->orc_proleptic << 1 |
+			options->orc_proleptic_default << 2 | options->ignore_case << 3);
+	if (options->writer_time_zone != NULL)
+		key = pm_key_named(key, pm_cstring_bytes(options->writer_time_zone));
+	return key;
+}
+
 /* Covers all that a decoded value depends on, but for the column's type. */
 static PmCacheKey
 reader_key(const PmReadContext *context, const PmReaderFile *file)
 {
-	const PmReadOptions *options = &context->options;
 	PmCacheKey key = pm_store_key(pm_io_store(context->io), file->path);
 
 	key = pm_key_numbered(key, file->size, file->stamp);
-	key = pm_key_numbered(key, file->row_count, options->orc_legacy_ltz);
-	if (options->writer_time_zone != NULL)
-		key = pm_key_named(key, pm_cstring_bytes(options->writer_time_zone));
-	return key;
+	key = pm_key_numbered(key, file->row_count, file->is_migrated);
+	return pm_read_context_key(context, key);
 }
 
 PmReader *
@@ -77,6 +91,8 @@ pm_reader_create(PmArena *arena, PmReadContext *context,
 	reader->format = formats[file->format];
 	reader->size = file->size;
 	reader->row_count = file->row_count;
+	reader->row = file->row;
+	reader->is_migrated = file->is_migrated;
 	reader->file = pm_file_open(arena, context->io, file->path, file->size);
 	reader->key = reader_key(context, file);
 	reader->pins = pm_pins_create(arena);
@@ -140,11 +156,16 @@ key_of_type(PmCacheKey key, const PmType *type)
 						  (uint64_t) type->precision << 32 |
 							  (uint32_t) type->scale);
 	for (int i = 0; i < type->nfields; i++)
-	{
-		if (type->kind == PM_ROW)
-			key = pm_key_named(key, pm_cstring_bytes(type->fields[i].name));
 		key = key_of_type(key, type->fields[i].type);
-	}
+	return key;
+}
+
+static PmCacheKey
+key_of_fields(PmCacheKey key, const PmFieldMatch *match)
+{
+	key = pm_key_numbered(key, match->field, match->conversion != NULL);
+	for (int i = 0; match->parts != NULL && i < match->type->nfields; i++)
+		key = key_of_fields(key, &match->parts[i]);
 	return key;
 }
 
@@ -157,52 +178,168 @@ holds_blob(const PmType *type)
 	return type->kind == PM_BLOB;
 }
 
-PmColumn *
-pm_reader_column(PmReader *reader, const char *const *path, int depth,
-				 const PmType *type)
+/* A converted column has the extents and bytes of the stored one, its state. */
+static bool
+converted_locate(PmColumn *column, int64_t row, PmExtent *extent)
 {
-	PmColumn   *column = pm_new(reader->arena, PmColumn);
-	PmFileScope scope;
-	bool		exists;
+	PmColumn *stored = column->state;
+
+	return stored->format->locate(stored, row, extent);
+}
+
+static void
+converted_ranges(PmColumn *column, const PmExtent *extent)
+{
+	PmColumn *stored = column->state;
+
+	stored->format->ranges(stored, extent);
+}
+
+/* Decodes an extent of a column as a vector.  Returns false while waiting. */
+static bool
+decode_vector(PmColumn *column, const PmExtent *extent, PmBuilder *room,
+			  PmVector *vector)
+{
+	int				dictionary = PM_NO_DICTIONARY;
+	const PmVector *entries;
+
+	if (!column->format->decode(column, extent, room, &dictionary))
+		return false;
+	*vector = pm_builder_vector(room);
+	if (dictionary == PM_NO_DICTIONARY)
+		return true;
+	entries = pm_column_dictionary(column, dictionary, extent->end_row);
+	if (entries == NULL)
+		return false;
+	vector->codes = (const uint32_t *) room->values.data;
+	vector->spans = entries->spans;
+	vector->heap = entries->heap;
+	return true;
+}
+
+static bool
+converted_decode(PmColumn *column, const PmExtent *extent, PmBuilder *out,
+				 int *dictionary)
+{
+	PmColumn *stored = column->state;
+	PmBuilder room;
+	PmVector  vector;
+	bool	  done;
+
+	pm_builder_init(&room, column->reader->arena,
+					pm_type_storage(stored->type));
+	done = decode_vector(stored, extent, &room, &vector);
+	for (int row = 0; done && row < room.count; row++)
+	{
+		PmValue value = pm_vector_value(&vector, row);
+
+		if (row % PM_BATCH_ROWS == 0)
+			pm_check_interrupts();
+		value = pm_convert(stored->conversion, &value);
+		pm_builder_add(out, &value);
+	}
+	pm_builder_free(&room);
+	return done;
+}
+
+static bool
+converted_prune(PmColumn *column, const PmPredicate *leaf, const PmRows *rows,
+				PmRows *out)
+{
+	return pm_column_prune(column->state, leaf, rows, out);
+}
+
+static PmColumn *
+add_column(PmReader *reader, const PmFormat *format, const char *name,
+		   const PmType *type, PmCacheKey key)
+{
+	PmColumn *column = pm_new(reader->arena, PmColumn);
 
 	column->reader = reader;
-	column->format = reader->format;
+	column->format = format;
 	column->type = type;
-	column->name = path[depth - 1];
-	column->key = key_of_type(reader->key, type);
-	for (int i = 0; i < depth; i++)
-		column->key = pm_key_named(column->key, pm_cstring_bytes(path[i]));
+	column->name = name;
+	column->key = key_of_type(key, type);
+	*PM_PUSH(reader->arena, reader->columns) = column;
+	return column;
+}
 
-	pm_scope_enter(&scope, pm_file_path(reader->file));
-	exists = reader->format->bind(column, path, depth);
-	pm_scope_leave(&scope);
-	if (!exists)
+static PmColumn *
+add_converted_column(PmColumn *stored, const PmType *type)
+{
+	PmFormat *format = pm_new(stored->reader->arena, PmFormat);
+	PmColumn *column =
+		add_column(stored->reader, format, stored->name, type, stored->key);
+
+	*format =
+		(PmFormat){.prune = converted_prune,
+				   .locate = converted_locate,
+				   .ranges = stored->format->ranges ? converted_ranges : NULL,
+				   .decode = converted_decode};
+	column->state = stored;
+	return column;
+}
+
+static PmColumn *
+open_column(PmReader *reader, const char *const *path, int depth,
+			const PmType *type)
+{
+	PmFieldMatch *match = pm_new(reader->arena, PmFieldMatch);
+	const char	 *name = path[depth - 1];
+	PmColumn	 *column;
+
+	if (!pm_reconcile(reader, path, depth, type, match))
 		return NULL;
 	if (reader->format != &pm_blob_format && holds_blob(type))
 		pm_error(
 			PM_ERROR_UNSUPPORTED,
 			"BLOB column \"%s\" holds descriptors of other files, which are not supported",
-			column->name);
-	*PM_PUSH(reader->arena, reader->columns) = column;
+			name);
+	column = add_column(reader, reader->format, name, match->type,
+						key_of_fields(reader->key, match));
+	column->conversion = match->conversion;
+	reader->format->bind(column, match);
+	return match->conversion ? add_converted_column(column, type) : column;
+}
+
+PmColumn *
+pm_reader_column(PmReader *reader, const char *const *path, int depth,
+				 const PmType *type)
+{
+	PmColumn   *column;
+	PmFileScope scope;
+
+	pm_assert(reader->is_open && depth > 0);
+	pm_scope_enter(&scope, pm_file_path(reader->file));
+	column = open_column(reader, path, depth, type);
+	pm_scope_leave(&scope);
 	return column;
+}
+
+PmVerdict
+pm_column_verdict(const PmColumn *column, const PmPredicate *leaf,
+				  PmStats stats)
+{
+	if (column->conversion != NULL)
+		pm_convert_stats(column->conversion, &stats);
+	return pm_leaf_verdict(leaf, &stats);
 }
 
 bool
 pm_column_prune(PmColumn *column, const PmPredicate *leaf, const PmRows *rows,
 				PmRows *out)
 {
-	PmReader   *reader = column->reader;
 	PmFileScope scope;
 	bool		done;
 
 	out->count = 0;
-	if (reader->format->prune == NULL)
+	if (column->format->prune == NULL)
 	{
 		pm_rows_add_within(out, rows, 0, INT64_MAX);
 		return true;
 	}
-	pm_scope_enter(&scope, pm_file_path(reader->file));
-	done = reader->format->prune(column, leaf, rows, out);
+	pm_scope_enter(&scope, pm_file_path(column->reader->file));
+	done = column->format->prune(column, leaf, rows, out);
 	pm_scope_leave(&scope);
 	return done;
 }

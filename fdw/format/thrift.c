@@ -53,6 +53,31 @@ pm_thrift_next(Thrift *field)
 	return true;
 }
 
+static ThriftKind
+kind_of(int type)
+{
+	if (type >= THRIFT_BYTE && type <= THRIFT_I64)
+		return THRIFT_INT_KIND;
+	if (type == THRIFT_LIST || type == THRIFT_SET)
+		return THRIFT_LIST_KIND;
+	return type == THRIFT_BINARY   ? THRIFT_BYTES_KIND
+		   : type == THRIFT_STRUCT ? THRIFT_STRUCT_KIND
+								   : THRIFT_ANY_KIND;
+}
+
+bool
+pm_thrift_next_of(Thrift *field, const ThriftKind *kinds, int nkinds)
+{
+	while (pm_thrift_next(field))
+	{
+		if (field->id >= nkinds || kinds[field->id] == THRIFT_ANY_KIND ||
+			kinds[field->id] == kind_of(field->type))
+			return true;
+		pm_thrift_skip(field);
+	}
+	return false;
+}
+
 /* A field's type is its value; an element takes a byte. */
 bool
 pm_thrift_bool(const Thrift *value)

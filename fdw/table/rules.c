@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "table/bounds.h"
 #include "table/paths.h"
 
 #define DYNAMIC_BUCKETS	 (-1)
@@ -233,6 +234,8 @@ parse_merging(PmArena *arena, PmTable *table)
 		 pm_schema_flag(schema, "force-lookup", false) ||
 		 option_choice(schema, "changelog-producer", "none lookup") == 1);
 	rules->ignore_delete = ignores_deletes(schema);
+	rules->keeps_key_order =
+		!rules->writes_orc || pm_orc_sorted_keys(schema) == schema->key.count;
 	parse_sequence(arena, table);
 }
 
@@ -262,6 +265,17 @@ data_directory(PmArena *arena, const PmTable *table)
 	return directory;
 }
 
+static int
+orc_positional_levels(const PmSchema *schema)
+{
+	int64_t levels =
+		pm_schema_number(schema, "orc.force.positional.evolution.level", 1);
+
+	return pm_schema_flag(schema, "orc.force.positional.evolution", false)
+			   ? (int) pm_max(pm_min(levels, INT32_MAX), 0)
+			   : 0;
+}
+
 void
 pm_rules_parse(PmArena *arena, PmTable *table, const PmSchema *written)
 {
@@ -278,8 +292,15 @@ pm_rules_parse(PmArena *arena, PmTable *table, const PmSchema *written)
 			pm_schema_flag(schema, "deletion-vectors.enabled", false),
 		.data_evolution =
 			pm_schema_flag(schema, "data-evolution.enabled", false),
+		.writes_orc = option_choice(schema, "file.format", "parquet orc") == 1,
 		.orc_legacy_ltz =
 			pm_schema_flag(schema, "orc.timestamp-ltz.legacy.type", true),
+		.orc_proleptic =
+			pm_schema_flag(schema, "orc.proleptic.gregorian", false),
+		.orc_proleptic_default =
+			pm_schema_flag(schema, "orc.proleptic.gregorian.default", false),
+		.orc_positional_levels = orc_positional_levels(schema),
+		.ignore_case = !pm_schema_flag(schema, "case-sensitive", true),
 		.index_beside_data =
 			pm_schema_flag(schema, "index-file-in-data-file-dir", false),
 		.legacy_partition_names =

@@ -28,9 +28,13 @@ typedef struct PmReadContext PmReadContext;
 
 typedef struct PmReadOptions
 {
-	const char	   *writer_time_zone;
-	bool			orc_legacy_ltz; /* orc.timestamp-ltz.legacy.type */
-	bool			use_page_cache;
+	const char *writer_time_zone;
+	bool		orc_legacy_ltz;		   /* orc.timestamp-ltz.legacy.type */
+	bool		orc_proleptic;		   /* orc.proleptic.gregorian */
+	bool		orc_proleptic_default; /* orc.proleptic.gregorian.default */
+	int	 orc_positional_levels; /* orc.force.positional.evolution.level */
+	bool ignore_case;			/* the opposite of case-sensitive */
+	bool use_page_cache;
 	PmCachePriority priority; /* of data pages in that cache */
 } PmReadOptions;
 
@@ -40,6 +44,10 @@ extern PmReadContext *pm_read_context_create(PmArena *arena, PmIo *io,
 
 /* The options, which may be changed between scans. */
 extern PmReadOptions *pm_read_context_options(PmReadContext *context);
+
+/* Adds to a key those of the options that the values of a file depend on. */
+extern PmCacheKey pm_read_context_key(const PmReadContext *context,
+									  PmCacheKey		   key);
 
 /* The private memory that decoded pages now hold. */
 extern int64_t pm_read_context_held(const PmReadContext *context);
@@ -51,9 +59,13 @@ typedef struct PmReaderFile
 {
 	const char	*path;
 	PmFormatKind format;
-	int64_t		 size;		/* or -1 */
-	int64_t		 row_count; /* as the manifest claims, or -1 */
-	int64_t		 stamp;		/* tells apart files that had the same path */
+	int64_t		 size;		  /* or -1 */
+	int64_t		 row_count;	  /* as the manifest claims, or -1 */
+	int64_t		 stamp;		  /* tells apart files that had the same path */
+	bool		 is_migrated; /* another program than Paimon wrote it */
+
+	/* Its columns in order, for files that go by position; or NULL. */
+	const PmType *row;
 } PmReaderFile;
 
 /* Does no I/O.  The reader closes with its arena. */
@@ -68,9 +80,9 @@ extern bool pm_reader_is_row_oriented(const PmReader *reader);
 
 /*
  * Finds a column by name, or a field of nested ROWs by a path of names, to be
- * read as the type that the file was written with.  Returns NULL if the file
- * lacks it.  The field of a NULL ROW is NULL.  Open every column before asking
- * for a page.
+ * read as the type that it has in the file's Paimon schema, whatever the file
+ * really holds.  Returns NULL if the file lacks it.  The field of a NULL ROW is
+ * NULL.  Open every column before asking for a page.
  */
 extern PmColumn *pm_reader_column(PmReader *reader, const char *const *path,
 								  int depth, const PmType *type);

@@ -27,6 +27,22 @@ extern Thrift pm_thrift_struct(const Thrift *value);
 /* Moves to a struct's next field, which must then be read or skipped. */
 extern bool pm_thrift_next(Thrift *field);
 
+typedef enum ThriftKind
+{
+	THRIFT_ANY_KIND,
+	THRIFT_INT_KIND,
+	THRIFT_BYTES_KIND,
+	THRIFT_LIST_KIND,
+	THRIFT_STRUCT_KIND
+} ThriftKind;
+
+/*
+ * The same, but skips a field that is not of the kind given for its id, as
+ * Thrift's own readers do.  Some writers took ids that were later assigned.
+ */
+extern bool pm_thrift_next_of(Thrift *field, const ThriftKind *kinds,
+							  int nkinds);
+
 /* Each reads a value, and raises if it is of another type. */
 extern bool	   pm_thrift_bool(const Thrift *value);
 extern int64_t pm_thrift_int(const Thrift *value);

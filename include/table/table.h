@@ -50,14 +50,20 @@ typedef struct PmReadRules
 	bool			 hides_level0; /* level 0 is unseen until compaction */
 	bool			 lookup; /* the lowest level above 0 includes the deeper */
 	bool			 ignore_delete;
-	PmFieldList		 sequence_fields;
-	bool			 sequence_descending;
-	bool			 data_evolution;
-	bool			 orc_legacy_ltz;
-	bool			 index_beside_data;
-	bool			 legacy_partition_names;
-	const char		*default_partition_name;
-	const char		*data_directory; /* or NULL */
+	bool keeps_key_order; /* files are sorted by the whole key, as read */
+	PmFieldList sequence_fields;
+	bool		sequence_descending;
+	bool		data_evolution;
+	bool		writes_orc; /* older files may be of any format */
+	bool		orc_legacy_ltz;
+	bool		orc_proleptic;
+	bool		orc_proleptic_default;
+	int			orc_positional_levels; /* 0 unless positions are forced */
+	bool		ignore_case;		   /* of the names in files */
+	bool		index_beside_data;
+	bool		legacy_partition_names;
+	const char *default_partition_name;
+	const char *data_directory; /* or NULL */
 } PmReadRules;
 
 typedef struct PmTable

@@ -159,8 +159,10 @@ TEST(avro_reads_what_java_never_writes)
 	CHECK(data_value(access, named, 1).is_null);
 
 	CHECK(open_column(reader, "d", &array) == NULL);
-	CHECK_ERROR(open_column(reader, "a", &array), PM_ERROR_UNSUPPORTED,
-				"cannot read Avro column \"a\"");
+	CHECK_ERROR(open_column(reader, "c", pm_type_simple(PM_INT)),
+				PM_ERROR_UNSUPPORTED, "layout that cannot be read as INT");
+	CHECK_ERROR(data_value(access, open_column(reader, "b", &array), 0),
+				PM_ERROR_UNSUPPORTED, "which cannot be read as ARRAY");
 }
 
 TEST(avro_refuses_a_schema_that_never_ends)

@@ -198,9 +198,10 @@ TEST(parquet_reads_a_field_alone)
 
 		CHECK(row % 5 == 0 ? value.is_null : value.number == row);
 	}
-	CHECK_ERROR(pm_reader_column(file->reader, (const char *[]){"pair", "b"}, 2,
-								 bigint),
-				PM_ERROR_UNSUPPORTED, "cannot be read as BIGINT");
+	field = pm_reader_column(file->reader, (const char *[]){"pair", "b"}, 2,
+							 bigint);
+	CHECK_ERROR(value_at(file, field, 1), PM_ERROR_UNSUPPORTED,
+				"cannot be read as BIGINT");
 }
 
 /* A shredded variant takes its fields' names and types from the file itself. */

@@ -13,7 +13,6 @@
 #include "base/host.h"
 #include "base/limits.h"
 #include "format/avro/avro.h"
-#include "format/format.h"
 
 #define MARKER_SIZE			16
 #define MAX_BLOCK_HEAD_SIZE (INT64_C(2) * PM_MAX_VARINT_SIZE)
@@ -237,26 +236,37 @@ avro_open(PmReader *reader)
 	return true;
 }
 
-static bool
-avro_bind(PmColumn *column, const char *const *path, int depth)
+static const AvroNode *
+schema_of(const PmReader *reader)
+{
+	return ((const AvroFile *) reader->state)->header->schema;
+}
+
+static int
+avro_find_field(PmReader *reader, int row, const char *name)
+{
+	return pm_avro_find_field(schema_of(reader), row, name);
+}
+
+static void
+avro_describe(PmReader *reader, int field, const PmType *wanted,
+			  PmFileField *out)
+{
+	pm_avro_describe(schema_of(reader), field, wanted, out);
+}
+
+static void
+avro_bind(PmColumn *column, const PmFieldMatch *match)
 {
 	PmArena		   *arena = column->reader->arena;
 	AvroFile	   *file = column->reader->state;
-	const AvroNode *node = file->header->schema;
-	AvroColumn	   *state;
+	const AvroNode *schema = file->header->schema;
+	AvroColumn	   *state = pm_new(arena, AvroColumn);
 
-	for (int i = 0; i < depth; i++)
-	{
-		if (node->kind != AVRO_RECORD ||
-			(node = pm_avro_field(node, path[i])) == NULL)
-			return false;
-	}
-	state = column->state = pm_new(arena, AvroColumn);
-	state->conversion =
-		pm_avro_conversion(arena, node, column->type, column->name);
-	state->watch = pm_avro_walk_watch(file->walk, node);
+	column->state = state;
+	state->conversion = pm_avro_conversion(arena, schema, match);
+	state->watch = pm_avro_walk_watch(file->walk, &schema[match->field]);
 	file->walked = -1;
-	return true;
 }
 
 /* Reads the two counts that start a block.  Returns that of its bytes. */
@@ -434,6 +444,8 @@ avro_decode(PmColumn *column, const PmExtent *extent, PmBuilder *out,
 const PmFormat pm_avro_format = {
 	.row_oriented = true,
 	.open = avro_open,
+	.find_field = avro_find_field,
+	.describe = avro_describe,
 	.bind = avro_bind,
 	.locate = avro_locate,
 	.decode = avro_decode,

@@ -9,7 +9,7 @@
 #ifndef PM_FORMAT_AVRO_H
 #define PM_FORMAT_AVRO_H
 
-#include "base/types/vector.h"
+#include "format/format.h"
 #include "format/varint.h"
 
 typedef enum AvroKind
@@ -35,16 +35,15 @@ typedef enum AvroKind
  */
 typedef struct AvroNode
 {
-	AvroKind kind;
-	int32_t	 null_tag; /* the byte that chooses a union's null branch */
-	int32_t	 span;	   /* nodes in its subtree, itself included */
-	int32_t	 name;	   /* of a field: bytes from this node to the text */
-	int32_t	 scale;	   /* a decimal's, or a time's digits after the second */
-	uint32_t min_size; /* of a value that is not NULL */
+	AvroKind   kind;
+	PmTypeKind meaning;	  /* of a scalar, by its logical type if it has one */
+	int32_t	   null_tag;  /* the byte that chooses a union's null branch */
+	int32_t	   span;	  /* nodes in its subtree, itself included */
+	int32_t	   name;	  /* of a field: bytes from this node to the text */
+	int32_t	   precision; /* of a decimal */
+	int32_t	   scale;	  /* a decimal's, or a time's digits after the second */
+	uint32_t   min_size;  /* of a value that is not NULL */
 } AvroNode;
-
-/* The scale of a type that declares none. */
-#define AVRO_NO_SCALE (-1)
 
 #define avro_for_each_child(child, node) \
 	for ((child) = (node) + 1; (child) < (node) + (node)->span; \
@@ -53,8 +52,11 @@ typedef struct AvroNode
 /* Appends the nodes and names of a JSON schema.  The first node is a record. */
 extern void pm_avro_parse_schema(PmArena *arena, PmBytes json, PmBuffer *out);
 
-/* A record's field of that name, or NULL. */
-extern const AvroNode *pm_avro_field(const AvroNode *record, const char *name);
+/* The methods of the format.  A field's number is its node's index. */
+extern int	pm_avro_find_field(const AvroNode *schema, int row,
+							   const char *name);
+extern void pm_avro_describe(const AvroNode *schema, int field,
+							 const PmType *wanted, PmFileField *out);
 
 /* Reads the tag of a nullable value, and tells if it is NULL. */
 static pm_always_inline bool
@@ -101,14 +103,12 @@ extern void pm_avro_walk(AvroWalk *walk, PmBytes rows, int count);
 /* For each row of the last walk, the offset of a watched field's value. */
 extern const uint32_t *pm_avro_walk_places(const AvroWalk *walk, int watch);
 
-/* How values of an Avro type become those of a Paimon type. */
+/* How the values of a field are decoded as the type of its match. */
 typedef struct AvroConversion AvroConversion;
 
-/* Raises, naming the column, if they cannot. */
-extern const AvroConversion *pm_avro_conversion(PmArena		   *arena,
-												const AvroNode *node,
-												const PmType   *type,
-												const char	   *column);
+extern const AvroConversion *pm_avro_conversion(PmArena			   *arena,
+												const AvroNode	   *schema,
+												const PmFieldMatch *match);
 
 /* Fills an empty builder from the places that a walk of these rows gave. */
 extern void pm_avro_convert(const AvroConversion *conversion, PmBytes rows,

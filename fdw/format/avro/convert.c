@@ -10,7 +10,7 @@
 
 typedef enum Method
 {
-	AS_NULL, /* the file has no such field, or only NULLs in it */
+	AS_NULL, /* a part that the file lacks, or whose type is null */
 	AS_BOOLEAN,
 	AS_INTEGER,
 	AS_TIME,
@@ -39,128 +39,72 @@ struct AvroConversion
 
 static const AvroConversion missing_field = {.method = AS_NULL};
 
-static bool
-plan_integer(AvroConversion *conversion, const PmType *type)
+static void
+plan_time(AvroConversion *conversion)
 {
-	conversion->method = AS_INTEGER;
-	conversion->spare_bits = type->kind == PM_BIGINT	 ? 0
-							 : type->kind == PM_SMALLINT ? 48
-							 : type->kind == PM_TINYINT	 ? 56
-														 : 32;
-	return conversion->node->kind == AVRO_LONG;
-}
+	const AvroNode *node = conversion->node;
+	int				ours = conversion->storage == PM_STORAGE_INT128 ? 9 : 6;
+	int				theirs = node->meaning == PM_INT ? 3 : node->scale;
 
-static bool
-plan_time(AvroConversion *conversion, const PmType *type)
-{
-	int ours = conversion->storage == PM_STORAGE_INT128 ? 9 : 6;
-	int theirs = conversion->node->scale;
-
-	if (theirs == AVRO_NO_SCALE && type->kind == PM_TIME)
-		theirs = 3;
-	if (conversion->node->kind != AVRO_LONG || theirs < 0 || theirs > 9)
-		return false;
 	conversion->method = AS_TIME;
 	conversion->multiplier =
 		(int64_t) pm_power_of_ten(pm_max(ours - theirs, 0));
 	conversion->divisor = (int64_t) pm_power_of_ten(pm_max(theirs - ours, 0));
-	return true;
 }
 
-/* Plans the parts of a nested type, from a record's fields or else in order. */
 static void
-plan_parts(PmArena *arena, AvroConversion *conversion, const PmType *type,
-		   const AvroNode *record, const char *column)
+plan_parts(PmArena *arena, AvroConversion *conversion, const AvroNode *schema,
+		   const PmFieldMatch *match)
 {
+	const AvroNode *node = conversion->node;
+	const PmType   *type = match->type;
+
 	conversion->method = type->kind == PM_ROW ? AS_ROW : AS_ITEMS;
+	if (node->kind == AVRO_ARRAY && type->nfields == 2)
+		conversion->entry = node + 1;
 	conversion->nparts = type->nfields;
 	conversion->parts =
 		pm_new_array(arena, const AvroConversion *, type->nfields);
 	for (int i = 0; i < type->nfields; i++)
 	{
-		const char	   *name = type->kind == PM_ROW ? type->fields[i].name
-							   : i == 0				? "key"
-													: "value";
-		const AvroNode *part =
-			record ? pm_avro_field(record, name) : conversion->node + 1 + i;
+		PmFieldMatch part = match->parts[i];
 
-		conversion->parts[i] =
-			part ? pm_avro_conversion(arena, part, type->fields[i].type, column)
-				 : &missing_field;
-	}
-}
-
-static bool
-plan_nested(PmArena *arena, AvroConversion *conversion, const PmType *type,
-			const char *column)
-{
-	const AvroNode *node = conversion->node;
-	bool			is_map = type->kind == PM_MAP || type->kind == PM_MULTISET;
-
-	if (type->kind == PM_ROW && node->kind == AVRO_RECORD)
-		plan_parts(arena, conversion, type, node, column);
-	else if (is_map && node->kind == AVRO_ARRAY && node[1].kind == AVRO_RECORD)
-	{
-		conversion->entry = node + 1;
-		plan_parts(arena, conversion, type, conversion->entry, column);
-	}
-	else if (type->kind != PM_ROW &&
-			 node->kind == (is_map ? AVRO_MAP : AVRO_ARRAY))
-		plan_parts(arena, conversion, type, NULL, column);
-	else
-		return false;
-	return true;
-}
-
-/* Chooses the method.  Returns false if the two types do not go together. */
-static bool
-plan(PmArena *arena, AvroConversion *conversion, const PmType *type,
-	 const char *column)
-{
-	AvroKind kind = conversion->node->kind;
-	bool	 holds_bytes = kind == AVRO_BYTES || kind == AVRO_FIXED;
-
-	if (kind == AVRO_NULL)
-		return true;
-	if (pm_type_is_integer(type) || type->kind == PM_DATE)
-		return plan_integer(conversion, type);
-	if (pm_type_is_timestamp(type) || type->kind == PM_TIME)
-		return plan_time(conversion, type);
-	if (pm_type_is_packed(type))
-		return type->kind != PM_VARIANT &&
-			   plan_nested(arena, conversion, type, column);
-
-	switch (type->kind)
-	{
-		case PM_BOOLEAN:
-			conversion->method = AS_BOOLEAN;
-			return kind == AVRO_BOOLEAN;
-		case PM_FLOAT:
-		case PM_DOUBLE:
-			conversion->method = kind == AVRO_FLOAT ? AS_FLOAT : AS_DOUBLE;
-			return kind == AVRO_FLOAT ||
-				   (kind == AVRO_DOUBLE && type->kind == PM_DOUBLE);
-		case PM_DECIMAL:
-			conversion->method = AS_DECIMAL;
-			return holds_bytes && conversion->node->scale == type->scale;
-		default:
-			conversion->method = AS_BYTES;
-			return holds_bytes;
+		/* An item of type null may still have a union's tag to pass. */
+		if (type->kind != PM_ROW && conversion->entry == NULL)
+			part.field = match->field + 1 + i;
+		conversion->parts[i] = part.field == PM_NO_FIELD
+								   ? &missing_field
+								   : pm_avro_conversion(arena, schema, &part);
 	}
 }
 
 const AvroConversion *
-pm_avro_conversion(PmArena *arena, const AvroNode *node, const PmType *type,
-				   const char *column)
+pm_avro_conversion(PmArena *arena, const AvroNode *schema,
+				   const PmFieldMatch *match)
 {
+	static const Method methods[] = {
+		[AVRO_NULL] = AS_NULL,	   [AVRO_BOOLEAN] = AS_BOOLEAN,
+		[AVRO_LONG] = AS_INTEGER,  [AVRO_FLOAT] = AS_FLOAT,
+		[AVRO_DOUBLE] = AS_DOUBLE, [AVRO_FIXED] = AS_BYTES,
+		[AVRO_BYTES] = AS_BYTES};
 	AvroConversion *conversion = pm_new(arena, AvroConversion);
+	const AvroNode *node = &schema[match->field];
+	const PmType   *type = match->type;
 
 	conversion->node = node;
 	conversion->storage = pm_type_storage(type);
-	if (!plan(arena, conversion, type, column))
-		pm_error(PM_ERROR_UNSUPPORTED,
-				 "cannot read Avro column \"%s\" as type %s", column,
-				 pm_type_name(arena, type));
+	if (node->kind >= AVRO_RECORD)
+		plan_parts(arena, conversion, schema, match);
+	else if (node->kind == AVRO_LONG &&
+			 (pm_type_is_timestamp(type) || type->kind == PM_TIME))
+		plan_time(conversion);
+	else if (node->meaning == PM_DECIMAL && type->kind == PM_DECIMAL)
+		conversion->method = AS_DECIMAL;
+	else
+		conversion->method = methods[node->kind];
+	if (conversion->method == AS_INTEGER)
+		conversion->spare_bits =
+			64 - (type->kind == PM_DATE ? 32 : pm_integer_bits(type));
 	return conversion;
 }
 
@@ -452,10 +396,7 @@ pm_avro_convert(const AvroConversion *conversion, PmBytes rows,
 	Method method = conversion->method;
 
 	out->count = count;
-	if (method == AS_NULL)
-		memset(pm_buffer_extend(&out->nulls, count), 1, count);
-
-	if (method == AS_NULL || convert_nulls(places, count, &out->nulls) == count)
+	if (convert_nulls(places, count, &out->nulls) == count)
 		memset(values, 0, size);
 	else if (method == AS_INTEGER)
 		convert_integers(conversion, rows.data, places, count, values);

@@ -25,14 +25,39 @@ static const struct
 	const char *name;
 	AvroKind	kind;
 	uint32_t	min_size;
+	PmTypeKind	meaning;
 } known_types[] = {
-	{"long", AVRO_LONG, 1},		{"int", AVRO_LONG, 1},
-	{"bytes", AVRO_BYTES, 1},	{"string", AVRO_BYTES, 1},
-	{"record", AVRO_RECORD, 0}, {"array", AVRO_ARRAY, 1},
-	{"map", AVRO_MAP, 1},		{"boolean", AVRO_BOOLEAN, 1},
-	{"float", AVRO_FLOAT, 4},	{"double", AVRO_DOUBLE, 8},
-	{"fixed", AVRO_FIXED, 0},	{"enum", AVRO_ENUM, 1},
+	{"long", AVRO_LONG, 1, PM_BIGINT},
+	{"int", AVRO_LONG, 1, PM_INT},
+	{"bytes", AVRO_BYTES, 1, PM_VARBINARY},
+	{"string", AVRO_BYTES, 1, PM_VARCHAR},
+	{"record", AVRO_RECORD, 0, PM_ROW},
+	{"array", AVRO_ARRAY, 1, PM_ARRAY},
+	{"map", AVRO_MAP, 1, PM_MAP},
+	{"boolean", AVRO_BOOLEAN, 1, PM_BOOLEAN},
+	{"float", AVRO_FLOAT, 4, PM_FLOAT},
+	{"double", AVRO_DOUBLE, 8, PM_DOUBLE},
+	{"fixed", AVRO_FIXED, 0, PM_VARBINARY},
+	{"enum", AVRO_ENUM, 1},
 	{"null", AVRO_NULL, 0},
+};
+
+/* Paimon swaps the two kinds of timestamp, so only their unit matters. */
+static const struct
+{
+	const char *name;
+	PmTypeKind	meaning;
+	int			scale;
+} logical_integers[] = {
+	{"date", PM_DATE, 0},
+	{"time-millis", PM_TIME, 3},
+	{"time-micros", PM_TIME, 6},
+	{"timestamp-millis", PM_TIMESTAMP, 3},
+	{"timestamp-micros", PM_TIMESTAMP, 6},
+	{"timestamp-nanos", PM_TIMESTAMP, 9},
+	{"local-timestamp-millis", PM_TIMESTAMP, 3},
+	{"local-timestamp-micros", PM_TIMESTAMP, 6},
+	{"local-timestamp-nanos", PM_TIMESTAMP, 9},
 };
 
 static int parse_type(Parser *parser, const json_t *type, int depth);
@@ -46,16 +71,16 @@ last_name(const char *name)
 }
 
 static int
-add_node(Parser *parser, AvroKind kind, uint32_t min_size)
+add_node(Parser *parser, AvroKind kind, uint32_t min_size, PmTypeKind meaning)
 {
 	if (parser->nodes.count == MAX_AVRO_NODES ||
 		parser->names.length > PM_MAX_DOCUMENT_SIZE)
 		pm_error(PM_ERROR_LIMIT, "Avro schema is too large");
 	*PM_PUSH(parser->arena, parser->nodes) =
 		(AvroNode){.kind = kind,
+				   .meaning = meaning,
 				   .null_tag = AVRO_NOT_NULLABLE,
 				   .span = 1,
-				   .scale = AVRO_NO_SCALE,
 				   .min_size = min_size};
 	return parser->nodes.count - 1;
 }
@@ -66,26 +91,32 @@ min_size_with_tag(const AvroNode *node)
 	return node->null_tag == AVRO_NOT_NULLABLE ? node->min_size : 1;
 }
 
-/* Only the unit of a time matters: Paimon swaps the two kinds of timestamp. */
-static int32_t
-logical_scale(const json_t *type)
+/* As Avro has it, one that does not suit its type is ignored. */
+static void
+apply_logical_type(const json_t *type, AvroNode *node)
 {
 	const char *name = json_string_value(json_object_get(type, "logicalType"));
-	const char *unit = name ? strrchr(name, '-') : NULL;
 
-	if (name != NULL && strcmp(name, "decimal") == 0)
+	if (name == NULL)
+		return;
+	if (node->meaning == PM_VARBINARY && strcmp(name, "decimal") == 0)
 	{
+		json_int_t digits =
+			json_integer_value(json_object_get(type, "precision"));
 		json_int_t scale = json_integer_value(json_object_get(type, "scale"));
 
 		pm_check(scale >= 0 && scale <= 38, "invalid scale of an Avro decimal");
-		return (int32_t) scale;
+		node->meaning = PM_DECIMAL;
+		node->precision = digits > 0 && digits < 38 ? (int32_t) digits : 38;
+		node->scale = (int32_t) scale;
 	}
-	if (unit == NULL)
-		return AVRO_NO_SCALE;
-	return strcmp(unit, "-millis") == 0	  ? 3
-		   : strcmp(unit, "-micros") == 0 ? 6
-		   : strcmp(unit, "-nanos") == 0  ? 9
-										  : AVRO_NO_SCALE;
+	for (int i = 0; i < pm_lengthof(logical_integers); i++)
+		if (node->kind == AVRO_LONG &&
+			strcmp(name, logical_integers[i].name) == 0)
+		{
+			node->meaning = logical_integers[i].meaning;
+			node->scale = logical_integers[i].scale;
+		}
 }
 
 /* Returns the fewest bytes that the fields take together. */
@@ -130,7 +161,7 @@ parse_parts(Parser *parser, int index, const json_t *type, int depth)
 						 "Avro arrays of empty items are not supported");
 			break;
 		case AVRO_MAP:
-			add_node(parser, AVRO_BYTES, 1);
+			add_node(parser, AVRO_BYTES, 1, PM_VARCHAR);
 			parse_type(parser, json_object_get(type, "values"), depth);
 			break;
 		case AVRO_FIXED:
@@ -142,7 +173,7 @@ parse_parts(Parser *parser, int index, const json_t *type, int depth)
 		default:
 			break;
 	}
-	node.scale = logical_scale(type);
+	apply_logical_type(type, &node);
 	node.span = parser->nodes.count - index;
 	parser->nodes.items[index] = node;
 }
@@ -196,7 +227,8 @@ parse_type(Parser *parser, const json_t *type, int depth)
 		if (own_name != NULL)
 			json_object_set(parser->definitions, last_name(own_name),
 							(json_t *) type);
-		index = add_node(parser, known_types[i].kind, known_types[i].min_size);
+		index = add_node(parser, known_types[i].kind, known_types[i].min_size,
+						 known_types[i].meaning);
 		parse_parts(parser, index, type, depth + 1);
 		return index;
 	}
@@ -230,15 +262,73 @@ pm_avro_parse_schema(PmArena *arena, PmBytes json, PmBuffer *out)
 	pm_arena_delete(scratch);
 }
 
-const AvroNode *
-pm_avro_field(const AvroNode *record, const char *name)
+static const char *
+field_name(const AvroNode *field)
+{
+	return (const char *) field + field->name;
+}
+
+int
+pm_avro_find_field(const AvroNode *schema, int row, const char *name)
 {
 	const AvroNode *field;
 
-	avro_for_each_child(field, record)
+	avro_for_each_child(field, &schema[row])
 	{
-		if (strcmp((const char *) field + field->name, name) == 0)
-			return field;
+		if (strcmp(field_name(field), name) == 0)
+			return (int) (field - schema);
 	}
-	return NULL;
+	return PM_NO_FIELD;
+}
+
+/* Java takes a bare int, a date and a time in milliseconds for one another. */
+static bool
+is_read_as(const AvroNode *node, const PmType *wanted)
+{
+	bool is_int = node->meaning == PM_INT || node->meaning == PM_DATE ||
+				  (node->meaning == PM_TIME && node->scale == 3);
+
+	if (pm_type_is_string(wanted))
+		return node->meaning == PM_VARBINARY;
+	if (wanted->kind == PM_BINARY || wanted->kind == PM_VARBINARY)
+		return node->meaning == PM_DECIMAL;
+	if (wanted->kind == PM_DATE || wanted->kind == PM_TIME)
+		return node->meaning == PM_INT;
+	return is_int && wanted->kind >= PM_TINYINT && wanted->kind <= PM_INT;
+}
+
+void
+pm_avro_describe(const AvroNode *schema, int field, const PmType *wanted,
+				 PmFileField *out)
+{
+	const AvroNode *node = &schema[field];
+
+	if (node->kind == AVRO_NULL)
+		out->content = PM_CONTENT_NULLS;
+	else if (node->kind == AVRO_ENUM)
+		out->content = PM_CONTENT_UNKNOWN;
+	else if (is_read_as(node, wanted))
+		out->type = *wanted;
+	else if (node->meaning == PM_DECIMAL)
+		out->type = (PmType){.kind = PM_DECIMAL,
+							 .precision = node->precision,
+							 .scale = node->scale};
+	else if (node->kind == AVRO_BYTES || node->kind == AVRO_FIXED)
+		out->type = *pm_type_simple(node->meaning);
+	else
+		out->type = (PmType){.kind = node->meaning, .precision = node->scale};
+
+	if (node->kind == AVRO_ARRAY || node->kind == AVRO_MAP)
+		out->parts[0] = field + 1;
+	if (node->kind == AVRO_MAP)
+		out->parts[1] = field + 2;
+
+	/* Only strings can be the keys of an Avro map. */
+	if (node->kind == AVRO_ARRAY && node[1].kind == AVRO_RECORD &&
+		(wanted->kind == PM_MAP || wanted->kind == PM_MULTISET))
+	{
+		out->type.kind = PM_MAP;
+		out->parts[0] = pm_avro_find_field(schema, field + 1, "key");
+		out->parts[1] = pm_avro_find_field(schema, field + 1, "value");
+	}
 }

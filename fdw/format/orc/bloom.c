@@ -3,7 +3,8 @@
  *		Tests sets of values against the bloom filters of ORC groups.
  *
  * Only Java's filters are used: for years the C++ writer hashed numbers in
- * another way.  Timestamps are left out, since theirs depend on a zone.
+ * another way, and so did the first versions of Hive's.  Timestamps are left
+ *out, since theirs depend on a zone.
  */
 #include "format/bloom.h"
 #include "format/orc/column.h"
@@ -11,6 +12,9 @@
 
 /* With more keys than this, every filter admits one by chance. */
 #define MAX_KEYS 512
+
+/* The first version of Java's writer that is known to hash as we do. */
+#define SOUND_HASH_VERSION 5
 
 enum
 {
@@ -121,6 +125,8 @@ find_filters(const OrcNode *node, int stripe, const PmPredicate *leaf)
 	if (leaf->kind != PM_SET || leaf->negated || leaf->set.width != 1 ||
 		leaf->set.count > MAX_KEYS ||
 		node->file->footer->writer != ORC_JAVA_WRITER ||
+		node->file->footer->writer_version < SOUND_HASH_VERSION ||
+		(type->kind == PM_DATE && pm_orc_rebases(node->file)) ||
 		pm_type_is_packed(type) || pm_type_is_timestamp(type) ||
 		type->kind == PM_BOOLEAN || node->source->kind == ORC_CHAR ||
 		pm_orc_may_cut(node->source, type) ||

@@ -23,6 +23,7 @@ typedef struct OrcNode
 	int			   id;
 	const OrcType *source;
 	const PmType  *type; /* NULL for a link of that chain */
+	bool is_converted;	 /* its values are not yet of the table's type */
 
 	int				 nchildren;
 	struct OrcNode **children; /* NULL where the file lacks a field */
@@ -53,18 +54,14 @@ typedef struct OrcColumn
 	int		last_dictionary; /* that decode_dictionary made, or -1 */
 } OrcColumn;
 
-/* Builds the tree.  Returns NULL if the file lacks the column. */
-extern OrcColumn *pm_orc_open_column(OrcFile *file, const char *const *path,
-									 int depth, const PmType *type);
+/* Builds the tree. */
+extern OrcColumn *pm_orc_open_column(OrcFile *file, const PmFieldMatch *match);
 
 /* A node's row index, which must exist.  Returns NULL while waiting. */
 extern const OrcIndex *pm_orc_node_index(OrcNode *node, int stripe);
 
 /* Decodes the next values of a node into an empty builder. */
 extern void pm_orc_decode_node(OrcNode *node, int count, PmBuilder *out);
-
-/* Can a type that is not nested be read from one of this kind? */
-extern bool pm_orc_is_readable(OrcKind kind, const PmType *type);
 
 /* Appends that many values, none NULL, to the values and heap of a builder. */
 extern void pm_orc_decode_scalars(OrcNode *node, int count, PmBuilder *out);
@@ -86,8 +83,14 @@ extern void pm_orc_decode_dictionary(OrcNode *node, int stripe, PmBuilder *out);
 /* Might reading a string as this type cut it short? */
 extern bool pm_orc_may_cut(const OrcType *source, const PmType *type);
 
-/* Is it a name of UTC, or NULL? */
-extern bool pm_orc_is_utc(const char *zone);
+/* Is an instant shifted by a zone in this stripe? */
+extern bool pm_orc_is_shifted(const OrcNode *node, const OrcLayout *layout);
+
+/* Does Java move the file's days before 1582 to the other calendar? */
+extern bool pm_orc_rebases(const OrcFile *file);
+
+/* Moves days as it then does. */
+extern void pm_orc_rebase_days(const OrcFile *file, int64_t *days, int count);
 
 /* The zone that shifts a node's timestamps in a stripe, or NULL for UTC. */
 extern OrcZone *pm_orc_zone(OrcNode *node, const OrcLayout *layout);

@@ -22,8 +22,6 @@
 
 #define MAX_ROWS (INT64_C(1) << 48)
 
-#define PROLEPTIC_CALENDAR 2
-
 /* The ids of the fields that we read. */
 enum
 {
@@ -125,18 +123,27 @@ codec_of(uint64_t compression)
 	}
 }
 
+/* Hive 0.11 wrote no magic here, but began with the footer's length. */
+static bool
+is_postscript(PmBytes bytes)
+{
+	return memcmp(bytes.data + bytes.length - strlen(MAGIC), MAGIC,
+				  strlen(MAGIC)) == 0 ||
+		   bytes.data[0] == POSTSCRIPT_FOOTER_LENGTH << 3;
+}
+
 /* Parses the postscript at the end of the bytes, and returns the tail's size.
  */
 static int64_t
 parse_postscript(Parser *parser, PmBytes tail)
 {
 	size_t		 length = tail.data[tail.length - 1];
-	size_t		 magic = strlen(MAGIC);
 	ProtoMessage message;
 	PmBytes		 version;
 
-	pm_check(length > magic && length < tail.length &&
-				 memcmp(tail.data + tail.length - 1 - magic, MAGIC, magic) == 0,
+	pm_check(length > strlen(MAGIC) && length < tail.length &&
+				 is_postscript(
+					 pm_bytes_slice(tail, tail.length - 1 - length, length)),
 			 "it does not end as an ORC file does");
 	proto_read(pm_bytes_slice(tail, tail.length - 1 - length, length),
 			   &message);
@@ -289,8 +296,8 @@ parse_footer(Parser *parser, PmBytes bytes, int64_t file_size)
 	footer->row_count = proto_size(&message, FOOTER_ROW_COUNT, MAX_ROWS);
 	footer->stride = proto_size(&message, FOOTER_STRIDE, UINT32_MAX);
 	footer->writer = (int32_t) proto_size(&message, FOOTER_WRITER, INT32_MAX);
-	footer->proleptic =
-		message.fields[FOOTER_CALENDAR].number == PROLEPTIC_CALENDAR;
+	footer->calendar =
+		proto_size(&message, FOOTER_CALENDAR, ORC_PROLEPTIC_CALENDAR);
 
 	/* Java gathers statistics only as it builds the row index. */
 	if (footer->writer == ORC_JAVA_WRITER && footer->stride == 0)
@@ -412,24 +419,6 @@ pm_orc_load_footer(OrcFile *file)
 	file->stats = (const OrcStats *) (file->types + footer->ntypes);
 	file->texts = (const uint8_t *) (file->stats + footer->nstats);
 	return true;
-}
-
-int
-pm_orc_field(const OrcFile *file, int parent, const char *name)
-{
-	const OrcType *types = file->types;
-	PmBytes		   wanted = pm_cstring_bytes(name);
-
-	if (types[parent].kind != ORC_STRUCT)
-		return -1;
-	for (int id = parent + 1; id < parent + types[parent].span;
-		 id += types[id].span)
-	{
-		if (pm_bytes_equal(wanted, pm_bytes(file->texts + types[id].name.offset,
-											types[id].name.length)))
-			return id;
-	}
-	return -1;
 }
 
 int

@@ -17,7 +17,14 @@
 #include "base/codec/cursor.h"
 #include "format/format.h"
 
-/* These two enums have the file's numbers. */
+/* These three enums have the file's numbers. */
+typedef enum OrcCalendar
+{
+	ORC_UNSTATED_CALENDAR,
+	ORC_HYBRID_CALENDAR,
+	ORC_PROLEPTIC_CALENDAR
+} OrcCalendar;
+
 typedef enum OrcKind
 {
 	ORC_BOOLEAN,
@@ -102,16 +109,16 @@ typedef struct OrcStats
 /* Followed by stripes, types, each stripe's statistics by type, and texts. */
 typedef struct OrcFooter
 {
-	int64_t row_count;
-	int64_t stride;
-	int64_t chunk_size; /* the most that one decompresses to */
-	int64_t nstats;		/* 0, or stripes times types */
-	int32_t nstripes;
-	int32_t ntypes;
-	PmCodec codec;
-	int32_t writer;
-	int32_t writer_version;
-	bool	proleptic; /* it declares the proleptic Gregorian calendar */
+	int64_t		row_count;
+	int64_t		stride;
+	int64_t		chunk_size; /* the most that one decompresses to */
+	int64_t		nstats;		/* 0, or stripes times types */
+	int32_t		nstripes;
+	int32_t		ntypes;
+	PmCodec		codec;
+	int32_t		writer;
+	int32_t		writer_version;
+	OrcCalendar calendar;
 } OrcFooter;
 
 #define ORC_JAVA_WRITER 0
@@ -211,8 +218,15 @@ orc_is_text(OrcKind kind)
 /* Fills in the footer and its parts.  Returns false while waiting. */
 extern bool pm_orc_load_footer(OrcFile *file);
 
-/* The id of a struct's field, or -1. */
-extern int pm_orc_field(const OrcFile *file, int parent, const char *name);
+/* The methods of the format.  A field's number is its type's id. */
+extern int	pm_orc_find_field(PmReader *reader, int row, const char *name);
+extern int	pm_orc_next_field(PmReader *reader, int row, int previous,
+							  PmBytes *name);
+extern void pm_orc_describe(PmReader *reader, int field, const PmType *wanted,
+							PmFileField *out);
+
+/* How many levels of fields go by position.  Raises for a file of Hive ACID. */
+extern int pm_orc_positional_levels(PmReader *reader);
 
 /* The stripe that holds a row; the number of stripes if none does. */
 extern int pm_orc_stripe_of(const OrcFile *file, int64_t row);

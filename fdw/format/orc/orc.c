@@ -39,15 +39,14 @@ orc_open(PmReader *reader)
 	file->layouts =
 		pm_new_array(reader->arena, const OrcLayout *, file->footer->nstripes);
 	reader->row_count = file->footer->row_count;
+	reader->positional_levels = pm_orc_positional_levels(reader);
 	return true;
 }
 
-static bool
-orc_bind(PmColumn *column, const char *const *path, int depth)
+static void
+orc_bind(PmColumn *column, const PmFieldMatch *match)
 {
-	column->state =
-		pm_orc_open_column(column->reader->state, path, depth, column->type);
-	return column->state != NULL;
+	column->state = pm_orc_open_column(column->reader->state, match);
 }
 
 static const OrcEncoding *
@@ -365,7 +364,12 @@ orc_decode_dictionary(PmColumn *column, int dictionary, PmBuilder *out)
 }
 
 const PmFormat pm_orc_format = {
+	.may_ignore_case = true,
+	.converts_as_hive = true,
 	.open = orc_open,
+	.find_field = pm_orc_find_field,
+	.next_field = pm_orc_next_field,
+	.describe = pm_orc_describe,
 	.bind = orc_bind,
 	.prune = pm_orc_prune,
 	.locate = orc_locate,

@@ -3,17 +3,23 @@
  *		Skips ORC stripes and groups by their statistics and bloom filters.
  */
 #include "base/host.h"
+#include "base/types/calendar.h"
 #include "format/orc/column.h"
 
 #define MILLIS_PER_DAY INT64_C(86400000)
 
+/* A day before this may have been moved from the other calendar. */
+#define FIRST_UNMOVED_DAY (PM_GREGORIAN_CUTOVER + 12)
+
 /* One call of the "prune" method. */
 typedef struct Pruning
 {
+	const PmColumn	  *column;
 	OrcNode			  *node;
 	const PmPredicate *leaf;
 	const PmRows	  *rows;
 	PmRows			  *out;
+	bool			   is_shifted; /* the instants of the stripe at hand */
 } Pruning;
 
 /*
@@ -22,26 +28,37 @@ typedef struct Pruning
  * before 1970, where zones and rounding have their quirks.
  */
 static PmInt128
-timestamp_bound(const OrcNode *node, PmInt128 millis, int side)
+timestamp_bound(const Pruning *pruning, PmInt128 millis, int side)
 {
-	const char *zone = node->file->reader->options->writer_time_zone;
-	bool	shifted = node->source->kind == ORC_INSTANT && !pm_orc_is_utc(zone);
-	int64_t margin = shifted || millis < MILLIS_PER_DAY ? MILLIS_PER_DAY : 0;
+	const OrcNode *node = pruning->node;
+	int64_t		   margin =
+		   pruning->is_shifted || millis < MILLIS_PER_DAY ? MILLIS_PER_DAY : 0;
 	int64_t unit = node->values.storage == PM_STORAGE_INT128 ? 1000000 : 1000;
 
 	return side ? (millis + margin + 1) * unit - 1 : (millis - margin) * unit;
 }
 
+static bool
+may_be_rebased(const OrcNode *node, PmInt128 bound)
+{
+	if (node->type->kind == PM_DATE)
+		return bound < FIRST_UNMOVED_DAY && pm_orc_rebases(node->file);
+	return pm_type_is_timestamp(node->type) &&
+		   bound < FIRST_UNMOVED_DAY * MILLIS_PER_DAY &&
+		   pm_orc_rebases(node->file);
+}
+
 /* A lower bound for side 0, and an upper for side 1; NULL if there is none. */
 static PmValue
-bound_of(const OrcNode *node, const OrcStats *stats, const uint8_t *texts,
+bound_of(const Pruning *pruning, const OrcStats *stats, const uint8_t *texts,
 		 int side)
 {
-	const PmType *type = node->type;
-	PmInt128	  number = stats->bounds[side].number;
-	PmSpan		  text = stats->bounds[side].text;
+	const OrcNode *node = pruning->node;
+	const PmType  *type = node->type;
+	PmInt128	   number = stats->bounds[side].number;
+	PmSpan		   text = stats->bounds[side].text;
 
-	if (!stats->has_bounds ||
+	if (!stats->has_bounds || may_be_rebased(node, number) ||
 		(type->kind == PM_DECIMAL && type->scale != node->source->scale))
 		return PM_NULL;
 	if (node->values.storage == PM_STORAGE_BYTES)
@@ -53,7 +70,7 @@ bound_of(const OrcNode *node, const OrcStats *stats, const uint8_t *texts,
 		return pm_bytes_value(pm_bytes(texts + text.offset, text.length));
 	}
 	if (pm_type_is_timestamp(type))
-		number = timestamp_bound(node, number, side);
+		number = timestamp_bound(pruning, number, side);
 	else if (type->kind == PM_TIME)
 		number *= 1000;
 	if (node->values.storage == PM_STORAGE_INT64 && number != (int64_t) number)
@@ -66,8 +83,8 @@ judge(const Pruning *pruning, const OrcStats *stats, const uint8_t *texts,
 	  int64_t row_count)
 {
 	const OrcNode *node = pruning->node;
-	PmStats		   known = {.min = bound_of(node, stats, texts, 0),
-							.max = bound_of(node, stats, texts, 1),
+	PmStats		   known = {.min = bound_of(pruning, stats, texts, 0),
+							.max = bound_of(pruning, stats, texts, 1),
 							.null_count = -1,
 							.row_count = row_count,
 							.floats = pm_type_is_float(node->type)};
@@ -77,7 +94,7 @@ judge(const Pruning *pruning, const OrcStats *stats, const uint8_t *texts,
 		known.null_count = 0;
 	else if (stats->values == 0 && stats->has_null)
 		known.null_count = row_count;
-	return pm_leaf_verdict(pruning->leaf, &known);
+	return pm_column_verdict(pruning->column, pruning->leaf, known);
 }
 
 /* Keeps the groups that may pass.  Returns false while waiting. */
@@ -89,7 +106,7 @@ prune_groups(const Pruning *pruning, int number)
 	int64_t			 stride = node->file->footer->stride;
 	const OrcIndex	*index = NULL;
 	const OrcBlooms *blooms = NULL;
-	bool			 has_blooms = false; /* or knows that there are none */
+	bool knows_blooms = pruning->column->conversion != NULL; /* of no use */
 
 	/* A lone group's statistics are the stripe's, which have been seen. */
 	if ((stripe->end_row - stripe->first_row > stride ||
@@ -110,8 +127,8 @@ prune_groups(const Pruning *pruning, int number)
 			verdict = judge(pruning, &index->groups[group].stats,
 							(const uint8_t *) (index->groups + index->ngroups),
 							end - first);
-		if (verdict == PM_SOME_ROWS && !has_blooms &&
-			!(has_blooms =
+		if (verdict == PM_SOME_ROWS && !knows_blooms &&
+			!(knows_blooms =
 				  pm_orc_load_blooms(node, number, pruning->leaf, &blooms)))
 			return false;
 		if (verdict == PM_SOME_ROWS && blooms != NULL &&
@@ -124,13 +141,19 @@ prune_groups(const Pruning *pruning, int number)
 }
 
 static bool
-prune_stripe(const Pruning *pruning, int number)
+prune_stripe(Pruning *pruning, int number)
 {
 	OrcNode			*node = pruning->node;
 	OrcFile			*file = node->file;
 	const OrcStripe *stripe = &file->stripes[number];
 	PmVerdict		 verdict = PM_SOME_ROWS;
 
+	if (node->source->kind == ORC_INSTANT)
+	{
+		if (pm_orc_layout(file, number) == NULL)
+			return false;
+		pruning->is_shifted = pm_orc_is_shifted(node, file->layouts[number]);
+	}
 	if (file->footer->nstats > 0)
 		verdict = judge(
 			pruning,
@@ -158,7 +181,7 @@ pm_orc_prune(PmColumn *column, const PmPredicate *leaf, const PmRows *rows,
 {
 	OrcFile	  *file = column->reader->state;
 	OrcColumn *state = column->state;
-	Pruning	   pruning = {state->target, leaf, rows, out};
+	Pruning	   pruning = {column, state->target, leaf, rows, out};
 	bool	   done = true;
 
 	if (rows->count == 0)

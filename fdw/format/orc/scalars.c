@@ -15,40 +15,6 @@
 /* Values of a raw stream that are converted between looks at its end. */
 #define RAW_BATCH 256
 
-bool
-pm_orc_is_readable(OrcKind kind, const PmType *type)
-{
-	bool is_integer = kind >= ORC_BYTE && kind <= ORC_LONG;
-
-	if (pm_type_is_integer(type))
-		return is_integer;
-	if (pm_type_is_timestamp(type))
-		return kind == ORC_TIMESTAMP || kind == ORC_INSTANT;
-	if (pm_type_is_string(type))
-		return orc_is_text(kind);
-	switch (type->kind)
-	{
-		case PM_BOOLEAN:
-			return kind == ORC_BOOLEAN;
-		case PM_FLOAT:
-			return kind == ORC_FLOAT;
-		case PM_DOUBLE:
-			return kind == ORC_DOUBLE;
-		case PM_DECIMAL:
-			return kind == ORC_DECIMAL;
-		case PM_DATE:
-			return kind == ORC_DATE;
-		case PM_TIME:
-			return kind == ORC_INT;
-		case PM_BINARY:
-		case PM_VARBINARY:
-		case PM_BLOB:
-			return kind == ORC_BINARY || kind == ORC_STRING;
-		default:
-			return false;
-	}
-}
-
 /* Reads integers into a scratch buffer. */
 static const int64_t *
 read_integers(OrcStream *stream, int count)
@@ -78,6 +44,8 @@ decode_integers(OrcNode *node, int count, PmBuffer *out)
 		for (int i = 0; i < count; i++)
 			values[i] *= MICROS_PER_MILLI;
 	}
+	else if (node->type->kind == PM_DATE && pm_orc_rebases(node->file))
+		pm_orc_rebase_days(node->file, (int64_t *) values, count);
 }
 
 static pm_always_inline void

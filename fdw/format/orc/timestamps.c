@@ -6,6 +6,10 @@
  * them its nanoseconds.  That gives an instant, and the zone's offset at that
  * instant gives the wall clock.  An instant counts from 2015 in UTC; but by
  * default Paimon takes the JVM's offset from it before writing, which we add.
+ *
+ * Java also moves days before 1582 from the calendar that the file declares to
+ * the one that the table's options ask for, and Paimon then takes them for days
+ * of the proleptic one, whichever that was.
  */
 #include "base/types/calendar.h"
 #include "base/host.h"
@@ -14,7 +18,8 @@
 #define SECONDS_AT_1900 INT64_C(-2208988800)
 #define SECONDS_AT_2015 INT64_C(1420070400)
 #define SECONDS_AT_2036 INT64_C(2082758400)
-#define HALF_A_YEAR		(INT64_C(182) * 86400)
+#define SECONDS_PER_DAY INT64_C(86400)
+#define HALF_A_YEAR		(182 * SECONDS_PER_DAY)
 
 /* About 280,000 years, so that microseconds fit in 64 bits. */
 #define MAX_SECONDS (INT64_C(1) << 43)
@@ -37,8 +42,8 @@ struct OrcZone
 	} periods[PERIODS];
 };
 
-bool
-pm_orc_is_utc(const char *zone)
+static bool
+is_utc(const char *zone)
 {
 	static const char *const names[] = {"UTC", "GMT", "Etc/UTC", "Etc/GMT"};
 
@@ -50,17 +55,67 @@ pm_orc_is_utc(const char *zone)
 	return zone == NULL;
 }
 
+/*
+ * A stripe that has a plain timestamp names its writer's zone.  That is the
+ * offset which Java Paimon took from an instant; other writers took none.
+ */
 static const char *
 zone_name(const OrcNode *node, const OrcLayout *layout)
 {
-	const PmReadOptions *options = node->file->reader->options;
+	const PmReader *reader = node->file->reader;
+	bool			is_named = layout->zone[0] != '\0';
 
-	if (node->source->kind == ORC_TIMESTAMP && layout->zone[0] != '\0')
-		return layout->zone;
-	if (node->source->kind == ORC_INSTANT &&
-		node->type->kind == PM_TIMESTAMP_LTZ && !options->orc_legacy_ltz)
+	if (node->source->kind == ORC_TIMESTAMP)
+		return is_named ? layout->zone : reader->options->writer_time_zone;
+	if (node->is_converted || (node->type->kind == PM_TIMESTAMP_LTZ &&
+							   !reader->options->orc_legacy_ltz))
 		return NULL;
-	return options->writer_time_zone;
+	if (is_named && !reader->is_migrated &&
+		node->file->footer->writer == ORC_JAVA_WRITER)
+		return layout->zone;
+	return reader->options->writer_time_zone;
+}
+
+bool
+pm_orc_is_shifted(const OrcNode *node, const OrcLayout *layout)
+{
+	return node->source->kind == ORC_INSTANT &&
+		   !is_utc(zone_name(node, layout));
+}
+
+bool
+pm_orc_rebases(const OrcFile *file)
+{
+	const PmReadOptions *options = file->reader->options;
+	OrcCalendar			 calendar = file->footer->calendar;
+
+	return options->orc_proleptic != (calendar == ORC_UNSTATED_CALENDAR
+										  ? options->orc_proleptic_default
+										  : calendar == ORC_PROLEPTIC_CALENDAR);
+}
+
+void
+pm_orc_rebase_days(const OrcFile *file, int64_t *days, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (days[i] >= PM_GREGORIAN_CUTOVER || days[i] < INT32_MIN)
+			continue;
+		if (file->reader->options->orc_proleptic)
+			days[i] = pm_days_from_date(pm_hybrid_date_from_days(days[i]));
+		else
+			days[i] = pm_days_from_hybrid_date(pm_date_from_days(days[i]));
+	}
+}
+
+static int64_t
+rebase_seconds(const OrcFile *file, int64_t seconds)
+{
+	int64_t days = pm_floor_div(seconds, SECONDS_PER_DAY);
+	int64_t of_day = seconds - days * SECONDS_PER_DAY;
+
+	pm_orc_rebase_days(file, &days, 1);
+	return days * SECONDS_PER_DAY + of_day;
 }
 
 OrcZone *
@@ -71,7 +126,7 @@ pm_orc_zone(OrcNode *node, const OrcLayout *layout)
 	int32_t		july;
 	OrcZone	   *zone;
 
-	if (pm_orc_is_utc(name))
+	if (is_utc(name))
 		return NULL;
 	if (node->zone != NULL && strcmp(node->zone->name, name) == 0)
 		return node->zone;
@@ -127,6 +182,7 @@ pm_orc_decode_timestamps(OrcNode *node, int count, PmBuilder *out)
 	PmReader	   *reader = node->file->reader;
 	OrcZone		   *zone = node->zone;
 	bool			wide = out->storage == PM_STORAGE_INT128;
+	bool			rebases = pm_orc_rebases(node->file);
 	int64_t			base = SECONDS_AT_2015;
 	const int64_t  *wholes = pm_orc_read_runs(&node->streams[ORC_FIRST], count,
 											  pm_reader_scratch(reader, 0));
@@ -151,6 +207,8 @@ pm_orc_decode_timestamps(OrcNode *node, int count, PmBuilder *out)
 		seconds -= seconds < 0 && nanos >= PM_NANOS_PER_MILLI;
 		if (zone != NULL)
 			seconds += zone_offset(zone, seconds);
+		if (rebases && seconds < PM_GREGORIAN_CUTOVER * SECONDS_PER_DAY)
+			seconds = rebase_seconds(node->file, seconds);
 		if (wide)
 			((PmInt128 *) values)[i] =
 				(PmInt128) seconds * PM_NANOS_PER_SECOND + nanos;

@@ -33,82 +33,39 @@ add_node(OrcFile *file, OrcColumn *column, int id, const PmType *type,
 	return node;
 }
 
-static bool
-is_readable(OrcKind kind, const PmType *type)
-{
-	switch (type->kind)
-	{
-		case PM_ARRAY:
-		case PM_VECTOR:
-			return kind == ORC_LIST;
-		case PM_MAP:
-		case PM_MULTISET:
-			return kind == ORC_MAP;
-		case PM_ROW:
-			return kind == ORC_STRUCT;
-		default:
-			return pm_orc_is_readable(kind, type);
-	}
-}
-
 static OrcNode *
-add_subtree(OrcFile *file, OrcColumn *column, int id, const PmType *type,
-			const char *name)
+add_subtree(OrcFile *file, OrcColumn *column, const PmFieldMatch *match)
 {
-	OrcNode *node;
-	int		 next = id + 1;
+	const PmType *type = match->type;
+	OrcNode *node = add_node(file, column, match->field, type, type->nfields);
 
-	if (!is_readable(file->types[id].kind, type))
-		pm_error(PM_ERROR_UNSUPPORTED,
-				 "cannot read ORC column \"%s\" as type %s", name,
-				 pm_type_name(file->reader->arena, type));
-	node = add_node(file, column, id, type, type->nfields);
+	node->is_converted = match->conversion != NULL;
 	for (int i = 0; i < type->nfields; i++)
-	{
-		int child = type->kind == PM_ROW
-						? pm_orc_field(file, id, type->fields[i].name)
-						: next;
-
-		if (child < 0)
-			continue;
-		node->children[i] =
-			add_subtree(file, column, child, type->fields[i].type, name);
-		next = child + file->types[child].span;
-	}
+		if (match->parts[i].field != PM_NO_FIELD)
+			node->children[i] = add_subtree(file, column, &match->parts[i]);
 	return node;
 }
 
 OrcColumn *
-pm_orc_open_column(OrcFile *file, const char *const *path, int depth,
-				   const PmType *type)
+pm_orc_open_column(OrcFile *file, const PmFieldMatch *match)
 {
-	OrcColumn *column;
-	OrcNode	 **link;
-	int		   id = 0;
+	OrcColumn *column = pm_new(file->reader->arena, OrcColumn);
+	OrcNode	 **link = &column->root;
 
-	/* Old versions of Hive wrote these, and Java then goes by position. */
-	if (pm_orc_field(file, 0, path[0]) < 0 &&
-		pm_orc_field(file, 0, "_col0") == 1)
-		pm_error(PM_ERROR_UNSUPPORTED,
-				 "ORC files without column names are not supported");
-	for (int i = 0; i < depth; i++)
-	{
-		if ((id = pm_orc_field(file, id, path[i])) < 0)
-			return NULL;
-	}
-
-	column = pm_new(file->reader->arena, OrcColumn);
 	column->stripe = column->last_dictionary = -1;
 	column->next_row = -1;
-	column->target = add_subtree(file, column, id, type, path[depth - 1]);
+	column->target = add_subtree(file, column, match);
 	column->target->gives_codes = true;
 
-	link = &column->root;
-	id = 0;
-	for (int i = 0; i < depth - 1; i++)
+	/* Descend into each struct that has the target below it. */
+	for (int id = PM_ROOT_FIELD + 1; id < match->field;)
 	{
-		id = pm_orc_field(file, id, path[i]);
-		*link = add_node(file, column, id, NULL, 1);
+		if (id + file->types[id].span <= match->field)
+		{
+			id += file->types[id].span;
+			continue;
+		}
+		*link = add_node(file, column, id++, NULL, 1);
 		link = (*link)->children;
 	}
 	*link = column->target;

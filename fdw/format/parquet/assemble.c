@@ -185,6 +185,16 @@ take_null(ParquetNested *nested, const ParquetShape *shape)
 	return true;
 }
 
+/* Passes the entries of one value of a shape that reads nothing from them. */
+static void
+skip_value(ParquetStream *stream, uint8_t repetition)
+{
+	do
+		stream->value +=
+			next_definition(stream) == stream->leaf.node->definition;
+	while (stream->repetitions.data[++stream->level] > repetition);
+}
+
 static void
 pack_children(ParquetNested *nested, const ParquetShape *shape, PmBuffer *out)
 {
@@ -194,7 +204,7 @@ pack_children(ParquetNested *nested, const ParquetShape *shape, PmBuffer *out)
 
 		if (child->kind == PARQUET_SHAPE_LEAF)
 			pack_leaf(&nested->streams.items[child->first_leaf], out);
-		else if (take_null(nested, child))
+		else if (child->kind == PARQUET_SHAPE_NULL || take_null(nested, child))
 			pm_pack(out, PM_STORAGE_BYTES, &PM_NULL);
 		else
 		{
@@ -204,6 +214,9 @@ pack_children(ParquetNested *nested, const ParquetShape *shape, PmBuffer *out)
 			pm_pack_end(out, begin);
 		}
 	}
+	if (shape->is_hollow)
+		skip_value(&nested->streams.items[shape->first_leaf],
+				   shape->repetition);
 }
 
 /* Appends the items of a nested value that is not NULL. */

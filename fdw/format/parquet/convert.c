@@ -2,9 +2,10 @@
  * convert.c
  *		Turns Parquet's physical values into those of a Paimon type.
  *
- * We accept what Java accepts of migrated files.  As there, a decimal's digits
- * are taken at the scale of the Paimon type, and integers narrow by wrapping,
- * though a 64-bit one must first fit in 32.
+ * As in Java, integers narrow by wrapping, though a 64-bit one must first fit
+ *in
+ * 32.  A decimal has the scale of its type: format/reconcile.c has seen to
+ *that.
  */
 #include <math.h>
 
@@ -28,48 +29,49 @@ pm_parquet_mismatch(const PmColumn *column, const PmType *type)
 }
 
 static int
-readable_physicals(const PmType *type, ParquetMeaning meaning)
+readable_physicals(const PmType *type)
 {
 	if (type->kind == PM_BOOLEAN)
 		return BIT(PARQUET_BOOLEAN);
-	if (type->kind == PM_BIGINT && meaning == PARQUET_UNSIGNED)
-		return BIT(PARQUET_INT32);
-	if (type->kind == PM_BIGINT)
-		return meaning == PARQUET_SIGNED || meaning == PARQUET_UNANNOTATED
-				   ? INTEGERS
-				   : 0;
-	if (pm_type_is_integer(type))
+	if (pm_type_is_integer(type) || type->kind == PM_TIME)
 		return INTEGERS;
 	if (pm_type_is_float(type))
-		return BIT(PARQUET_FLOAT) | BIT(PARQUET_DOUBLE);
+		return BIT(PARQUET_FLOAT) |
+			   (type->kind == PM_DOUBLE ? BIT(PARQUET_DOUBLE) : 0);
 	if (type->kind == PM_DECIMAL)
 		return INTEGERS | ARRAYS;
 	if (pm_type_is_timestamp(type))
 		return BIT(PARQUET_INT64) | BIT(PARQUET_INT96);
-	if (type->kind == PM_DATE || type->kind == PM_TIME)
-		return BIT(PARQUET_INT32);
-	return ARRAYS;
+	return type->kind == PM_DATE ? BIT(PARQUET_INT32) : ARRAYS;
 }
 
 /* Floors the file's unit to Java's for the precision, and scales it to ours. */
 static void
-scale_timestamps(ParquetLeaf *leaf)
+scale_times(ParquetLeaf *leaf)
 {
 	const ParquetNode *node = leaf->node;
-	int				   precision = leaf->type->precision;
-	int				   kept = precision <= 3 ? 3 : precision <= 6 ? 6 : 9;
+	int				   ours = leaf->storage == PM_STORAGE_INT128 ? 9 : 6;
+	int				   kept = leaf->type->precision <= 3 ? 3 : ours;
 	int				   stored = kept == 6 ? 6 : 3;
 
-	if (node->physical == PARQUET_INT96)
-		stored = 9;
-	else if (node->meaning == PARQUET_TIMESTAMP ||
+	if (node->physical != PARQUET_INT64)
+		stored = node->physical == PARQUET_INT96 ? 9 : 3;
+	else if (node->meaning == PARQUET_TIME ||
+			 node->meaning == PARQUET_TIMESTAMP ||
 			 node->meaning == PARQUET_INSTANT)
 		stored = node->precision;
 	if (stored != 3 && stored != 6 && stored != 9)
 		pm_parquet_mismatch(leaf->column, leaf->type);
 	leaf->divisor = (int64_t) pm_power_of_ten(pm_max(stored - kept, 0));
-	leaf->multiplier =
-		(int64_t) pm_power_of_ten(pm_max(kept, 6) - pm_min(stored, kept));
+	leaf->multiplier = (int64_t) pm_power_of_ten(ours - pm_min(stored, kept));
+}
+
+/* Is it unsigned, and of a type that can hold all its values? */
+static bool
+is_widened(const ParquetLeaf *leaf)
+{
+	return leaf->node->meaning == PARQUET_UNSIGNED &&
+		   (leaf->type->kind == PM_BIGINT || leaf->type->kind == PM_DECIMAL);
 }
 
 static int
@@ -91,7 +93,7 @@ pm_parquet_bind_leaf(ParquetLeaf *leaf, PmColumn *column,
 												 [PARQUET_DOUBLE] = 8};
 	const ParquetFooter *footer = column->reader->state;
 
-	if (!(readable_physicals(type, node->meaning) & BIT(node->physical)))
+	if (!(readable_physicals(type) & BIT(node->physical)))
 		pm_parquet_mismatch(column, type);
 	pm_check(node->physical != PARQUET_FIXED_ARRAY || node->length > 0,
 			 "column \"%s\" has an invalid length", column->name);
@@ -104,12 +106,12 @@ pm_parquet_bind_leaf(ParquetLeaf *leaf, PmColumn *column,
 		.size = node->physical == PARQUET_FIXED_ARRAY ? node->length
 													  : sizes[node->physical],
 		.divisor = 1,
-		.multiplier = type->kind == PM_TIME ? 1000 : 1,
+		.multiplier = 1,
 		.bits = type_bits(type),
 		.indexes = pm_new_array(column->reader->arena, struct ParquetIndexes,
 								footer->ngroups + 1)};
-	if (pm_type_is_timestamp(type))
-		scale_timestamps(leaf);
+	if (pm_type_is_timestamp(type) || type->kind == PM_TIME)
+		scale_times(leaf);
 }
 
 static inline float
@@ -134,7 +136,6 @@ load_double(const uint8_t *at)
 static pm_always_inline PmInt128
 exact_number(const ParquetLeaf *leaf, const uint8_t *at, size_t size)
 {
-	bool	 is_unsigned = leaf->node->meaning == PARQUET_UNSIGNED;
 	PmInt128 number;
 
 	switch (leaf->node->physical)
@@ -144,15 +145,15 @@ exact_number(const ParquetLeaf *leaf, const uint8_t *at, size_t size)
 		case PARQUET_FLOAT:
 			return pm_double_encode(load_float(at));
 		case PARQUET_DOUBLE:
-			return pm_double_encode(leaf->type->kind == PM_FLOAT
-										? (float) load_double(at)
-										: load_double(at));
+			return pm_double_encode(load_double(at));
 		case PARQUET_INT32:
+			if (is_widened(leaf))
+				return pm_load_le32(at);
 			number = (int32_t) pm_load_le32(at);
-			if (is_unsigned && leaf->type->kind == PM_BIGINT)
-				number = pm_load_le32(at);
 			break;
 		case PARQUET_INT64:
+			if (is_widened(leaf))
+				return pm_load_le64(at);
 			number = pm_floor_div((int64_t) pm_load_le64(at), leaf->divisor);
 			break;
 		case PARQUET_INT96:
@@ -292,7 +293,7 @@ convert_quickly(const ParquetLeaf *leaf, const uint8_t *plain, int count,
 		return convert_millis(plain, count, out);
 	else if (physical == PARQUET_INT64 && leaf->bits == 64)
 		memcpy(out, plain, count * sizeof(int64_t));
-	else if (physical == PARQUET_DOUBLE && leaf->type->kind == PM_DOUBLE)
+	else if (physical == PARQUET_DOUBLE)
 		convert_doubles(plain, count, out);
 	else if (physical == PARQUET_FLOAT)
 		convert_floats(plain, count, out);
@@ -350,8 +351,7 @@ is_bound(const ParquetLeaf *leaf, PmBytes raw)
 				   (leaf->size == 0 || raw.length == (size_t) leaf->size);
 		default:
 			return raw.length == (size_t) leaf->size &&
-				   (meaning != PARQUET_UNSIGNED ||
-					leaf->type->kind == PM_BIGINT);
+				   (meaning != PARQUET_UNSIGNED || is_widened(leaf));
 	}
 }
 
@@ -380,8 +380,7 @@ unconvert_float(const ParquetLeaf *leaf, double wide, PmInt128 *room)
 		memcpy(room, &narrow, sizeof(narrow));
 	else
 		memcpy(room, &wide, sizeof(wide));
-	return !isnan(wide) && (leaf->node->physical == PARQUET_FLOAT ||
-							leaf->type->kind == PM_DOUBLE);
+	return !isnan(wide);
 }
 
 bool

@@ -23,6 +23,9 @@
 /* Arrow had this name while it sorted the bytes of decimals as signed. */
 #define OLD_ARROW "parquet-cpp version"
 
+/* No dictionary page has a longer header. */
+#define DICTIONARY_HEADER_ROOM 100
+
 typedef struct Parser
 {
 	PmArena				  *arena;
@@ -33,7 +36,7 @@ typedef struct Parser
 	PM_ARRAY(bool)		   ordered; /* by leaf */
 	int					   group_width;
 	int64_t				   row_count;
-	bool				   old_arrow;
+	PmBytes				   writer;
 } Parser;
 
 static pm_noreturn void
@@ -54,11 +57,17 @@ parse_statistics(Parser *parser, const Thrift *statistics, ParquetChunk *chunk)
 		MAX = 5,
 		MIN = 6
 	};
-	PmBytes bounds[MIN + 1] = {0};
-	PmBytes min;
-	PmBytes max;
+	static const ThriftKind optional[] = {[OLD_MAX] = THRIFT_BYTES_KIND,
+										  [OLD_MIN] = THRIFT_BYTES_KIND,
+										  [NULL_COUNT] = THRIFT_INT_KIND,
+										  [MAX] = THRIFT_BYTES_KIND,
+										  [MIN] = THRIFT_BYTES_KIND};
+	PmBytes					bounds[MIN + 1] = {0};
+	PmBytes					min;
+	PmBytes					max;
 
-	for (Thrift field = pm_thrift_struct(statistics); pm_thrift_next(&field);)
+	for (Thrift field = pm_thrift_struct(statistics);
+		 pm_thrift_next_of(&field, optional, pm_lengthof(optional));)
 	{
 		if (field.id == NULL_COUNT)
 			chunk->null_count = pm_thrift_int(&field);
@@ -111,14 +120,23 @@ static void
 parse_chunk_metadata(Parser *parser, const Thrift *metadata,
 					 ParquetChunk *chunk)
 {
-	int64_t dictionary = 0;
+	static const ThriftKind optional[] = {[11] = THRIFT_INT_KIND,
+										  [12] = THRIFT_STRUCT_KIND,
+										  [13] = THRIFT_LIST_KIND,
+										  [14] = THRIFT_INT_KIND,
+										  [15] = THRIFT_INT_KIND};
+	int64_t					dictionary = 0;
 
-	for (Thrift field = pm_thrift_struct(metadata); pm_thrift_next(&field);)
+	for (Thrift field = pm_thrift_struct(metadata);
+		 pm_thrift_next_of(&field, optional, pm_lengthof(optional));)
 	{
 		switch (field.id)
 		{
 			case 4: /* codec */
 				chunk->codec = pm_thrift_size(&field);
+				break;
+			case 5: /* num_values */
+				chunk->value_count = pm_thrift_int(&field);
 				break;
 			case 7: /* total_compressed_size */
 				chunk->pages.length = pm_thrift_int(&field);
@@ -163,12 +181,18 @@ check_region(const Parser *parser, ParquetRegion region)
 static void
 parse_chunk(Parser *parser, const Thrift *element)
 {
-	ParquetChunk *chunk = PM_PUSH(parser->arena, parser->chunks);
-	bool		  described = false;
+	static const ThriftKind optional[] = {[4] = THRIFT_INT_KIND,
+										  [5] = THRIFT_INT_KIND,
+										  [6] = THRIFT_INT_KIND,
+										  [7] = THRIFT_INT_KIND,
+										  [8] = THRIFT_STRUCT_KIND};
+	ParquetChunk		   *chunk = PM_PUSH(parser->arena, parser->chunks);
+	bool					described = false;
 
 	chunk->null_count = -1;
 	chunk->coded_pages = INT32_MAX;
-	for (Thrift field = pm_thrift_struct(element); pm_thrift_next(&field);)
+	for (Thrift field = pm_thrift_struct(element);
+		 pm_thrift_next_of(&field, optional, pm_lengthof(optional));)
 	{
 		switch (field.id)
 		{
@@ -242,11 +266,14 @@ parse_group(Parser *parser, const Thrift *group)
 static void
 parse_file(Parser *parser, PmBytes bytes)
 {
+	static const ThriftKind optional[] = {
+		[6] = THRIFT_BYTES_KIND, [7] = THRIFT_LIST_KIND};
 	const int type_order = 1;
 	PmCursor  cursor = pm_cursor(bytes);
 	Thrift	  element;
 
-	for (Thrift field = pm_thrift_begin(&cursor); pm_thrift_next(&field);)
+	for (Thrift field = pm_thrift_begin(&cursor);
+		 pm_thrift_next_of(&field, optional, pm_lengthof(optional));)
 	{
 		switch (field.id)
 		{
@@ -259,8 +286,7 @@ parse_file(Parser *parser, PmBytes bytes)
 					parse_group(parser, &element);
 				break;
 			case 6: /* created_by */
-				parser->old_arrow = pm_bytes_start_with(
-					pm_thrift_bytes(&field), pm_cstring_bytes(OLD_ARROW));
+				parser->writer = pm_thrift_bytes(&field);
 				break;
 			case 7: /* column_orders */
 				for (int left = pm_thrift_list(&field, &element); left > 0;
@@ -282,14 +308,45 @@ parse_file(Parser *parser, PmBytes bytes)
 static void
 mark_ordered_leaves(Parser *parser)
 {
+	bool old_arrow =
+		pm_bytes_start_with(parser->writer, pm_cstring_bytes(OLD_ARROW));
+
 	for (int i = 0; i < parser->schema.nodes.count; i++)
 	{
 		ParquetNode *node = &parser->schema.nodes.items[i];
 
 		if (node->leaf >= 0 && node->leaf < parser->ordered.count)
-			node->ordered =
-				parser->ordered.items[node->leaf] &&
-				!(parser->old_arrow && node->meaning == PARQUET_DECIMAL);
+			node->ordered = parser->ordered.items[node->leaf] &&
+							!(old_arrow && node->meaning == PARQUET_DECIMAL);
+	}
+}
+
+/*
+ * Before 1.2.9, parquet-mr left the header of a dictionary out of its chunk's
+ * length.  Those releases are told by giving no version, or one of these.
+ */
+static bool
+understates_chunks(PmBytes writer)
+{
+	static const char *const versions[] = {"parquet-mr version 1.0.",
+										   "parquet-mr version 1.1.",
+										   "parquet-mr version 1.2."};
+
+	for (int i = 0; i < pm_lengthof(versions); i++)
+		if (pm_bytes_start_with(writer, pm_cstring_bytes(versions[i])))
+			return true;
+	return pm_bytes_equal(writer, pm_cstring_bytes("parquet-mr"));
+}
+
+static void
+lengthen_chunks(Parser *parser)
+{
+	for (int i = 0; i < parser->chunks.count; i++)
+	{
+		ParquetRegion *pages = &parser->chunks.items[i].pages;
+
+		pages->length = pm_min(pages->length + DICTIONARY_HEADER_ROOM,
+							   parser->file_size - pages->offset);
 	}
 }
 
@@ -406,6 +463,8 @@ pm_parquet_footer(PmReader *reader)
 	parser.schema.text = pm_buffer(parser.arena);
 	parse_file(&parser, bytes);
 	mark_ordered_leaves(&parser);
+	if (understates_chunks(parser.writer))
+		lengthen_chunks(&parser);
 	footer = pm_reader_keep_metadata(reader, PARQUET_KEPT_FOOTER, 0,
 									 flatten(&parser));
 	pm_arena_delete(parser.arena);

@@ -59,6 +59,8 @@ typedef enum ParquetMeaning
 	PARQUET_TIMESTAMP,
 	PARQUET_INSTANT,
 	PARQUET_UUID,
+	PARQUET_COLLECTION, /* a list or a map */
+	PARQUET_ALWAYS_NULL,
 	PARQUET_OTHER_MEANING
 } ParquetMeaning;
 
@@ -105,8 +107,9 @@ typedef struct ParquetChunk
 	ParquetRegion pages;
 	ParquetRegion offset_index;
 	ParquetRegion column_index;
-	ParquetRegion bloom;	  /* the offset may come without the length */
-	int64_t		  null_count; /* -1 if unknown */
+	ParquetRegion bloom;	   /* the offset may come without the length */
+	int64_t		  value_count; /* NULLs included */
+	int64_t		  null_count;  /* -1 if unknown */
 	PmSpan		  min;
 	PmSpan		  max;
 	bool		  has_bounds;
@@ -139,6 +142,20 @@ extern int pm_parquet_find_group(const ParquetFooter *footer, int64_t row);
 extern const ParquetNode *pm_parquet_child(const ParquetFooter *footer,
 										   const ParquetNode   *group,
 										   const char		   *name);
+
+/*
+ * The methods of the format.  A repeated node is two fields: a list, and within
+ * that an element.  So a field's number is twice its node's index, plus one for
+ * an element.
+ */
+extern int	pm_parquet_find_field(PmReader *reader, int row, const char *name);
+extern int	pm_parquet_next_field(PmReader *reader, int row, int previous,
+								  PmBytes *name);
+extern void pm_parquet_describe(PmReader *reader, int field,
+								const PmType *wanted, PmFileField *out);
+
+/* The type of a leaf's values as they lie in the file, meaning aside. */
+extern const PmType *pm_parquet_physical_type(const ParquetNode *node);
 
 /* The schema and the text of a footer, while it is parsed. */
 typedef struct ParquetSchema
@@ -177,6 +194,25 @@ static inline const ParquetNode *
 pm_parquet_root(const ParquetFooter *footer)
 {
 	return pm_parquet_part(footer, footer->nodes);
+}
+
+static inline const ParquetNode *
+pm_parquet_node(const ParquetFooter *footer, int field)
+{
+	return pm_parquet_root(footer) + field / 2;
+}
+
+static inline int
+pm_parquet_field(const ParquetFooter *footer, const ParquetNode *node)
+{
+	return 2 * (int) (node - pm_parquet_root(footer));
+}
+
+/* Is the field a repeated node that no group marks as a list? */
+static inline bool
+pm_parquet_is_bare_list(const ParquetFooter *footer, int field)
+{
+	return pm_parquet_node(footer, field)->repeated && field % 2 == 0;
 }
 
 static inline PmBytes

@@ -10,6 +10,7 @@
 
 typedef enum ParquetShapeKind
 {
+	PARQUET_SHAPE_NULL, /* it has no leaf */
 	PARQUET_SHAPE_LEAF,
 	PARQUET_SHAPE_STRUCT,  /* its children, once */
 	PARQUET_SHAPE_LIST,	   /* its children, any number of times */
@@ -19,13 +20,14 @@ typedef enum ParquetShapeKind
 /* How a packed item is made of the leaves from first_leaf up to end_leaf. */
 typedef struct ParquetShape
 {
-	ParquetShapeKind	 kind;
-	uint8_t				 present;	 /* the definition level when not NULL */
-	uint8_t				 repetition; /* of a list's later elements */
-	int					 first_leaf;
-	int					 end_leaf;
-	int					 nchildren;
-	struct ParquetShape *children;
+	ParquetShapeKind kind;
+	uint8_t			 present;	 /* the definition level when not NULL */
+	uint8_t			 repetition; /* of a list's later elements */
+	bool is_hollow; /* its children are NULL, and its leaf gives only levels */
+	int	 first_leaf;
+	int	 end_leaf;
+	int	 nchildren;
+	struct ParquetShape			  *children;
 	const struct ParquetShredding *shredding;
 } ParquetShape;
 
@@ -54,23 +56,25 @@ typedef struct ParquetNested
 	PmVariantWriter		   *writer;
 } ParquetNested;
 
-/* Matches a nested type to a node, or raises. */
-extern ParquetNested *pm_parquet_bind_nested(PmColumn		   *column,
-											 const ParquetNode *node);
+/* Sets up the leaves of a nested column. */
+extern ParquetNested *pm_parquet_bind_nested(PmColumn			*column,
+											 const PmFieldMatch *match);
 
 /* Packs the rows of an extent, within which no leaf starts a new page. */
 extern bool pm_parquet_assemble(ParquetNested *nested, const PmExtent *extent,
 								PmBuilder *out);
 
 /*
- * The layout of a shredded VARIANT.  Its "type" is a ROW that reads all of the
- * node: the metadata first, at the top level, then the value, then the typed
- * value, as far as the file has them.  The layout is NULL if nothing is typed.
+ * The layout of a shredded VARIANT.  The match is of a ROW that reads all of
+ * the field: the metadata first, at the top level, then the value, then the
+ * typed value, as far as the file has them.  The layout is NULL if nothing is
+ * typed.
  */
 typedef struct ParquetShredding ParquetShredding;
 
-extern const ParquetShredding *pm_parquet_bind_shredding(
-	PmColumn *column, const ParquetNode *node, const PmType **type);
+extern const ParquetShredding *pm_parquet_bind_shredding(PmColumn	  *column,
+														 int		   field,
+														 PmFieldMatch *match);
 
 /* Appends the packed VARIANT that a packed value of that ROW stands for. */
 extern void pm_parquet_unshred(const ParquetShredding *shredding, PmBytes row,

@@ -125,9 +125,11 @@ walk_headers(const ParquetLeaf *leaf, int group, PmBytes bytes, int64_t rows,
 {
 	PmCursor cursor = pm_cursor(bytes);
 	int64_t	 start = pm_parquet_chunk(leaf, group)->pages.offset;
+	int64_t	 left = pm_parquet_chunk(leaf, group)->value_count;
 	int64_t	 row = 0;
 
-	while (pm_cursor_left(&cursor) > 0)
+	/* The bytes may go on past the last page. */
+	while (pm_cursor_left(&cursor) > 0 && (row < rows || left > 0))
 	{
 		Place		  place = {{start + (cursor.at - bytes.data), 0}, row};
 		ParquetPage	  page;
@@ -139,6 +141,7 @@ walk_headers(const ParquetLeaf *leaf, int group, PmBytes bytes, int64_t rows,
 		pm_parquet_read_page(&cursor, &page);
 		if (!pm_parquet_is_data(&page) || page.count == 0)
 			continue;
+		left -= page.count;
 		row += count_rows(leaf, group, &page, &starts_row);
 		if (starts_row || pages_in(flat)->count == 0)
 			add_place(flat, place);

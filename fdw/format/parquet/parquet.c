@@ -42,26 +42,19 @@ parquet_open(PmReader *reader)
 	return true;
 }
 
-static bool
-parquet_bind(PmColumn *column, const char *const *path, int depth)
+static void
+parquet_bind(PmColumn *column, const PmFieldMatch *match)
 {
 	const ParquetFooter *footer = column->reader->state;
-	const ParquetNode	*node = pm_parquet_root(footer);
-	ParquetColumn		*state;
+	ParquetColumn		*state = pm_new(column->reader->arena, ParquetColumn);
 
-	for (int i = 0; i < depth && node != NULL; i++)
-		node = pm_parquet_child(footer, node, path[i]);
-	if (node == NULL)
-		return false;
-	if (node->repetition > 0)
-		pm_parquet_mismatch(column, column->type);
-
-	column->state = state = pm_new(column->reader->arena, ParquetColumn);
+	column->state = state;
 	if (pm_type_is_packed(column->type))
-		state->nested = pm_parquet_bind_nested(column, node);
+		state->nested = pm_parquet_bind_nested(column, match);
 	else
-		pm_parquet_bind_leaf(&state->leaf, column, node, column->type);
-	return true;
+		pm_parquet_bind_leaf(&state->leaf, column,
+							 pm_parquet_node(footer, match->field),
+							 column->type);
 }
 
 static bool
@@ -136,7 +129,11 @@ parquet_decode_dictionary(PmColumn *column, int dictionary, PmBuilder *out)
 }
 
 const PmFormat pm_parquet_format = {
+	.may_ignore_case = true,
 	.open = parquet_open,
+	.find_field = pm_parquet_find_field,
+	.next_field = pm_parquet_next_field,
+	.describe = pm_parquet_describe,
 	.bind = parquet_bind,
 	.prune = parquet_prune,
 	.locate = parquet_locate,

@@ -84,7 +84,7 @@ judge_chunk(const Pruning *pruning, const ParquetChunk *chunk, int64_t rows)
 	if (chunk->has_bounds && trusts_bounds(leaf->node, chunk->signed_bounds))
 		convert_bounds(leaf, pm_parquet_text(leaf->footer, chunk->min),
 					   pm_parquet_text(leaf->footer, chunk->max), &stats);
-	return pm_leaf_verdict(pruning->predicate, &stats);
+	return pm_column_verdict(pruning->leaf->column, pruning->predicate, stats);
 }
 
 static PmValue
@@ -265,7 +265,8 @@ judge_pages(const Pruning *pruning, int first, int end)
 		stats.min = bound_value(pruning->leaf, pruning->bounds, low->min);
 		stats.max = bound_value(pruning->leaf, pruning->bounds, high->max);
 	}
-	verdict = pm_leaf_verdict(pruning->predicate, &stats);
+	verdict =
+		pm_column_verdict(pruning->leaf->column, pruning->predicate, stats);
 	if (verdict == PM_SOME_ROWS && end - first > 1)
 	{
 		judge_pages(pruning, first, (first + end) / 2);
@@ -303,7 +304,7 @@ prune_chunk(Pruning *pruning, int group)
 
 	if (pm_rows_overlap(pruning->rows, first_row, end_row))
 		verdict = judge_chunk(pruning, chunk, end_row - first_row);
-	if (verdict == PM_SOME_ROWS)
+	if (verdict == PM_SOME_ROWS && leaf->column->conversion == NULL)
 		done =
 			pm_parquet_bloom_admits(leaf, group, pruning->predicate, &admitted);
 	if (verdict == PM_NO_ROW || !admitted)

@@ -1,6 +1,6 @@
 /*
  * schema.c
- *		The schema of a Parquet file: parsing it, and finding nodes by name.
+ *		The schema of a Parquet file: parsing it, and describing its fields.
  *
  * Here and in the other parsers, a comment gives the name that parquet.thrift
  * has for a field's number.
@@ -13,6 +13,8 @@
 
 /* A list takes two levels of groups; levels must fit in a byte. */
 #define MAX_GROUP_DEPTH (3 * PM_MAX_DEPTH)
+
+#define MAX_DIGITS 38
 
 enum
 {
@@ -36,7 +38,7 @@ apply_converted_type(ParquetNode *node, int32_t converted)
 		{7, 7, PARQUET_TIME, 3},	   {8, 8, PARQUET_TIME, 6},
 		{9, 9, PARQUET_INSTANT, 3},	   {10, 10, PARQUET_INSTANT, 6},
 		{11, 14, PARQUET_UNSIGNED, 0}, {15, 18, PARQUET_SIGNED, 0},
-		{19, 20, PARQUET_STRING, 0},
+		{19, 20, PARQUET_STRING, 0},   {1, 3, PARQUET_COLLECTION, 0},
 	};
 
 	node->meaning = PARQUET_OTHER_MEANING;
@@ -79,10 +81,13 @@ static void
 parse_logical_type(const Thrift *logical, ParquetNode *node)
 {
 	static const ParquetMeaning meanings[] = {
-		[1] = PARQUET_STRING,  [4] = PARQUET_STRING,  [5] = PARQUET_DECIMAL,
-		[6] = PARQUET_DATE,	   [7] = PARQUET_TIME,	  [8] = PARQUET_TIMESTAMP,
-		[10] = PARQUET_SIGNED, [12] = PARQUET_STRING, [13] = PARQUET_STRING,
-		[14] = PARQUET_UUID,
+		[1] = PARQUET_STRING,		[4] = PARQUET_STRING,
+		[5] = PARQUET_DECIMAL,		[6] = PARQUET_DATE,
+		[7] = PARQUET_TIME,			[8] = PARQUET_TIMESTAMP,
+		[10] = PARQUET_SIGNED,		[12] = PARQUET_STRING,
+		[13] = PARQUET_STRING,		[14] = PARQUET_UUID,
+		[2] = PARQUET_COLLECTION,	[3] = PARQUET_COLLECTION,
+		[11] = PARQUET_ALWAYS_NULL,
 	};
 
 	for (Thrift type = pm_thrift_struct(logical); pm_thrift_next(&type);)
@@ -246,4 +251,183 @@ pm_parquet_child(const ParquetFooter *footer, const ParquetNode *group,
 				   (int32_t) (group - nodes), pm_cstring_bytes(name))];
 
 	return found ? &nodes[found] : NULL;
+}
+
+int
+pm_parquet_find_field(PmReader *reader, int row, const char *name)
+{
+	const ParquetFooter *footer = reader->state;
+	const ParquetNode	*child =
+		pm_parquet_child(footer, pm_parquet_node(footer, row), name);
+
+	return child ? pm_parquet_field(footer, child) : PM_NO_FIELD;
+}
+
+int
+pm_parquet_next_field(PmReader *reader, int row, int previous, PmBytes *name)
+{
+	const ParquetFooter *footer = reader->state;
+	const ParquetNode	*group = pm_parquet_node(footer, row);
+	const ParquetNode	*child = group + 1;
+
+	if (previous != PM_NO_FIELD)
+	{
+		child = pm_parquet_node(footer, previous);
+		child += child->size;
+	}
+	if (child == group + group->size)
+		return PM_NO_FIELD;
+	*name = pm_parquet_text(footer, child->name);
+	return pm_parquet_field(footer, child);
+}
+
+const PmType *
+pm_parquet_physical_type(const ParquetNode *node)
+{
+	static const PmType types[PARQUET_GROUP] = {
+		[PARQUET_BOOLEAN] = {PM_BOOLEAN},
+		[PARQUET_INT32] = {PM_INT},
+		[PARQUET_INT64] = {PM_BIGINT},
+		[PARQUET_INT96] = {PM_TIMESTAMP, .precision = 9},
+		[PARQUET_FLOAT] = {PM_FLOAT},
+		[PARQUET_DOUBLE] = {PM_DOUBLE},
+		[PARQUET_BYTE_ARRAY] = {PM_VARBINARY, .precision = INT32_MAX},
+		[PARQUET_FIXED_ARRAY] = {PM_VARBINARY, .precision = INT32_MAX}};
+
+	pm_assert(node->physical != PARQUET_GROUP);
+	return &types[node->physical];
+}
+
+/*
+ * Java goes by the physical type alone.  We follow it, but not where that would
+ * take a decimal's digits for something else.  Paimon itself wrote timestamps
+ * as bare numbers up to 0.6.
+ */
+static bool
+is_read_as(const ParquetNode *node, const PmType *wanted)
+{
+	PmTypeKind physical = pm_parquet_physical_type(node)->kind;
+	bool	   is_bare =
+		node->meaning == PARQUET_UNANNOTATED || node->meaning == PARQUET_SIGNED;
+
+	if (wanted->kind == PM_BINARY || wanted->kind == PM_VARBINARY)
+		return physical == PM_VARBINARY;
+	if (node->meaning == PARQUET_DECIMAL)
+		return false;
+	if (pm_type_is_string(wanted))
+		return physical == PM_VARBINARY;
+	if (wanted->kind >= PM_TINYINT && wanted->kind <= PM_INT)
+		return physical == PM_INT || (physical == PM_BIGINT && is_bare);
+	if (wanted->kind == PM_DATE || wanted->kind == PM_TIME)
+		return physical == PM_INT && is_bare;
+	return pm_type_is_timestamp(wanted) && physical == PM_BIGINT && is_bare;
+}
+
+/* The type that a leaf says it has.  A meaning that cannot be is ignored. */
+static PmType
+leaf_type(const ParquetNode *node)
+{
+	PmType physical = *pm_parquet_physical_type(node);
+	bool   is_integer = pm_type_is_integer(&physical);
+
+	if (node->meaning == PARQUET_DECIMAL &&
+		(is_integer || physical.kind == PM_VARBINARY))
+		return (PmType){.kind = PM_DECIMAL,
+						.precision = node->precision > 0
+										 ? pm_min(node->precision, MAX_DIGITS)
+										 : MAX_DIGITS,
+						.scale = node->scale};
+	if (node->meaning == PARQUET_STRING && physical.kind == PM_VARBINARY)
+		return *pm_type_simple(PM_VARCHAR);
+	if (node->meaning == PARQUET_UNSIGNED && is_integer)
+		return physical.kind == PM_INT ? (PmType){PM_BIGINT}
+									   : (PmType){PM_DECIMAL, .precision = 20};
+	if (node->meaning == PARQUET_DATE && physical.kind == PM_INT)
+		return (PmType){PM_DATE};
+	if (node->meaning == PARQUET_TIME && is_integer)
+		return (PmType){PM_TIME, .precision = 6};
+	if ((node->meaning == PARQUET_TIMESTAMP ||
+		 node->meaning == PARQUET_INSTANT) &&
+		physical.kind == PM_BIGINT)
+		return (PmType){PM_TIMESTAMP, .precision = 9};
+	return physical;
+}
+
+/*
+ * In the older layout of a list, no level lies between it and its element.  A
+ * repeated group of one field can be either, and then the wanted type tells, or
+ * else the names that old writers gave.
+ */
+static bool
+is_element(const ParquetFooter *footer, const ParquetNode *repeated,
+		   const PmType *wanted)
+{
+	const ParquetNode *inner = repeated + 1;
+	PmBytes			   name = pm_parquet_text(footer, repeated->name);
+
+	if (repeated->nchildren != 1 || inner->repeated)
+		return true;
+	if (wanted->kind != PM_ROW || inner->meaning == PARQUET_ALWAYS_NULL)
+		return false;
+	return inner->physical != PARQUET_GROUP ||
+		   inner->meaning == PARQUET_COLLECTION ||
+		   pm_bytes_equal(name, pm_cstring_bytes("array")) ||
+		   memmem(name.data, name.length, "_tuple", strlen("_tuple")) != NULL;
+}
+
+/*
+ * A list or a map is a group around one repeated node.  Writers disagree on the
+ * names of these levels, and on which of them they annotate.
+ */
+static void
+describe_group(const ParquetFooter *footer, const ParquetNode *node,
+			   const PmType *wanted, PmFileField *out)
+{
+	const ParquetNode *repeated = node + 1;
+	const ParquetNode *first = node + 2;
+
+	if (wanted->kind == PM_VARIANT)
+		out->type.kind = PM_VARIANT;
+	else if (node->nchildren != 1 || !repeated->repeated ||
+			 (wanted->kind == PM_ROW && node->meaning != PARQUET_COLLECTION))
+		out->type.kind = PM_ROW;
+	else if (wanted->kind == PM_ARRAY || wanted->kind == PM_VECTOR)
+	{
+		out->type.kind = PM_ARRAY;
+		out->parts[0] = is_element(footer, repeated, wanted->fields[0].type)
+							? pm_parquet_field(footer, repeated) + 1
+							: pm_parquet_field(footer, first);
+	}
+	else if (repeated->nchildren == 1 || repeated->nchildren == 2)
+	{
+		out->type.kind = PM_MAP;
+		out->parts[0] = pm_parquet_field(footer, first);
+		if (repeated->nchildren == 2)
+			out->parts[1] = pm_parquet_field(footer, first + first->size);
+	}
+	else
+		out->content = PM_CONTENT_UNKNOWN;
+}
+
+void
+pm_parquet_describe(PmReader *reader, int field, const PmType *wanted,
+					PmFileField *out)
+{
+	const ParquetFooter *footer = reader->state;
+	const ParquetNode	*node = pm_parquet_node(footer, field);
+
+	if (pm_parquet_is_bare_list(footer, field))
+	{
+		out->type.kind = PM_ARRAY;
+		out->parts[0] = field + 1;
+	}
+	else if (node->physical == PARQUET_GROUP)
+		describe_group(footer, node, wanted, out);
+	else if (node->meaning == PARQUET_ALWAYS_NULL)
+		out->content = PM_CONTENT_NULLS;
+	else if (node->meaning == PARQUET_DECIMAL &&
+			 (node->scale < 0 || node->scale > MAX_DIGITS))
+		out->content = PM_CONTENT_UNKNOWN;
+	else
+		out->type = is_read_as(node, wanted) ? *wanted : leaf_type(node);
 }

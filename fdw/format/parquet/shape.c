@@ -1,107 +1,11 @@
 /*
  * shape.c
- *		Matches a nested Paimon type to the groups and leaves that store it.
- *
- * A list or a map is a group around one repeated node.  Writers disagree on the
- * names of these levels, so only the fields of a ROW are found by name.
+ *		Lays out how a nested column is made of the leaves that store it.
  */
 #include "format/parquet/nested.h"
 
-static void bind_shape(ParquetNested *nested, const ParquetNode *node,
-					   const PmType *type, ParquetShape *shape);
-
-static void
-add_children(ParquetNested *nested, ParquetShape *shape, ParquetShapeKind kind,
-			 int count)
-{
-	shape->kind = kind;
-	shape->nchildren = count;
-	shape->children =
-		pm_new_array(nested->column->reader->arena, ParquetShape, count);
-}
-
-/* Binds a node that occurs once in its parent. */
-static void
-bind_single(ParquetNested *nested, const ParquetNode *node, const PmType *type,
-			ParquetShape *shape)
-{
-	if (node->repeated)
-		pm_parquet_mismatch(nested->column, type);
-	bind_shape(nested, node, type, shape);
-}
-
-static void
-bind_struct(ParquetNested *nested, const ParquetNode *node, const PmType *type,
-			ParquetShape *shape)
-{
-	add_children(nested, shape, PARQUET_SHAPE_STRUCT, type->nfields);
-	for (int i = 0; i < type->nfields; i++)
-	{
-		const PmField	  *field = &type->fields[i];
-		const ParquetNode *child =
-			pm_parquet_child(nested->column->reader->state, node, field->name);
-
-		pm_check(child != NULL, "column \"%s\" lacks its field \"%s\"",
-				 nested->column->name, field->name);
-		bind_single(nested, child, field->type, &shape->children[i]);
-	}
-}
-
-/* In the older layout of a list, no level lies between it and its element. */
-static bool
-is_element(const ParquetFooter *footer, const ParquetNode *repeated,
-		   const PmType *type)
-{
-	const ParquetNode *inner = repeated + 1;
-
-	if (repeated->nchildren != 1 || inner->repeated)
-		return true;
-	if (type->kind != PM_ROW || type->nfields != 1)
-		return false;
-	return pm_parquet_child(footer, repeated, type->fields[0].name) != NULL &&
-		   pm_parquet_child(footer, inner, type->fields[0].name) == NULL;
-}
-
-static void
-bind_list(ParquetNested *nested, const ParquetNode *node, const PmType *type,
-		  ParquetShape *shape)
-{
-	const ParquetNode *repeated = node + 1;
-	const ParquetNode *child;
-
-	if (node->nchildren != 1 || !repeated->repeated)
-		pm_parquet_mismatch(nested->column, type);
-	add_children(nested, shape, PARQUET_SHAPE_LIST, type->nfields);
-	shape->repetition = repeated->repetition;
-	if (type->nfields == 1 && is_element(nested->column->reader->state,
-										 repeated, type->fields[0].type))
-	{
-		bind_shape(nested, repeated, type->fields[0].type, shape->children);
-		return;
-	}
-	if (repeated->nchildren != type->nfields)
-		pm_parquet_mismatch(nested->column, type);
-	child = repeated + 1;
-	for (int i = 0; i < type->nfields; i++, child += child->size)
-		bind_single(nested, child, type->fields[i].type, &shape->children[i]);
-}
-
-/* A VARIANT that is not shredded packs just as the ROW that stores it. */
-static void
-bind_variant(ParquetNested *nested, const ParquetNode *node,
-			 ParquetShape *shape)
-{
-	const PmType *stored;
-
-	shape->shredding = pm_parquet_bind_shredding(nested->column, node, &stored);
-	bind_struct(nested, node, stored, shape);
-	if (shape->shredding == NULL)
-		return;
-	shape->kind = PARQUET_SHAPE_SHREDDED;
-	if (nested->writer == NULL)
-		nested->writer =
-			pm_variant_writer_create(nested->column->reader->arena);
-}
+static void bind_shape(ParquetNested *nested, const PmFieldMatch *match,
+					   ParquetShape *shape);
 
 static void
 bind_stream(ParquetNested *nested, const ParquetNode *node, const PmType *type)
@@ -119,36 +23,94 @@ bind_stream(ParquetNested *nested, const ParquetNode *node, const PmType *type)
 	pm_builder_init(&stream->values, arena, stream->leaf.storage);
 }
 
+/* With no part to read, some leaf must still tell what is NULL or empty. */
 static void
-bind_shape(ParquetNested *nested, const ParquetNode *node, const PmType *type,
+bind_any_leaf(ParquetNested *nested, const ParquetNode *group,
+			  const PmType *type)
+{
+	const ParquetNode *leaf = group;
+
+	while (leaf->physical == PARQUET_GROUP)
+		if (++leaf == group + group->size)
+			pm_parquet_mismatch(nested->column, type);
+	bind_stream(nested, leaf, pm_parquet_physical_type(leaf));
+}
+
+static void
+bind_parts(ParquetNested *nested, const PmFieldMatch *match,
 		   ParquetShape *shape)
 {
+	const ParquetFooter *footer = nested->column->reader->state;
+	const ParquetNode	*node = pm_parquet_node(footer, match->field);
+	const PmType		*type = match->type;
+
+	shape->kind =
+		type->kind == PM_ROW ? PARQUET_SHAPE_STRUCT : PARQUET_SHAPE_LIST;
+	shape->repetition = node->repetition;
+	if (pm_parquet_is_bare_list(footer, match->field))
+		shape->present--;
+	else if (shape->kind == PARQUET_SHAPE_LIST)
+		shape->repetition++;
+
+	shape->nchildren = type->nfields;
+	shape->children = pm_new_array(nested->column->reader->arena, ParquetShape,
+								   type->nfields);
+	for (int i = 0; i < type->nfields; i++)
+		bind_shape(nested, &match->parts[i], &shape->children[i]);
+	shape->is_hollow = nested->streams.count == shape->first_leaf;
+	if (shape->is_hollow)
+		bind_any_leaf(nested, node, type);
+}
+
+/* A VARIANT that is not shredded packs just as the ROW that stores it. */
+static void
+bind_variant(ParquetNested *nested, int field, ParquetShape *shape)
+{
+	PmFieldMatch stored;
+
+	shape->shredding =
+		pm_parquet_bind_shredding(nested->column, field, &stored);
+	bind_parts(nested, &stored, shape);
+	if (shape->shredding == NULL)
+		return;
+	shape->kind = PARQUET_SHAPE_SHREDDED;
+	if (nested->writer == NULL)
+		nested->writer =
+			pm_variant_writer_create(nested->column->reader->arena);
+}
+
+static void
+bind_shape(ParquetNested *nested, const PmFieldMatch *match,
+		   ParquetShape *shape)
+{
+	const ParquetNode *node;
+
+	*shape = (ParquetShape){.kind = PARQUET_SHAPE_NULL};
+	if (match->field == PM_NO_FIELD)
+		return;
+	node = pm_parquet_node(nested->column->reader->state, match->field);
 	*shape = (ParquetShape){.kind = PARQUET_SHAPE_LEAF,
 							.present = node->definition,
 							.first_leaf = nested->streams.count};
-	if (!pm_type_is_packed(type))
-		bind_stream(nested, node, type);
-	else if (node->nchildren == 0 ||
-			 (type->kind == PM_ROW && type->nfields == 0))
-		pm_parquet_mismatch(nested->column, type);
-	else if (type->kind == PM_ROW)
-		bind_struct(nested, node, type, shape);
-	else if (type->kind == PM_VARIANT)
-		bind_variant(nested, node, shape);
+	if (!pm_type_is_packed(match->type))
+		bind_stream(nested, node, match->type);
+	else if (match->type->kind == PM_VARIANT)
+		bind_variant(nested, match->field, shape);
 	else
-		bind_list(nested, node, type, shape);
+		bind_parts(nested, match, shape);
 	shape->end_leaf = nested->streams.count;
 }
 
 ParquetNested *
-pm_parquet_bind_nested(PmColumn *column, const ParquetNode *node)
+pm_parquet_bind_nested(PmColumn *column, const PmFieldMatch *match)
 {
-	ParquetNested *nested = pm_new(column->reader->arena, ParquetNested);
+	PmArena		  *arena = column->reader->arena;
+	ParquetNested *nested = pm_new(arena, ParquetNested);
 
 	nested->column = column;
-	nested->node = node;
-	nested->is_bound = pm_new_array(column->reader->arena, bool, node->size);
-	nested->shreds = pm_buffer(column->reader->arena);
-	bind_shape(nested, node, column->type, &nested->shape);
+	nested->node = pm_parquet_node(column->reader->state, match->field);
+	nested->is_bound = pm_new_array(arena, bool, nested->node->size);
+	nested->shreds = pm_buffer(arena);
+	bind_shape(nested, match, &nested->shape);
 	return nested;
 }

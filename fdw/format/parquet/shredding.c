@@ -141,13 +141,39 @@ bind_level(PmColumn *column, const ParquetNode *node, bool top,
 	return row;
 }
 
-const ParquetShredding *
-pm_parquet_bind_shredding(PmColumn *column, const ParquetNode *node,
-						  const PmType **type)
+/* The type was made from the nodes, whose names are keys and so are exact. */
+static void
+match_nodes(PmColumn *column, const ParquetNode *node, const PmType *type,
+			PmFieldMatch *match)
 {
-	ParquetShredding *top = pm_new(column->reader->arena, ParquetShredding);
+	const ParquetFooter *footer = column->reader->state;
 
-	*type = bind_level(column, node, true, top);
+	*match =
+		(PmFieldMatch){.field = pm_parquet_field(footer, node), .type = type};
+	if (type->nfields > 0)
+		match->parts =
+			pm_new_array(column->reader->arena, PmFieldMatch, type->nfields);
+	for (int i = 0; i < type->nfields; i++)
+	{
+		const ParquetNode *child =
+			type->kind == PM_ARRAY
+				? node + 2
+				: pm_parquet_child(footer, node, type->fields[i].name);
+
+		if (child == NULL || child->repeated)
+			refuse(column);
+		match_nodes(column, child, type->fields[i].type, &match->parts[i]);
+	}
+}
+
+const ParquetShredding *
+pm_parquet_bind_shredding(PmColumn *column, int field, PmFieldMatch *match)
+{
+	ParquetShredding  *top = pm_new(column->reader->arena, ParquetShredding);
+	const ParquetNode *node = pm_parquet_node(column->reader->state, field);
+
+	match_nodes(column, node, bind_level(column, node, true, top), match);
+	match->field = field;
 	return top->typed ? top : NULL;
 }
 

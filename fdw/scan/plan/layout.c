@@ -2,8 +2,6 @@
  * layout.c
  *		Chooses the columns of a scan, and maps them to the schemas of files.
  */
-#include <strings.h>
-
 #include "scan/plan/layout.h"
 #include "base/types/packed.h"
 #include "base/codec/utf8.h"
@@ -137,16 +135,18 @@ add_engine(PmLayout *layout, const PmScanSpec *spec)
 	layout->combined = field_columns(layout, (PmFieldList){count, positions});
 }
 
-/* ORC trims a CHAR as it is read, while manifests and hashes saw it whole. */
+/*
+ * ORC trims a CHAR as it is read, and if told to moves a DATE to another
+ * calendar, while manifests, hashes and file indexes saw them as they were.
+ */
 static bool
-may_be_trimmed(const PmLayout *layout, const PmLayoutColumn *column)
+is_altered_by_orc(const PmLayout *layout, const PmLayoutColumn *column)
 {
-	const char *format;
+	const PmReadRules *rules = &layout->table->rules;
+	PmTypeKind		   kind = column->source.type->kind;
 
-	if (column->source.type->kind != PM_CHAR || column->partition_field >= 0)
-		return false;
-	format = pm_schema_option(layout->table->schema, "file.format");
-	return format != NULL && strcasecmp(format, "orc") == 0;
+	return rules->writes_orc && column->partition_field < 0 &&
+		   (kind == PM_CHAR || (kind == PM_DATE && rules->orc_proleptic));
 }
 
 static void
@@ -162,7 +162,7 @@ classify_columns(PmLayout *layout)
 		const PmLayoutColumn *column = &layout->columns[i];
 
 		layout->prunable[i] =
-			!column->source.replace_text && !may_be_trimmed(layout, column);
+			!column->source.replace_text && !is_altered_by_orc(layout, column);
 		layout->rank[i] = column->partition_field >= 0 ? column->partition_field
 													   : 2 * count + i;
 	}
@@ -186,15 +186,28 @@ pm_layout_builders(PmArena *arena, const PmLayout *layout)
 	return builders;
 }
 
+static PmReadOptions
+read_options(const PmTable *table)
+{
+	const PmReadRules *rules = &table->rules;
+
+	return (PmReadOptions){
+		.writer_time_zone = table->writer_time_zone,
+		.orc_legacy_ltz = rules->orc_legacy_ltz,
+		.orc_proleptic = rules->orc_proleptic,
+		.orc_proleptic_default = rules->orc_proleptic_default,
+		.orc_positional_levels = rules->orc_positional_levels,
+		.ignore_case = rules->ignore_case,
+		.use_page_cache = true};
+}
+
 PmLayout *
 pm_layout_create(PmArena *arena, const PmScanSpec *spec, PmTable *table)
 {
 	const PmSchema	  *schema = table->schema;
 	const PmReadRules *rules = &table->rules;
 	PmLayout		  *layout = pm_new(arena, PmLayout);
-	PmReadOptions	   options = {.writer_time_zone = table->writer_time_zone,
-								  .orc_legacy_ltz = rules->orc_legacy_ltz,
-								  .use_page_cache = true};
+	PmReadOptions	   options = read_options(table);
 	bool			   combines = rules->engine == PM_ENGINE_PARTIAL_UPDATE ||
 					rules->engine == PM_ENGINE_AGGREGATION;
 	int extras = combines ? schema->row->nfields

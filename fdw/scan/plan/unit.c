@@ -30,14 +30,38 @@ pm_part_path(PmArena *arena, const PmBucket *bucket, PmUnitPart *part)
 						part->file.bucket, pm_part_details(bucket, part));
 }
 
+/* Hive and Spark keep partition columns out of their files. */
+static const PmType *
+row_without_partition(PmArena *arena, const PmSchema *schema)
+{
+	PmType	*row;
+	PmField *fields;
+
+	if (schema->partition.count == 0)
+		return schema->row;
+	row = pm_new(arena, PmType);
+	fields = pm_new_array(arena, PmField, schema->row->nfields);
+	*row = (PmType){.kind = PM_ROW, .fields = fields};
+	for (int i = 0; i < schema->row->nfields; i++)
+		if (!pm_field_list_has(schema->partition, i))
+			fields[row->nfields++] = schema->row->fields[i];
+	return row;
+}
+
 PmReader *
 pm_part_reader(PmArena *arena, const PmBucket *bucket, PmUnitPart *part,
 			   const char *path)
 {
 	const PmFileDetails *details = pm_part_details(bucket, part);
-	PmReaderFile file = {path, pm_data_format(details->name), details->size,
-						 part->file.row_count, details->creation_ms};
+	PmReaderFile		 file = {.path = path,
+								 .format = pm_data_format(details->name),
+								 .size = details->size,
+								 .row_count = part->file.row_count,
+								 .stamp = details->creation_ms,
+								 .is_migrated = part->file.is_migrated};
 
+	if (file.format == PM_FORMAT_ORC)
+		file.row = row_without_partition(arena, part->file.schema);
 	return pm_reader_create(arena, bucket->layout->reads, &file);
 }
 
@@ -59,7 +83,7 @@ pm_unit_files_key(const PmBucket *bucket, const PmUnit *unit)
 		key = pm_key_numbered(key, details->size, details->creation_ms);
 		pm_free(path);
 	}
-	return key;
+	return pm_read_context_key(bucket->layout->reads, key);
 }
 
 PmCacheKey
