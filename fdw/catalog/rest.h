@@ -9,7 +9,7 @@
 #include "io/auth/credentials.h"
 #include "io/http/http.h"
 #include "io/http/url.h"
-#include "catalog/metastore.h"
+#include "table/location.h"
 
 typedef enum PmRestAuth
 {

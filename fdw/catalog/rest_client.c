@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "io/clock.h"
-#include "io/store/endpoint.h"
+#include "io/auth/cloud.h"
 #include "io/memo.h"
 #include "io/auth/sign.h"
 #include "catalog/rest.h"

@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "io/clock.h"
-#include "io/store/endpoint.h"
+#include "io/auth/cloud.h"
 #include "catalog/rest.h"
 
 /* For a token that does not say when it ends. */

@@ -5,7 +5,7 @@
 #ifndef PM_TABLE_VERSIONS_H
 #define PM_TABLE_VERSIONS_H
 
-#include "catalog/metastore.h"
+#include "table/location.h"
 #include "table/documents.h"
 
 typedef struct PmBranch

@@ -3,7 +3,7 @@
  *		Assumes a role, at the token service of AWS, Alibaba Cloud or the store.
  */
 #include "base/codec/json.h"
-#include "io/store/endpoint.h"
+#include "io/auth/cloud.h"
 #include "io/auth/sign.h"
 #include "io/http/xml.h"
 

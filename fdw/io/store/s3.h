@@ -5,7 +5,7 @@
 #ifndef PM_IO_STORE_S3_H
 #define PM_IO_STORE_S3_H
 
-#include "io/store/endpoint.h"
+#include "io/auth/cloud.h"
 #include "io/http/http.h"
 
 typedef struct PmS3Exchange

@@ -5,7 +5,7 @@
  * There, a database is a folder "NAME.db" in the warehouse, and a table is a
  * folder in it whose "schema" folder holds a schema file.
  */
-#include "catalog/metastore.h"
+#include "table/location.h"
 
 #include <stdlib.h>
 #include <strings.h>

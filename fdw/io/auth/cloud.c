@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "io/store/endpoint.h"
+#include "io/auth/cloud.h"
 
 #define DEFAULT_REGION	"us-east-1"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
