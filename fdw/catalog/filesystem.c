@@ -1,16 +1,14 @@
 /*
- * metastore.c
- *		Chooses a server's catalog, and is the one that a file system makes.
+ * filesystem.c
+ *		The catalog that is only the layout of a warehouse's folders.
  *
  * There, a database is a folder "NAME.db" in the warehouse, and a table is a
  * folder in it whose "schema" folder holds a schema file.
  */
-#include "table/location.h"
-
-#include <stdlib.h>
 #include <strings.h>
 
 #include "base/host.h"
+#include "catalog/kinds.h"
 #include "table/paths.h"
 
 #define DATABASE_SUFFIX ".db"
@@ -27,34 +25,20 @@ typedef struct Listing
 	const PmFolderEntry *entries;
 } Listing;
 
-void
-pm_check_name(const char *what, const char *name)
-{
-	if (!pm_is_plain_name(name))
-		pm_error_with(
-			PM_ERROR_INVALID_OPTION,
-			"A name cannot be empty, \".\" or \"..\", or hold a slash.", NULL,
-			"invalid Paimon %s name \"%s\"", what, name);
-}
-
 /* The store that has the location as its root, or else the warehouse. */
 static PmCatalogEntry
 open_root(PmArena *arena, const PmAccess *access, const char *location)
 {
-	PmStoreConfig *config = pm_new(arena, PmStoreConfig);
-	PmCatalogEntry root = {0};
+	const PmStoreConfig *config = &access->catalog->store;
+	const PmStore *store = location ? pm_store_open_at(arena, config, location)
+									: pm_store_open(arena, config);
 
-	*config = access->catalog->store;
-	if (location != NULL)
-		config->root = location;
-	if (config->root == NULL)
+	if (pm_store_config(store)->root == NULL)
 		pm_error_with(
 			PM_ERROR_INVALID_OPTION, NULL,
 			"Set \"warehouse\" on the server, or \"location\" on the foreign table.",
 			"server has no warehouse");
-	root.path = pm_path_normalize(arena, config->root);
-	root.store = pm_store_open(arena, config);
-	return root;
+	return (PmCatalogEntry){pm_store_config(store)->root, store};
 }
 
 static PmIo *
@@ -99,26 +83,6 @@ folder_names(PmArena *arena, Listing listing, const char *suffix)
 		if (strcmp((const char *) name.data + name.length, ending) == 0)
 			*PM_PUSH(arena, names) = pm_bytes_cstring(arena, name);
 	}
-	return names;
-}
-
-static int
-compare_names(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *) a, *(const char *const *) b);
-}
-
-static PmNames
-sorted_and_distinct(PmNames names)
-{
-	int kept = 0;
-
-	if (names.count > 1)
-		qsort(names.items, names.count, sizeof(*names.items), compare_names);
-	for (int i = 0; i < names.count; i++)
-		if (kept == 0 || strcmp(names.items[kept - 1], names.items[i]) != 0)
-			names.items[kept++] = names.items[i];
-	names.count = kept;
 	return names;
 }
 
@@ -238,8 +202,8 @@ filesystem_tables(PmArena *arena, const PmAccess *access, const char *database)
 	return keep_tables(arena, io, folder, folder_names(arena, listing, ""));
 }
 
-static PmNames
-tables_at(PmArena *arena, const PmAccess *access, const char *location)
+PmNames
+pm_tables_at(PmArena *arena, const PmAccess *access, const char *location)
 {
 	PmCatalogEntry root = open_root(arena, access, location);
 	PmIo		  *io = open_io(arena, access, &root);
@@ -256,70 +220,24 @@ static bool
 filesystem_find(PmArena *arena, const PmAccess *access,
 				const PmTableRequest *request, PmCatalogEntry *entry)
 {
-	*entry = open_root(arena, access, request->location);
-	if (request->location == NULL)
-	{
-		pm_check_name("database", request->database);
-		pm_check_name("table", request->table);
-		entry->path =
-			pm_sprintf(arena, "%s/%s" DATABASE_SUFFIX "/%s", entry->path,
-					   request->database, request->table);
-	}
+	*entry = open_root(arena, access, NULL);
+	pm_check_name("table", request->table);
+	entry->path = pm_sprintf(
+		arena, "%s/%s", database_folder(arena, entry->path, request->database),
+		request->table);
 	return true;
-}
-
-const PmCatalog pm_filesystem_catalog = {
-	.databases = filesystem_databases,
-	.tables = filesystem_tables,
-	.find = filesystem_find,
-};
-
-static const PmCatalog *
-catalog_of(const PmAccess *access, const char *location)
-{
-	const char *metastore = access->catalog->metastore;
-
-	if (location == NULL && metastore != NULL &&
-		strcasecmp(metastore, "rest") == 0)
-		return &pm_rest_catalog;
-	return &pm_filesystem_catalog;
-}
-
-PmNames
-pm_catalog_databases(PmArena *arena, const PmAccess *access)
-{
-	return sorted_and_distinct(
-		catalog_of(access, NULL)->databases(arena, access));
-}
-
-PmNames
-pm_catalog_tables(PmArena *arena, const PmAccess *access, const char *database,
-				  const char *location)
-{
-	if (location != NULL)
-		return sorted_and_distinct(tables_at(arena, access, location));
-	return sorted_and_distinct(
-		catalog_of(access, NULL)->tables(arena, access, database));
-}
-
-bool
-pm_catalog_find(PmArena *arena, const PmAccess *access,
-				const PmTableRequest *request, PmCatalogEntry *entry)
-{
-	if (request->branch != NULL)
-		pm_check_name("branch", request->branch);
-	return catalog_of(access, request->location)
-		->find(arena, access, request, entry);
 }
 
 /* Raises if the database is missing too.  Otherwise it may give a hint. */
 static const char *
-missing_table_hint(PmArena *arena, const PmAccess *access, PmIo *io,
-				   const PmTableRequest *request)
+filesystem_explain_missing(PmArena *arena, const PmAccess *access,
+						   const PmTableRequest *request)
 {
-	const char *warehouse = open_root(arena, access, NULL).path;
-	Listing		listing = list_folder(
-			arena, io, database_folder(arena, warehouse, request->database));
+	PmCatalogEntry root = open_root(arena, access, NULL);
+	PmIo		  *io = open_io(arena, access, &root);
+	const char	  *warehouse = root.path;
+	Listing		   listing = list_folder(
+			   arena, io, database_folder(arena, warehouse, request->database));
 
 	if (listing.count == 0)
 		check_database(arena, io, warehouse, request->database);
@@ -328,29 +246,10 @@ missing_table_hint(PmArena *arena, const PmAccess *access, PmIo *io,
 	return case_hint(arena, folder_names(arena, listing, ""), request->table);
 }
 
-void
-pm_catalog_report_missing(PmArena *arena, const PmAccess *access,
-						  const PmTableRequest *request,
-						  const PmCatalogEntry *entry)
-{
-	PmIo	   *io = open_io(arena, access, entry);
-	bool		has_folder = list_folder(arena, io, entry->path).count > 0;
-	const char *detail =
-		has_folder
-			? pm_sprintf(arena, "Folder \"%s/schema\" holds no schema file.",
-						 entry->path)
-			: pm_sprintf(arena, "Folder \"%s\" does not exist or is empty.",
-						 entry->path);
-	const char *hint = NULL;
-
-	if (request->location != NULL)
-		pm_error_with(
-			has_folder ? PM_ERROR_NO_TABLE : PM_ERROR_NO_FILE, detail,
-			"The location is the folder that holds a table's \"schema\" and \"snapshot\" folders.",
-			"there is no Paimon table at \"%s\"", entry->path);
-	if (!has_folder && catalog_of(access, NULL) == &pm_filesystem_catalog)
-		hint = missing_table_hint(arena, access, io, request);
-	pm_error_with(PM_ERROR_NO_TABLE, detail, hint,
-				  "Paimon table \"%s.%s\" does not exist", request->database,
-				  request->table);
-}
+const PmCatalog pm_filesystem_catalog = {
+	.name = "filesystem",
+	.databases = filesystem_databases,
+	.tables = filesystem_tables,
+	.find = filesystem_find,
+	.explain_missing = filesystem_explain_missing,
+};

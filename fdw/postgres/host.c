@@ -125,6 +125,47 @@ pm_host_raise(PmErrorCode code, const char *message, const char *detail,
 			hint ? errhint("%s", paimon_printable(hint)) : 0);
 }
 
+static bool
+can_be_ignored(int sqlstate)
+{
+	for (size_t i = 0; i < lengthof(sqlstates); i++)
+		if (sqlstates[i] == sqlstate)
+			return i != PM_ERROR_OUT_OF_MEMORY;
+	return false;
+}
+
+/* The lower layers hold only what arenas own, so no subtransaction is needed.
+ */
+bool
+pm_host_try(void (*action)(void *argument), void *argument)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	uint32		  holdoffs = InterruptHoldoffCount;
+	volatile bool succeeded = true;
+
+	PG_TRY();
+	{
+		action(argument);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		if (!can_be_ignored(error->sqlerrcode))
+			PG_RE_THROW();
+		FlushErrorState();
+		InterruptHoldoffCount = holdoffs;
+		ereport(LOG, errmsg("paimon_fdw is continuing after a failure: %s",
+							error->message));
+		FreeErrorData(error);
+		succeeded = false;
+	}
+	PG_END_TRY();
+	return succeeded;
+}
+
 static void
 name_file(void *argument)
 {

@@ -15,6 +15,7 @@
 #include "postgres/commands/import.h"
 #include "postgres/join/join.h"
 #include "postgres/modify/modify.h"
+#include "postgres/options/option_table.h"
 #include "postgres/options/settings.h"
 #include "postgres/cache/shared.h"
 
@@ -27,6 +28,7 @@ _PG_init(void)
 {
 	paimon_check_cache_settings();
 	paimon_define_settings();
+	paimon_validator_init();
 	paimon_join_init();
 
 	/* Spare every backend the loading.  One that needs it reports a failure. */

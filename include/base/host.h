@@ -16,6 +16,12 @@
 extern pm_noreturn void pm_host_raise(PmErrorCode code, const char *message,
 									  const char *detail, const char *hint);
 
+/*
+ * Runs an action that the caller can do without, and that raises with no lock
+ * held. Returns false if it raised.  A cancel or a lack of memory is raised on.
+ */
+extern bool pm_host_try(void (*action)(void *argument), void *argument);
+
 /* The path of the innermost PmFileScope, or NULL. */
 extern const char *pm_host_current_file(void);
 

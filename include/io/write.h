@@ -16,8 +16,8 @@ typedef struct PmUpload PmUpload;
 
 /*
  * Begins a file under a name that nobody else uses.  It holds no descriptor
- * between calls, and at most two of the store's parts in memory: 256 kB each on
- * a local disk, and 8 MB on an object store.  To give it up, delete the arena,
+ * between calls, and about one of the store's parts in memory: 256 kB on a
+ * local disk, and 8 MB on an object store.  To give it up, delete the arena,
  * and then pass the path to pm_delete_files.
  */
 extern PmUpload *pm_upload_begin(PmArena *arena, const PmStore *store,
@@ -60,8 +60,8 @@ extern void pm_replace_file(PmArena *arena, const PmStore *store,
 
 /*
  * Deletes files, many at a time, and the parts of this process's unfinished
- * uploads to those paths.  A file that does not exist is no error.  It tries
- * them all before it raises the first failure.
+ * uploads to those paths.  A file that does not exist is no error.  Unless
+ * the store cannot be reached, it tries them all before it raises a failure.
  */
 extern void pm_delete_files(PmArena *arena, const PmStore *store,
 							const char *const *paths, int npaths);

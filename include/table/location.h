@@ -1,17 +1,21 @@
 /*
- * metastore.h
- *		What a kind of catalog implements: names, and where a table lies.
+ * location.h
+ *		Where a table lies: at a location that is given, or where a catalog
+ *says.
+ *
+ * The kinds of catalog are implemented above this layer, in fdw/catalog.
  */
-#ifndef PM_CATALOG_METASTORE_H
-#define PM_CATALOG_METASTORE_H
+#ifndef PM_TABLE_LOCATION_H
+#define PM_TABLE_LOCATION_H
 
 #include "table/table.h"
 
-/* A catalog's word on one branch of a table. */
+/* Where one branch of a table lies. */
 typedef struct PmCatalogEntry
 {
 	const char	  *path;  /* the table's folder, normalized */
 	const PmStore *store; /* that reads it, perhaps with vended credentials */
+	const char	  *id;	  /* by which the catalog knows the table, or NULL */
 
 	/*
 	 * A catalog that manages the table names its newest version itself, as the
@@ -24,8 +28,18 @@ typedef struct PmCatalogEntry
 	PmBytes snapshot;
 } PmCatalogEntry;
 
+/* A kind of catalog.  To add one, list it in catalog/catalog.c. */
 typedef struct PmCatalog
 {
+	const char		   *name;	 /* the value of the option "metastore" */
+	const PmOptionSpec *options; /* beside "uri"; or NULL */
+
+	/* Raises unless it is a fit value of "uri".  NULL if the kind takes none.
+	 */
+	void (*check_uri)(PmArena *arena, const char *uri);
+
+	bool names_warehouse; /* "warehouse" need not be a location */
+
 	/* In any order.  Listing a database that does not exist raises. */
 	PmNames (*databases)(PmArena *arena, const PmAccess *access);
 	PmNames (*tables)(PmArena *arena, const PmAccess *access,
@@ -35,15 +49,20 @@ typedef struct PmCatalog
 	 * Fills in a zeroed entry for the request's database, table and branch
 	 * (NULL for main).  It may give an answer that is as old as
 	 * max_staleness_ms, and should, since that is INT64_MAX for estimates and
-	 * in parallel workers. Raises PM_ERROR_NO_DATABASE or _NO_TABLE if it knows
-	 * of none, but returns false for a branch that it does not know.
+	 * in parallel workers.  Raises PM_ERROR_NO_DATABASE or _NO_TABLE if it
+	 * knows of none, but returns false for a branch that it does not know.
 	 */
 	bool (*find)(PmArena *arena, const PmAccess *access,
 				 const PmTableRequest *request, PmCatalogEntry *entry);
-} PmCatalog;
 
-extern const PmCatalog pm_filesystem_catalog;
-extern const PmCatalog pm_rest_catalog;
+	/* May be NULL.  For a table without a folder, raises or gives a hint or
+	 * NULL. */
+	const char *(*explain_missing)(PmArena *arena, const PmAccess *access,
+								   const PmTableRequest *request);
+
+	const struct PmCatalogWriter
+		*writer; /* NULL if it is not told of changes */
+} PmCatalog;
 
 /* Raises unless the name of a table, a tag or the like can name a file. */
 extern void pm_check_name(const char *what, const char *name);

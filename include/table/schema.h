@@ -6,12 +6,7 @@
 #define PM_TABLE_SCHEMA_H
 
 #include "base/types/type.h"
-
-typedef struct PmOption
-{
-	const char *name;
-	const char *value;
-} PmOption;
+#include "io/store/options.h"
 
 /* Some of a schema's fields, by their position in it. */
 typedef struct PmFieldList

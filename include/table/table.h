@@ -80,13 +80,11 @@ typedef struct PmTable
 	struct PmTableState *state; /* private to fdw/table */
 } PmTable;
 
-/* The options of a server and a user mapping; NULL where not given. */
+/* The options of a server and a user mapping. */
 typedef struct PmCatalogConfig
 {
-	PmStoreConfig store; /* its root is the warehouse */
-	const char	 *metastore;
-	const char	 *uri;
-	const char	 *bearer_token;
+	PmStoreConfig			store; /* its root is the warehouse */
+	const struct PmCatalog *kind;
 } PmCatalogConfig;
 
 /* The options of a foreign table. */
@@ -134,10 +132,5 @@ extern PmTable *pm_table_restore(PmArena *arena, const PmAccess *access,
 extern const PmSchema *pm_table_schema(PmTable *table, PmIo *io, int64_t id);
 
 typedef PM_ARRAY(const char *) PmNames;
-
-/* Sorted names.  A location, if given, is the database's folder. */
-extern PmNames pm_catalog_databases(PmArena *arena, const PmAccess *access);
-extern PmNames pm_catalog_tables(PmArena *arena, const PmAccess *access,
-								 const char *database, const char *location);
 
 #endif

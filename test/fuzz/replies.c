@@ -6,8 +6,11 @@
  * ever sent.
  */
 #include "base/codec/cursor.h"
+#include "catalog/catalog.h"
 #include "fuzz.h"
-#include "io/store/s3.h"
+#include "io/auth/profile.h"
+#include "io/auth/sts.h"
+#include "../unit/object_stores.h"
 
 extern __typeof__(pm_http_start) __wrap_pm_http_start;
 extern __typeof__(pm_http_wait)	 __wrap_pm_http_wait;
@@ -27,26 +30,18 @@ __wrap_pm_http_wait(PmHttpCall *call)
 }
 
 static void
-read_as_store(PmArena *arena, int status)
+read_as_store(PmArena *arena, const char *folder)
 {
-	PmObject	 object = {.path = "s3://b/a"};
-	PmRequest	 request = {.object = &object, .arena = arena};
-	PmHttpCall	 call = {.arena = arena, .peer = "store", .reply = &reply};
-	PmS3Exchange exchange = {
-		.request = &request,
-		.call = &call,
-		.store = pm_store_open(arena, &(PmStoreConfig){.root = "s3://b"}),
-		.credentials = {.key_id = "a", .secret = "s"},
-		.authority = "store",
-		.region = "us-east-1",
-		.bucket = "b",
-		.prefix = "a/"};
+	static const int refusals[] = {301, 400, 403, 404};
+	PmExchange		*exchange = answered_listing(arena, folder, reply.body);
 
-	reply.status = status;
-	if (status == 200)
-		pm_s3_read_page(&exchange, reply.body);
-	else if (!pm_s3_is_expiry(&exchange))
-		pm_s3_read_refusal(&exchange);
+	pm_exchange_take_page(exchange);
+	exchange->call->reply = &reply;
+	for (int i = 0; i < pm_lengthof(refusals); i++)
+	{
+		reply.status = refusals[i];
+		pm_exchange_failure(arena, exchange);
+	}
 }
 
 static void
@@ -55,8 +50,7 @@ read_as_catalog(PmArena *arena, bool lists)
 	static int64_t	ncatalogs; /* what each one said is remembered */
 	PmCatalogConfig catalog = {
 		.store = {.root = "s3://b", .driver = &fuzz_driver},
-		.metastore = "rest",
-		.uri = pm_sprintf(arena, "http://127.0.0.1:1/%" PRId64, ++ncatalogs)};
+		.kind = &pm_rest_catalog};
 	PmIoSettings settings = {
 		.range_size = PM_MB, .memory = PM_MB, .connections = 1};
 	PmIoCounters   counters = {0};
@@ -65,6 +59,9 @@ read_as_catalog(PmArena *arena, bool lists)
 		.database = "d", .table = "t", .writer_time_zone = "UTC"};
 	PmArena *inner = pm_arena_create(arena, "catalog");
 
+	pm_option_set(
+		arena, &catalog.store.options, "uri",
+		pm_sprintf(arena, "http://127.0.0.1:1/%" PRId64, ++ncatalogs));
 	reply.status = 200;
 	if (lists)
 		(void) RAISES(pm_catalog_tables(inner, &access, "d", NULL));
@@ -74,7 +71,7 @@ read_as_catalog(PmArena *arena, bool lists)
 }
 
 static void
-read_as_headers(PmBytes text)
+read_as_headers(PmArena *arena, PmBytes text)
 {
 	PmReply headers = {0};
 
@@ -87,7 +84,9 @@ read_as_headers(PmBytes text)
 							 pm_bytes_slice(text, start, end - start));
 		start = end + 1;
 	}
-	pm_s3_range_fits(&headers, 0, 5);
+	pm_range_fits(&headers, 0, 5);
+	pm_reply_header(arena, &headers, "ETag");
+	pm_reply_free(&headers);
 }
 
 void
@@ -95,10 +94,10 @@ fuzz_reply(PmArena *arena, PmBytes body)
 {
 	reply = (PmReply){.body = pm_bytes_copy(arena, body)};
 	fuzz_replace(NULL, pm_bytes(NULL, 0));
-	read_as_headers(body);
-	read_as_store(arena, 200);
-	read_as_store(arena, 301);
-	read_as_store(arena, 403);
+	read_as_headers(arena, body);
+	read_as_store(arena, "s3://b/a");
+	pm_profile_read(arena, (const char *) reply.body.data, true, "default",
+					&(PmOptions){0});
 	(void) RAISES(pm_credentials_parse(arena, reply.body, "service"));
 	read_as_catalog(arena, true);
 	read_as_catalog(arena, false);

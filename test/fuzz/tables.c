@@ -2,6 +2,7 @@
  * tables.c
  *		Reads a table in full, by key or by range, and looks at every value.
  */
+#include "catalog/catalog.h"
 #include "fuzz.h"
 
 /* A table, and a value that each of its columns held while it was sound. */
@@ -53,6 +54,7 @@ open_table(PmArena *arena, const Subject *subject, const char *warehouse)
 	PmCatalogConfig *catalog = pm_new(arena, PmCatalogConfig);
 	PmAccess		*access = pm_new(arena, PmAccess);
 
+	catalog->kind = &pm_filesystem_catalog;
 	catalog->store = (PmStoreConfig){.root = warehouse, .driver = &fuzz_driver};
 	*access = (PmAccess){catalog, &fuzz_settings, pm_new(arena, PmIoCounters)};
 	return pm_table_open(arena, access, &subject->request);

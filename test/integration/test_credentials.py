@@ -4,14 +4,17 @@ import json
 import time
 from contextlib import contextmanager
 from datetime import timedelta
+from urllib.parse import parse_qs
 
 import pytest
 
 from support.cluster import Cluster
 from support.credential_service import CONTAINER_TOKEN, EXTERNAL_ID, WEB_TOKEN, CredentialService, issue_key
+from support.rest_catalog import DLF_KEY, RestCatalog
 from support.signatures import claimed_key
-from support.store_proxy import StoreProxy
+from support.store_proxy import StoreProxy, s3_error
 from support.stores import TOTAL, full_text, point_lake, running_store
+from support.web import Response, json_response
 
 AWS, ALIBABA = "s3://public/warehouse", "oss://public/warehouse"
 SERVER = {"credential_provider": "server"}
@@ -104,8 +107,9 @@ def test_credentials_are_renewed_before_they_expire(proxy, service, db):
     assert renewed(db, proxy, keys_used(proxy))
 
 
-def test_credentials_outlast_a_throttling_token_service(proxy, service, db):
-    service.throttled = 2
+@pytest.mark.parametrize("code", ["Throttling", "IDPCommunicationError"])
+def test_credentials_outlast_a_token_services_passing_trouble(proxy, service, db, code):
+    service.intercept = lambda _: s3_error(400, code) if len(service.requests) <= 2 else None
     mapping = mapping_of(issue_key(service.callers)) | {"role_arn": ROLE}
     point_lake(db, AWS, mapping, endpoint=proxy.url, sts_endpoint=service.url)
     assert db.value(TOTAL) == 45
@@ -188,3 +192,134 @@ def test_credentials_from_an_instance(proxy, service, scratch):
             point_lake(db, warehouse, SERVER, endpoint=proxy.url)
             assert db.value(TOTAL) == db.value(TOTAL) == 45
     assert len(service.requests) == 6
+
+
+def test_credentials_from_an_instance_whose_token_reply_is_lost(proxy, service, scratch):
+    service.needs_metadata_token = False
+    service.intercept = lambda request: Response(400) if request.method == "PUT" and service.closing.wait(30) else None
+    with host(service, scratch, {"AWS_EC2_METADATA_DISABLED": "false"}) as db:
+        point_lake(db, AWS, SERVER, endpoint=proxy.url)
+        assert db.value(TOTAL) == 45
+
+
+def test_credentials_serve_on_when_an_early_renewal_fails(proxy, service, db):
+    service.lifetime = timedelta(seconds=8)
+    mapping = mapping_of(issue_key(service.callers)) | {"role_arn": ROLE}
+    point_lake(db, AWS, mapping, endpoint=proxy.url, sts_endpoint=service.url)
+    assert db.value(TOTAL) == 45
+    service.intercept = lambda _: s3_error(403, "AccessDenied")
+    while len(service.requests) == 1:
+        time.sleep(0.2)
+        assert db.value(TOTAL) == 45
+    proxy.expired |= keys_used(proxy)
+    assert "could not assume role" in db.error(TOTAL).message_primary
+
+
+def test_credentials_of_a_web_identity_never_go_to_the_store(proxy, service, scratch):
+    (scratch / "token").write_text(WEB_TOKEN)
+    environment = {"AWS_WEB_IDENTITY_TOKEN_FILE": scratch / "token", "AWS_ROLE_ARN": ROLE}
+    environment |= {"ALIBABA_CLOUD_OIDC_TOKEN_FILE": scratch / "token", "ALIBABA_CLOUD_ROLE_ARN": ROLE}
+    environment |= {"AWS_ENDPOINT_URL": service.url, "ALIBABA_CLOUD_STS_ENDPOINT": service.url}
+    with host(service, scratch, environment) as db:
+        for warehouse in (AWS, ALIBABA):
+            point_lake(db, warehouse, SERVER, endpoint=proxy.url)
+            assert db.value(TOTAL) == 45
+    assert {request.method for request in proxy.requests} == {"GET"}
+
+
+def keys_text(key):
+    return f"aws_access_key_id = {key.id} # ours\naws_secret_access_key = {key.secret}\t; hush\naws_session_token={key.token}\n"
+
+
+def test_credentials_follow_a_profile_or_refuse_it(proxy, service, scratch):
+    plain, caller = issue_key(service.keys), issue_key(service.callers)
+    environment = {"AWS_PROFILE": "lake", "AWS_ENDPOINT_URL_STS": service.url, "AWS_EC2_METADATA_DISABLED": "false"}
+    (scratch / ".aws").mkdir()
+    (scratch / "token").write_text(WEB_TOKEN)
+    role = f"[profile lake]\nrole_arn = {ROLE}\n"
+    base = f"[base]\n{keys_text(caller)}"
+
+    def point(credentials, config):
+        (scratch / ".aws/credentials").write_text(credentials)
+        (scratch / ".aws/config").write_text(config)
+        service.requests.clear()
+        point_lake(db, AWS, SERVER, endpoint=proxy.url, region=f"fresh-{time.monotonic_ns()}")
+
+    def actions():
+        return [parse_qs(request.body.decode())["Action"][0] for request in service.requests if request.body]
+
+    with host(service, scratch, environment) as db:
+        for credentials, config, expected in [
+            (f"\ufeff[lake] # a comment\n{keys_text(plain)}", "", []),
+            ("", f"[profile lake]\n{keys_text(plain)}", []),
+            (base, f"{role}source_profile = base\nexternal_id = {EXTERNAL_ID}", ["AssumeRole"]),
+            (f"[lake]\n{keys_text(caller)}", f"{role}source_profile = lake", ["AssumeRole"]),
+            ("", f"{role}web_identity_token_file = {scratch}/token", ["AssumeRoleWithWebIdentity"]),
+        ]:
+            point(credentials, config)
+            assert (db.value(TOTAL), actions()) == (45, expected)
+            assert (keys_used(proxy) == {plain.id}) == (expected == [])
+        for credentials, config, words in [
+            (f"[default]\n{keys_text(plain)}", "[lake]\nregion = eu-west-1", "does not exist"),
+            (f"[lake]\n{keys_text(plain)}", role, "no keys to assume"),
+            (base, f"{role}source_profile = absent", "does not exist"),
+            (base, f"{role}source_profile = lake", "does not end"),
+            (base, f"{role}source_profile = base\nmfa_serial = 1", "mfa_serial"),
+            ("", "[profile lake]\nsso_session = work", "sso_session"),
+            ("[lake]\ncredential_process = /bin/true", "", "credential_process"),
+            ("[lake]\naws_access_key_id = half", "", "but not aws_secret_access_key"),
+        ]:
+            point(credentials, config)
+            error = db.error(TOTAL)
+            assert (error.sqlstate, words in full_text(error), service.requests) == ("28000", True, [])
+        service.callers = service.keys
+        point("", f"{role}credential_source = Ec2InstanceMetadata")
+        assert (db.value(TOTAL), actions()) == (45, ["AssumeRole"])
+
+
+def test_credentials_of_a_web_identity_rank_above_a_file(proxy, service, scratch):
+    key = issue_key(service.keys)
+    (scratch / "token").write_text(WEB_TOKEN)
+    (scratch / "keys").write_text(f"[default]\n{keys_text(key)}")
+    environment = {"AWS_WEB_IDENTITY_TOKEN_FILE": scratch / "token", "AWS_ROLE_ARN": ROLE}
+    with host(service, scratch, environment | {"AWS_SHARED_CREDENTIALS_FILE": scratch / "keys"}) as db:
+        point_lake(db, AWS, SERVER, endpoint=proxy.url, sts_endpoint=service.url)
+        assert db.value(TOTAL) == 45
+        assert key.id not in keys_used(proxy)
+
+
+def test_credentials_skip_an_unreadable_default_file(proxy, service, scratch):
+    (scratch / ".aws").mkdir()
+    (scratch / ".aws/credentials").touch(mode=0)
+    with host(service, scratch, {"AWS_EC2_METADATA_DISABLED": "false"}) as db:
+        point_lake(db, AWS, SERVER, endpoint=proxy.url)
+        assert db.value(TOTAL) == 45
+
+
+def test_credentials_of_the_host_stay_within_the_servers_places(proxy, service, scratch):
+    effects = f"{AWS}/effects.db"
+    with host(service, scratch, {"AWS_EC2_METADATA_DISABLED": "false"}) as db:
+        point_lake(db, f"{AWS}/other", SERVER, endpoint=proxy.url)
+        db.execute(f"ALTER FOREIGN TABLE growing OPTIONS (location '{effects}/growing')")
+        importing = f"IMPORT FOREIGN SCHEMA e FROM SERVER lake INTO public OPTIONS (location '{effects}')"
+        assert (db.error(TOTAL).sqlstate, db.error(importing).sqlstate, proxy.requests) == ("42501", "42501", [])
+        db.execute(f"ALTER SERVER lake OPTIONS (external_locations '{effects}')")
+        assert db.value(TOTAL) == 45
+
+        db.execute("CREATE ROLE keeper IN ROLE pg_read_server_files; ALTER SERVER lake OWNER TO keeper")
+        db.execute("SET ROLE keeper; ALTER SERVER lake OPTIONS (max_staleness '1s')")
+        for change in ("SET warehouse 's3://lake'", "SET external_locations 's3://lake'", f"sts_endpoint '{proxy.url}'"):
+            assert db.error(f"ALTER SERVER lake OPTIONS ({change})").sqlstate == "42501"
+        db.execute("DROP USER MAPPING FOR PUBLIC SERVER lake; ALTER SERVER lake OPTIONS (SET warehouse 's3://lake')")
+
+
+def test_credentials_of_a_dlf_catalog_may_be_a_roles(proxy, service, scratch, warehouse):
+    (scratch / "token").write_text(WEB_TOKEN)
+    keys = {"AccessKeyId": DLF_KEY.id, "AccessKeySecret": DLF_KEY.secret, "SecurityToken": DLF_KEY.token}
+    service.intercept = lambda request: json_response({"Credentials": keys}) if request.method == "POST" else None
+    environment = {"ALIBABA_CLOUD_OIDC_TOKEN_FILE": scratch / "token", "ALIBABA_CLOUD_ROLE_ARN": ROLE}
+    with RestCatalog(warehouse, str(warehouse)) as catalog, host(service, scratch, environment) as db:
+        options = {"metastore": "rest", "uri": catalog.url, "catalog_auth": "dlf_openapi"}
+        for mapping in (SERVER, mapping_of(issue_key(service.callers)) | {"role_arn": ROLE}):
+            point_lake(db, catalog.name, mapping, sts_endpoint=service.url, external_locations=warehouse, **options)
+            assert db.value(TOTAL) == 45

@@ -101,7 +101,9 @@ def assert_documented(names, at_least):
 
 def test_reference_has_every_option():
     source = (ROOT / "fdw/postgres/options/option_table.c").read_text()
-    assert_documented(re.findall(r'\{"(\w+)",\s+[A-Z]', source), at_least=28)
+    of_drivers = "".join(path.read_text() for path in [*ROOT.glob("fdw/io/**/*.c"), *ROOT.glob("fdw/catalog/**/*.c")])
+    names = re.findall(r'\{"(\w+)",\s+[A-Z]', source) + re.findall(r'\{"(\w+)",\s+PM_ON_', of_drivers)
+    assert_documented(names, at_least=30)
 
 
 def test_reference_has_every_setting(db):

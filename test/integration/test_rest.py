@@ -127,6 +127,28 @@ def test_rest_with_the_mappings_store_keys(catalog, db):
     assert db.value(TOTAL) == 45
 
 
+def test_rest_revoked_store_keys_read_nothing_from_the_caches(catalog, lending, db):
+    key = issue_key(lending.keys)
+    own = {"access_key_id": key.id, "secret_access_key": key.secret, "session_token": key.token}
+    catalog.lend = None
+    use(db, catalog, BEARER | own, endpoint=lending.url)
+    assert db.value(TOTAL) == db.value(TOTAL) == 45
+    lending.keys.clear()
+    assert db.error(TOTAL).sqlstate == "28000"
+
+
+def test_rest_configuration_says_how_to_reach_the_store(catalog, db):
+    catalog.location = "s3://lake/warehouse"
+    catalog.settings = {"s3.endpoint": running_store().url, "s3.path.style.access": "true"}
+    use(db, catalog, BEARER | KEYS)
+    assert db.value(TOTAL) == 45
+    catalog.settings |= {"s3.access-key": KEYS["access_key_id"], "s3.secret-key": KEYS["secret_access_key"]}
+    use(db, catalog)
+    assert db.value(TOTAL) == 45
+    use(db, catalog, BEARER | KEYS | {"secret_access_key": "mistyped"})
+    assert db.error(TOTAL).sqlstate == "28000"
+
+
 @pytest.mark.parametrize("scheme", ["s3", "oss"])
 def test_rest_lends_keys_and_renews_them(catalog, lending, db, scheme):
     catalog.location, catalog.token_seconds = f"{scheme}://public/warehouse", 4

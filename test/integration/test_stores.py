@@ -1,7 +1,9 @@
 """Object stores: a real S3 server, reached directly and through a proxy that injects faults."""
 
 import time
+from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import md5
 from itertools import count
 
 import pytest
@@ -10,6 +12,7 @@ from support import fixtures
 from support.cluster import Cluster, free_port
 from support.compare import check_table
 from support.seaweed import DOMAIN, KEYS, STRANGER_KEYS
+from support.signatures import Key
 from support.store_proxy import FAULTS, StoreProxy, at_random, s3_error
 from support.stores import TABLES, TOTAL, full_text, point_lake, running_store
 from support.web import Response, make_certificate
@@ -157,7 +160,7 @@ def test_store_refusals(store, db, cluster, warehouse, mapping, sqlstate, words,
     ("fault", "sqlstate", "words"),
     [
         (s3_error(301, "PermanentRedirect", x_amz_bucket_region="eu-west-3"), "HV024", "to 'eu-west-3'"),
-        (s3_error(400, "AuthorizationHeaderMalformed", "the region is wrong"), "HV024", 'not in region "us-east-1"'),
+        (s3_error(400, "AuthorizationHeaderMalformed", "the region is wrong"), "HV024", 'in region "us-east-1"'),
         (s3_error(400, "ExpiredToken"), "28000", "credentials have expired"),
         (s3_error(403, "RequestTimeTooSkewed"), "28000", "clock"),
         (s3_error(403, "AccessDenied", f"for {KEYS['secret_access_key']} \u00e9"), "42501", "for (hidden) ??"),
@@ -180,6 +183,33 @@ def test_store_failures_are_told_apart(proxy, db, fault, sqlstate, words):
     assert not any("followed" in request.path for request in proxy.requests)
     proxy.fault = lambda _: None
     assert db.value(TOTAL) == 45
+
+
+def test_store_names_the_region_and_is_followed(proxy, db, cluster, database):
+    def misdirected(request):
+        return "/eu-west-3/" not in request.headers["Authorization"]
+
+    moved = s3_error(400, "AuthorizationHeaderMalformed", x_amz_bucket_region="eu-west-3")
+    proxy.fault = lambda request: moved if misdirected(request) else None
+    assert db.value(TOTAL) == 45
+    proxy.requests.clear()
+    with cluster.connect(database) as other:
+        assert other.value(TOTAL) == 45
+    assert proxy.requests and not any(map(misdirected, proxy.requests))
+
+
+def test_store_requester_pays_and_customer_keys_are_signed_headers(proxy, db):
+    key, prefix = bytes(range(32)), "x-amz-server-side-encryption-customer"
+    proxy.keys = {KEYS["access_key_id"]: Key(*KEYS.values())}
+    mapping = KEYS | {"sse_customer_key": b64encode(key).decode()}
+    point_lake(db, "s3://public/warehouse", mapping, endpoint=proxy.url, requester_pays="on")
+    assert db.value(TOTAL) == 45
+    assert {request.headers["x-amz-request-payer"] for request in proxy.requests} == {"requester"}
+    for request in filter(is_data, proxy.requests):
+        assert f"x-amz-request-payer;{prefix}-algorithm;{prefix}-key;{prefix}-key-md5" in request.headers["Authorization"]
+        assert b64decode(request.headers[f"{prefix}-key-md5"]) == md5(key).digest()
+    db.execute("ALTER USER MAPPING FOR PUBLIC SERVER lake OPTIONS (SET sse_customer_key 'c2hvcnQ=')")
+    assert "not 32 bytes" in db.error(TOTAL).message_primary
 
 
 def test_store_that_ignores_ranges_is_refused(proxy, db):

@@ -1,6 +1,7 @@
 """A mock of the services that hand out temporary keys: STS, a container's endpoint, and instance metadata."""
 
 import itertools
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl
 
@@ -29,7 +30,8 @@ class CredentialService(WebServer):
         self.keys: dict[str, Key] = {}
         self.callers: dict[str, Key] = {}
         self.lifetime = timedelta(hours=1)
-        self.throttled = 0  # how many of the first requests
+        self.intercept: Callable[[Request], Response | None] = lambda _: None
+        self.needs_metadata_token = True
 
     def credentials(self, secret_name: str, token_name: str) -> dict[str, str]:
         key, expiry = issue_key(self.keys), datetime.now(UTC) + self.lifetime
@@ -52,8 +54,6 @@ class CredentialService(WebServer):
 
     def assume_role(self, request: Request) -> Response:
         form = dict(parse_qsl(request.body.decode()))
-        if len(self.requests) <= self.throttled:
-            return s3_error(400, "Throttling")
         if not self.may_assume(request, form):
             return s3_error(403, "AccessDenied", request.body.decode().replace("&", " "))
         if form["Version"] == "2015-04-01":
@@ -65,7 +65,8 @@ class CredentialService(WebServer):
 
     def metadata(self, request: Request) -> Response:
         is_aws = "/iam/" in request.path
-        if request.headers["X-aws-ec2-metadata-token" if is_aws else "X-aliyun-ecs-metadata-token"] != METADATA_TOKEN:
+        token = request.headers["X-aws-ec2-metadata-token" if is_aws else "X-aliyun-ecs-metadata-token"]
+        if self.needs_metadata_token and token != METADATA_TOKEN:
             return Response(401)
         if request.path.endswith("/security-credentials/"):
             return Response(200, b"the-role\n")
@@ -75,6 +76,8 @@ class CredentialService(WebServer):
         return json_response({"Code": "Success"} | self.credentials(*names))
 
     def answer(self, request: Request) -> Response:
+        if instead := self.intercept(request):
+            return instead
         if request.method == "POST":
             return self.assume_role(request)
         if (request.method, request.path) == ("PUT", "/latest/api/token"):

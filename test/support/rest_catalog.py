@@ -35,6 +35,7 @@ class RestCatalog(WebServer):
         self.folder, self.location, self.name = folder, location, NAME
         self.latest: int | None = None  # the catalog's newest snapshot, where the folder has later ones
         self.table_options: dict[str, str] = {}
+        self.settings: dict[str, str] = {}
         self.is_external = False
         self.lend: Callable[[], dict[str, str]] | None = None
         self.token_seconds = 3600.0
@@ -51,7 +52,7 @@ class RestCatalog(WebServer):
     def config(self, request: Request) -> Response:
         if request.query.get("warehouse") != self.name:
             return error(404, "There is no such warehouse")
-        defaults = {"prefix": "overridden", "header.X-Tenant": "7"}
+        defaults = {"prefix": "overridden", "header.X-Tenant": "7"} | self.settings
         overrides = {"prefix": PREFIX, "data-token.enabled": "true" if self.lend else "false"}
         return json_response({"defaults": defaults, "overrides": overrides})
 

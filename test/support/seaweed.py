@@ -14,10 +14,15 @@ from urllib.parse import quote
 from support.cluster import free_port
 
 KEYS = {"access_key_id": "READERKEYID", "secret_access_key": "reader/secret+key"}
+WRITER_KEYS = {"access_key_id": "WRITERKEYID", "secret_access_key": "writer/secret+key"}
 STRANGER_KEYS = {"access_key_id": "STRANGERKEYID", "secret_access_key": "stranger-secret"}
 
-# KEYS read every bucket, and STRANGER_KEYS none that exists. Anyone reads the bucket "public".
-IDENTITIES = [("reader", KEYS, ["Read", "List"]), ("stranger", STRANGER_KEYS, ["Read:elsewhere"])]
+# KEYS read every bucket, WRITER_KEYS also write, and STRANGER_KEYS read none that exists. Anyone reads "public".
+IDENTITIES = [
+    ("reader", KEYS, ["Read", "List"]),
+    ("writer", WRITER_KEYS, ["Read", "List", "Write"]),
+    ("stranger", STRANGER_KEYS, ["Read:elsewhere"]),
+]
 ANONYMOUS = {"name": "anonymous", "actions": ["Read:public", "List:public"]}
 
 DOMAIN = "s3.localhost"  # libcurl takes every name below localhost to be loopback

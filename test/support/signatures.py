@@ -47,7 +47,7 @@ def signed_by_aws_key(request: Request, key: Key) -> bool:
     scope, names, signature = found.groups()
     query = "&".join(f"{name}={quote(value, safe='')}" for name, value in sorted(request.query.items()))
     headers = [f"{name}:{request.headers[name]}" for name in names.split(";")]
-    canonical = [request.method, request.path, query, *headers, "", names, sha256(request.body.decode())]
+    canonical = [request.method, request.path, query, *headers, "", names, hashlib.sha256(request.body).hexdigest()]
     text = "\n".join(["AWS4-HMAC-SHA256", request.headers["x-amz-date"], scope, sha256("\n".join(canonical))])
     return signature == chain(f"AWS4{key.secret}", *scope.split("/"), text)
 
@@ -62,7 +62,8 @@ def signed_by_dlf_key(request: Request, key: Key, region: str) -> bool:
     time = request.headers.get("x-dlf-date", "")
     scope = f"{time[:8]}/{region}/DlfNext/aliyun_v4_request"
     query = "&".join(f"{name}={quote_plus(value, safe='*')}" for name, value in sorted(request.query.items()))
-    canonical = [request.method, request.path, query, *headers_named(request, "x-dlf-"), "UNSIGNED-PAYLOAD"]
+    of_body = [*headers_named(request, "content-md5"), *headers_named(request, "content-type")] if request.body else []
+    canonical = [request.method, request.path, query, *of_body, *headers_named(request, "x-dlf-"), "UNSIGNED-PAYLOAD"]
     text = "\n".join(["DLF4-HMAC-SHA256", time, scope, sha256("\n".join(canonical))])
     signature = chain(f"aliyun_v4{key.secret}", *scope.split("/"), text)
     return (

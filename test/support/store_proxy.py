@@ -13,7 +13,7 @@ from support.signatures import Key, claimed_key, signed_by_aws_key
 from support.web import Handler, Request, Response, WebServer
 
 FAULTS = ("error", "throttle", "reset", "short", "stall")
-FORWARDED = ("Content-Range", "Content-Type")
+FORWARDED = ("Content-Range", "Content-Type", "ETag")
 
 # One of FAULTS, "whole" to drop the Range header, "shifted" to move it, a reply to give instead, or None.
 Fault = str | Response | None
@@ -69,7 +69,7 @@ class StoreProxy(WebServer):
             headers["range"] = "bytes=1-"
         if not hasattr(self.local, "upstream"):
             self.local.upstream = HTTPConnection("127.0.0.1", self.upstream_port)
-        self.local.upstream.request(request.method, target, headers=headers)
+        self.local.upstream.request(request.method, target, request.body or None, headers)
         reply = self.local.upstream.getresponse()
         return Response(
             reply.status, reply.read(), {name: reply.headers[name] for name in FORWARDED if name in reply.headers}

@@ -66,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         self.server.serve(self, request)
 
-    do_POST = do_PUT = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
     def send(self, response: Response, *, only: int | None = None) -> None:
         """With `only`, sends that many bytes of the body, and then ends the connection."""

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "catalog/catalog.h"
 #include "slow_store.h"
 #include "unit.h"
 
@@ -39,6 +40,7 @@ folder_create(PmArena *arena)
 	CHECK(mkdtemp(root) != NULL);
 	pm_arena_on_release(arena, remove_tree, root);
 	folder->arena = arena;
+	folder->catalog.kind = &pm_filesystem_catalog;
 	folder->catalog.store =
 		(PmStoreConfig){.root = root, .driver = &slow_store_driver};
 	folder->access = (PmAccess){&folder->catalog, &settings, &folder->counters};

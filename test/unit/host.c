@@ -194,6 +194,12 @@ pm_host_raise(PmErrorCode code, const char *message, const char *detail,
 	longjmp(catcher->target, 1);
 }
 
+bool
+pm_host_try(void (*action)(void *argument), void *argument)
+{
+	return !RAISES(action(argument));
+}
+
 void
 pm_scope_enter(PmFileScope *inner, const char *path)
 {

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "catalog/catalog.h"
 #include "io/readahead.h"
 #include "slow_store.h"
 #include "unit.h"
@@ -163,13 +164,15 @@ TEST(io_locations_cannot_leave_the_warehouse)
 
 TEST(io_cache_keys_tell_identities_apart)
 {
-	PmStore *one =
-		pm_store_open(arena, &(PmStoreConfig){.access_key_id = "id",
-											  .secret_access_key = "right"});
-	PmStore *two =
-		pm_store_open(arena, &(PmStoreConfig){.access_key_id = "id",
-											  .secret_access_key = "wrong"});
+	PmStoreConfig right = {0};
+	PmStoreConfig wrong = {0};
+	PmStore		 *one;
+	PmStore		 *two;
 
+	pm_option_set(arena, &right.options, "secret_access_key", "right");
+	pm_option_set(arena, &wrong.options, "secret_access_key", "wrong");
+	one = pm_store_open(arena, &right);
+	two = pm_store_open(arena, &wrong);
 	CHECK(pm_store_key(one, "s3://b/k").low !=
 		  pm_store_key(two, "s3://b/k").low);
 	CHECK(pm_store_key(one, "/k").low == pm_store_key(two, "/k").low);
@@ -471,4 +474,26 @@ TEST(io_random_reports_and_reads)
 		CHECK(slow_store.most_in_flight <= settings.connections);
 		pm_arena_delete(scratch);
 	}
+}
+
+TEST(every_option_is_part_of_the_readers_identity)
+{
+	PmOptionSpecs specs = {0};
+	PmStoreConfig forward = {0};
+	PmStoreConfig backward = {0};
+
+	pm_store_option_specs(arena, &specs);
+	pm_catalog_option_specs(arena, &specs);
+	CHECK(specs.count >= 15);
+	for (int i = 0; i < specs.count; i++)
+	{
+		PmCacheKey without = pm_reader_identity(&forward);
+
+		pm_option_set(arena, &forward.options, specs.items[i]->name, "x");
+		pm_option_set(arena, &backward.options,
+					  specs.items[specs.count - 1 - i]->name, "x");
+		CHECK(!pm_key_equal(without, pm_reader_identity(&forward)));
+	}
+	CHECK(pm_key_equal(pm_reader_identity(&forward),
+					   pm_reader_identity(&backward)));
 }

@@ -2,9 +2,16 @@
  * test_s3.c
  *		Addresses, signatures and replies of object stores, with no network.
  */
-#include "io/store/s3.h"
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "io/auth/profile.h"
 #include "io/auth/sign.h"
+#include "io/auth/sts.h"
+#include "io/http/attempt.h"
 #include "io/http/xml.h"
+#include "io/store/s3.h"
+#include "object_stores.h"
 #include "unit.h"
 
 /* The example of a listing in Amazon's description of Signature Version 4. */
@@ -54,88 +61,160 @@ TEST(s3_values_stay_text_in_urls_and_headers)
 				PM_ERROR_INVALID_OPTION, "control character");
 }
 
-TEST(s3_endpoints_have_the_providers_defaults)
+/* The host, the region and the style with which a bucket is asked. */
+static const char *
+route(PmArena *arena, const char *root, const char *endpoint,
+	  const char *region)
 {
-	static const struct
-	{
-		const char *endpoint;
-		const char *region;
-		PmCloud		cloud;
-		const char *expected; /* host, region and style */
-	} cases[] = {
-		{NULL, NULL, PM_CLOUD_AWS, "s3.us-east-1.amazonaws.com us-east-1 host"},
-		{NULL, "cn-north-1", PM_CLOUD_AWS,
-		 "s3.cn-north-1.amazonaws.com.cn cn-north-1 host"},
-		{"s3.dualstack.us-gov-west-1.amazonaws.com", NULL, PM_CLOUD_AWS,
-		 "s3.dualstack.us-gov-west-1.amazonaws.com us-gov-west-1 host"},
-		{"s3-eu-west-1.amazonaws.com", NULL, PM_CLOUD_AWS,
-		 "s3-eu-west-1.amazonaws.com eu-west-1 host"},
-		{"bucket.vpce-1-eu-west-1a.s3.eu-west-1.vpce.amazonaws.com", NULL,
-		 PM_CLOUD_AWS,
-		 "bucket.vpce-1-eu-west-1a.s3.eu-west-1.vpce.amazonaws.com eu-west-1 host"},
-		{"storage.googleapis.com", "auto", PM_CLOUD_AWS,
-		 "storage.googleapis.com auto path"},
-		{"my-store.example", NULL, PM_CLOUD_AWS,
-		 "my-store.example us-east-1 path"},
-		{NULL, "cn-hangzhou", PM_CLOUD_ALIBABA,
-		 "oss-cn-hangzhou.aliyuncs.com cn-hangzhou host"},
-		{"oss-ap-southeast-1-internal.aliyuncs.com", NULL, PM_CLOUD_ALIBABA,
-		 "oss-ap-southeast-1-internal.aliyuncs.com ap-southeast-1 host"},
-		{"http://127.0.0.1:9000", NULL, PM_CLOUD_ALIBABA,
-		 "127.0.0.1 us-east-1 path"}};
-	PmEndpoint found;
+	PmEndpoint found = pm_s3_driver.protocol->locate(
+		arena,
+		store_with(arena, NULL,
+				   PM_STRINGS("endpoint", endpoint ? endpoint : "", "region",
+							  region ? region : "")),
+		root, NULL);
 
-	for (int i = 0; i < pm_lengthof(cases); i++)
-	{
-		found = pm_endpoint(arena,
-							&(PmStoreConfig){.endpoint = cases[i].endpoint,
-											 .region = cases[i].region},
-							cases[i].cloud, NULL);
-		CHECK_TEXT(pm_sprintf(arena, "%s %s %s", found.url.host, found.region,
-							  found.path_style ? "path" : "host"),
-				   cases[i].expected);
-	}
-	found = pm_endpoint(arena, &(PmStoreConfig){0}, PM_CLOUD_AWS, NULL);
-	CHECK(!pm_bucket_needs_path(&found, "lake-1") &&
-		  pm_bucket_needs_path(&found, "lake.1"));
-	CHECK_ERROR(pm_endpoint(arena, &(PmStoreConfig){.region = "x.example/"},
-							PM_CLOUD_AWS, NULL),
-				PM_ERROR_INVALID_OPTION, "region");
-	CHECK_ERROR(pm_endpoint(arena, &(PmStoreConfig){0}, PM_CLOUD_ALIBABA, NULL),
-				PM_ERROR_INVALID_OPTION, "region");
-	CHECK_ERROR(pm_endpoint(arena,
-							&(PmStoreConfig){
-								.endpoint = "cn-hangzhou.oss-dls.aliyuncs.com"},
-							PM_CLOUD_ALIBABA, NULL),
-				PM_ERROR_UNSUPPORTED, "OSS-HDFS");
+	return pm_sprintf(arena, "%s %s %s", found.url.host, found.region,
+					  found.path_style ? "path" : "host");
 }
 
-TEST(s3_token_services_are_signed_for_their_own_region)
+TEST(s3_regions_have_the_providers_hosts)
+{
+	CHECK_TEXT(route(arena, "s3://b", NULL, NULL),
+			   "s3.us-east-1.amazonaws.com us-east-1 host");
+	CHECK_TEXT(route(arena, "s3://b.c", NULL, NULL),
+			   "s3.us-east-1.amazonaws.com us-east-1 path");
+	CHECK_TEXT(route(arena, "s3://b", NULL, "cn-north-1"),
+			   "s3.cn-north-1.amazonaws.com.cn cn-north-1 host");
+	CHECK_TEXT(route(arena, "s3://b", NULL, "us-gov-east-1"),
+			   "s3.us-gov-east-1.amazonaws.com us-gov-east-1 host");
+	CHECK_TEXT(route(arena, "oss://b", NULL, "cn-hangzhou"),
+			   "oss-cn-hangzhou.aliyuncs.com cn-hangzhou host");
+	CHECK_TEXT(route(arena, "oss://b", "http://127.0.0.1:9000", NULL),
+			   "127.0.0.1 us-east-1 path");
+	CHECK_ERROR(route(arena, "s3://b", NULL, "x.example/"),
+				PM_ERROR_INVALID_OPTION, "region");
+	CHECK_ERROR(route(arena, "oss://b", NULL, NULL), PM_ERROR_INVALID_OPTION,
+				"region");
+	CHECK_ERROR(
+		route(arena, "oss://b", "cn-hangzhou.oss-dls.aliyuncs.com", NULL),
+		PM_ERROR_UNSUPPORTED, "OSS-HDFS");
+	CHECK_ERROR(route(arena, "s3://b--usw2-az1--x-s3", NULL, NULL),
+				PM_ERROR_UNSUPPORTED, "S3 Express");
+}
+
+TEST(s3_hosts_tell_their_region_and_style)
 {
 	static const char *const cases[][2] = {
-		{"sts.us-west-2.amazonaws.com", "us-west-2"},
-		{"sts.amazonaws.com", "us-east-1"},
-		{"https://store.example", "eu-west-1"}};
+		{"s3.dualstack.us-gov-west-1.amazonaws.com", "us-gov-west-1 host"},
+		{"s3-fips-us-gov-west-1.amazonaws.com", "us-gov-west-1 host"},
+		{"s3.cn-northwest-1.amazonaws.com.cn", "cn-northwest-1 host"},
+		{"s3-eu-west-1.amazonaws.com", "eu-west-1 host"},
+		{"s3.amazonaws.com", "us-east-1 host"},
+		{"bucket.vpce-1-eu-west-1a.s3.eu-west-1.vpce.amazonaws.com",
+		 "eu-west-1 host"},
+		{"s3-12345.eu-west-1.elb.amazonaws.com", "us-east-1 path"},
+		{"my-minio-1.elb.eu-west-1.amazonaws.com", "us-east-1 path"},
+		{"ec2-1-2-3-4.eu-west-1.compute.amazonaws.com", "us-east-1 path"},
+		{"my-store.example", "us-east-1 path"},
+		{"cos.ap-guangzhou.myqcloud.com", "ap-guangzhou host"},
+		{"oss-ap-southeast-1-internal.aliyuncs.com", "ap-southeast-1 host"},
+		{"cn-hangzhou-intranet.dlf.aliyuncs.com", "cn-hangzhou path"},
+		{"pre-cn-hangzhou-vpc.dlf.aliyuncs.com", "cn-hangzhou path"},
+		{"dlfnext-vpc.cn-shanghai.aliyuncs.com", "cn-shanghai path"}};
 
 	for (int i = 0; i < pm_lengthof(cases); i++)
-	{
-		PmStoreConfig config = {.region = "eu-west-1",
-								.sts_endpoint = cases[i][0]};
+		CHECK_TEXT(route(arena, "s3://b", cases[i][0], NULL),
+				   pm_sprintf(arena, "%s %s", cases[i][0], cases[i][1]));
+}
 
-		CHECK_TEXT(pm_token_service(arena, &config, PM_CLOUD_AWS).region,
-				   cases[i][1]);
-	}
+static const char *
+token_service(PmArena *arena, PmRoleRequest request, const char *const *options)
+{
+	PmTokenService found;
+
+	CHECK(clearenv() == 0);
+	found = pm_token_service(arena, store_with(arena, NULL, options), &request);
+	return pm_sprintf(arena, "%s %s", found.url.host, found.region);
+}
+
+TEST(s3_token_services_are_chosen_by_who_asks)
+{
+	PmRoleRequest	   mapping = {.role_arn = "arn:aws:iam::1:role/r"};
+	PmRoleRequest	   host = {.role_arn = "arn:aws:iam::1:role/r",
+							   .is_hosts = true};
+	PmRoleRequest	   in_china = {.role_arn = "arn:aws-cn:iam::1:role/r"};
+	PmRoleRequest	   alibaba = {.cloud = PM_CLOUD_ALIBABA};
+	const char *const *minio =
+		PM_STRINGS("endpoint", "store.example", "region", "home");
+
+	CHECK_TEXT(token_service(arena, mapping, minio), "store.example home");
+	CHECK_TEXT(token_service(arena, host, minio),
+			   "sts.us-east-1.amazonaws.com us-east-1");
+	CHECK_TEXT(token_service(arena, alibaba, minio), "sts.aliyuncs.com home");
+	CHECK_TEXT(token_service(arena, alibaba, PM_STRINGS("region", "")),
+			   "sts.aliyuncs.com us-east-1");
+	CHECK_TEXT(token_service(arena, in_china, PM_STRINGS("region", "")),
+			   "sts.cn-north-1.amazonaws.com.cn cn-north-1");
+	CHECK_TEXT(
+		token_service(arena, mapping,
+					  PM_STRINGS("endpoint", "s3.eu-west-1.amazonaws.com")),
+		"sts.eu-west-1.amazonaws.com eu-west-1");
+	CHECK_TEXT(token_service(arena, mapping,
+							 PM_STRINGS("region", "eu-west-1", "sts_endpoint",
+										"sts.amazonaws.com")),
+			   "sts.amazonaws.com us-east-1");
+	CHECK_TEXT(token_service(arena, mapping,
+							 PM_STRINGS("region", "eu-west-1", "sts_endpoint",
+										"sts.us-west-2.amazonaws.com")),
+			   "sts.us-west-2.amazonaws.com us-west-2");
+}
+
+TEST(s3_profiles_are_read_as_the_sdks_read_them)
+{
+	static const char text[] =
+		"[a]\nk = wrong section\n[profile  a ] ; c\r\nK = v#1 # c\r\n"
+		"s3 =\n  k = nested\n; j = c\nj:w=\t;c\n[profile b]\nk=other\n[profile \"a\"]\n  i = u\n  h = t";
+	PmOptions found = {0};
+
+	CHECK(!pm_profile_read(arena, text, true, "default", &found));
+	CHECK(pm_profile_read(arena, text, true, "a", &found));
+	CHECK_EQUAL(found.count, 4);
+	CHECK(pm_option_is(&found, "k", "v#1") && pm_option_is(&found, "j", "w="));
+	CHECK(pm_option_is(&found, "i", "u") && pm_option_is(&found, "h", "t"));
+}
+
+static bool trusts_systems_folder = true;
+
+static CURLcode
+watch_option(CURL *easy, CURLoption option, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, option);
+	if (option == CURLOPT_CAPATH)
+		trusts_systems_folder = va_arg(arguments, const char *) != NULL;
+	va_end(arguments);
+	return CURLE_OK;
+}
+
+TEST(s3_ca_file_is_trusted_alone)
+{
+	pm_curl_load();
+	pm_curl.easy_setopt = watch_option;
+	pm_attempt_free(
+		pm_attempt_create(&(PmHttpMessage){.ca_file = "ours.pem"}, 1, NULL));
+	CHECK(!trusts_systems_folder);
 }
 
 static bool
 fits(int status, int64_t length, int64_t first, int64_t last, int64_t total)
 {
-	return pm_s3_range_fits(&(PmReply){.status = status,
-									   .content_length = length,
-									   .range_first = first,
-									   .range_last = last,
-									   .total_size = total},
-							10, 20);
+	return pm_range_fits(&(PmReply){.status = status,
+									.content_length = length,
+									.range_first = first,
+									.range_last = last,
+									.total_size = total},
+						 10, 20);
 }
 
 TEST(s3_only_the_range_asked_for_is_accepted)
@@ -166,7 +245,10 @@ TEST(s3_reply_headers_are_read)
 		  reply.range_last == 19);
 	CHECK(reply.total_size == -1 && reply.content_length == -1 &&
 		  reply.retry_after == 0);
-	CHECK_TEXT(reply.bucket_region, "eu-west-1");
+	CHECK_TEXT(pm_reply_header(arena, &reply, "X-Amz-Bucket-Region"),
+			   "eu-west-1'");
+	CHECK(pm_reply_header(arena, &reply, "Retry-After") == NULL);
+	pm_reply_free(&reply);
 }
 
 static const char listing[] =
@@ -176,33 +258,32 @@ static const char listing[] =
 	"<Contents><Key>other</Key></Contents><CommonPrefixes><Prefix>w/../</Prefix></CommonPrefixes>"
 	"<CommonPrefixes><Prefix>w/a.db/</Prefix></CommonPrefixes></ListBucketResult>";
 
-static PmS3Exchange
-listing_exchange(PmArena *arena)
+TEST(s3_listings_are_decoded_if_they_say_so)
 {
-	PmS3Exchange exchange = {.request = pm_new(arena, PmRequest),
-							 .call = pm_http_create(arena),
-							 .prefix = "w/"};
+	PmExchange *exchange = answered_listing(
+		arena, "s3://b/w",
+		pm_cstring_bytes(
+			"<ListBucketResult><Contents><Key>w%2Fa+%2B%01</Key></Contents><EncodingType>url</EncodingType></ListBucketResult>"));
 
-	exchange.call->peer = "the store";
-	exchange.request->arena = arena;
-	exchange.request->object = pm_new(arena, PmObject);
-	exchange.request->object->path = "s3://b/w";
-	return exchange;
+	CHECK(!pm_exchange_take_page(exchange));
+	CHECK_EQUAL(exchange->request->entries.count, 1);
+	CHECK_TEXT(exchange->request->entries.items[0].name, "a +\001");
 }
 
 TEST(s3_listings_are_read_and_must_end)
 {
-	PmS3Exchange exchange = listing_exchange(arena);
-	PmRequest	*request = exchange.request;
+	PmExchange *exchange =
+		answered_listing(arena, "s3://b/w", pm_cstring_bytes(listing));
+	PmRequest *request = exchange->request;
 
-	exchange.page_token = pm_s3_read_page(&exchange, pm_cstring_bytes(listing));
-	CHECK_TEXT(exchange.page_token, "a&b");
+	CHECK(pm_exchange_take_page(exchange));
+	CHECK_TEXT(exchange->page_token, "a&b");
 	CHECK_EQUAL(request->entries.count, 2);
 	CHECK_TEXT(request->entries.items[0].name, "é 1");
 	CHECK_TEXT(request->entries.items[1].name, "a.db");
 	CHECK(!request->entries.items[0].is_folder &&
 		  request->entries.items[1].is_folder);
-	CHECK(pm_s3_read_page(&exchange, pm_cstring_bytes(listing)) == NULL);
+	CHECK(!pm_exchange_take_page(exchange));
 	CHECK_TEXT(request->failure.detail, "Its pages do not end.");
 }
 
@@ -210,17 +291,20 @@ TEST(s3_damaged_listings_fail_or_give_plain_names)
 {
 	for (int round = 0; round < 2000; round++)
 	{
-		PmArena		*scratch = pm_arena_create(arena, "round");
-		PmS3Exchange exchange = listing_exchange(scratch);
-		char		*text = pm_strdup(scratch, listing);
-		bool		 cut = round % 4 == 0;
+		PmArena	   *scratch = pm_arena_create(arena, "round");
+		PmExchange *exchange;
+		char	   *text = pm_strdup(scratch, listing);
+		bool		cut = round % 4 == 0;
 
 		text[unit_random(sizeof(listing) - 1)] =
 			(char) (cut ? 0 : 1 + unit_random(255));
-		pm_s3_read_page(&exchange, pm_cstring_bytes(text));
-		CHECK(!cut || exchange.request->failure.message != NULL);
-		for (int i = 0; i < exchange.request->entries.count; i++)
-			CHECK(strchr(exchange.request->entries.items[i].name, '/') == NULL);
+		exchange =
+			answered_listing(scratch, "s3://b/w", pm_cstring_bytes(text));
+		pm_exchange_take_page(exchange);
+		CHECK(!cut || exchange->request->failure.message != NULL);
+		for (int i = 0; i < exchange->request->entries.count; i++)
+			CHECK(strchr(exchange->request->entries.items[i].name, '/') ==
+				  NULL);
 		pm_arena_delete(scratch);
 	}
 	CHECK_EQUAL(

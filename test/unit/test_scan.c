@@ -5,6 +5,7 @@
 #include "predicate/filter.h"
 #include "scan/scan.h"
 #include "scan/top.h"
+#include "catalog/catalog.h"
 #include "slow_store.h"
 #include "unit.h"
 
@@ -38,6 +39,7 @@ open_subject(PmArena *arena, const char *database, const char *name,
 							  .writer_time_zone = "UTC"};
 
 	subject->arena = arena;
+	subject->catalog.kind = &pm_filesystem_catalog;
 	subject->catalog.store.root = unit_fixture(arena, ".");
 	subject->catalog.store.driver = is_slow ? &slow_store_driver : NULL;
 	spec->io = (PmIoSettings){true, 8 * PM_MB, 0, 256 * PM_MB, 1024};

@@ -2,6 +2,7 @@
  * test_table.c
  *		Finding a table's version, its rules, its buckets and its paths.
  */
+#include "catalog/catalog.h"
 #include "unit.h"
 
 #include "base/buffer.h"

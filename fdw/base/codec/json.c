@@ -46,6 +46,24 @@ pm_json_parse(PmArena *arena, PmBytes text)
 	return document;
 }
 
+json_t *
+pm_json_pack(PmArena *arena, const char *format, ...)
+{
+	json_t	   **document = pm_new(arena, json_t *);
+	json_error_t error = {0};
+	va_list		 arguments;
+
+	pm_arena_on_release(arena, release_document, document);
+	va_start(arguments, format);
+	*document = json_vpack_ex(&error, 0, format, arguments);
+	va_end(arguments);
+	if (*document == NULL && json_error_code(&error) == json_error_invalid_utf8)
+		pm_error(PM_ERROR_INVALID_VALUE, "text is not valid UTF-8");
+	if (*document == NULL)
+		pm_error(PM_ERROR_OUT_OF_MEMORY, "out of memory while writing JSON");
+	return *document;
+}
+
 PmBytes
 pm_json_text(PmArena *arena, const json_t *value)
 {

@@ -1,70 +1,40 @@
 /*
- * endpoint.c
- *		Works out an object store's address, region and style of addressing.
+ * cloud.c
+ *		Makes and reads the host names of the clouds that speak S3.
+ *
+ * An AWS service is SERVICE[.dualstack][.REGION][.vpce].DOMAIN, perhaps after
+ * other labels, and older names join the region to the service with a hyphen.
+ * Customers' load balancers and instances lie in the same domain.
  */
-#include <strings.h>
-
-#include "base/error.h"
 #include "io/auth/cloud.h"
 
-#define DEFAULT_REGION	"us-east-1"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
+#include "io/auth/host.h"
 
-static const char *
-aws_domain(const char *region)
+#define LOWER_CASE		"abcdefghijklmnopqrstuvwxyz"
+#define NAME_CHARACTERS LOWER_CASE "0123456789-"
+
+static const struct
 {
-	return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn"
-										  : "amazonaws.com";
-}
+	const char *name; /* as in an ARN */
+	const char *region_prefix;
+	const char *domain;
+	const char *first_region;
+} partitions[] = {
+	{"aws-cn", "cn-", "amazonaws.com.cn", "cn-north-1"},
+	{"aws-us-gov", "us-gov-", "amazonaws.com", "us-gov-west-1"},
+	{"aws-eusc", "eusc-", "amazonaws.eu", "eusc-de-east-1"},
+	{"aws", "", "amazonaws.com", PM_DEFAULT_REGION},
+};
 
-bool
-pm_url_is_of_cloud(const PmUrl *url)
-{
-	return pm_url_in_domain(url, "amazonaws.com") ||
-		   pm_url_in_domain(url, "amazonaws.com.cn") ||
-		   pm_url_in_domain(url, "aliyuncs.com");
-}
-
-/* A region begins with two letters for a part of the world, as in eu-west-1. */
 static bool
-begins_region(const char *host, const char *at)
+starts_with(const char *text, const char *prefix)
 {
-	return (at == host || at[-1] == '.' || at[-1] == '-') &&
-		   strspn(at, "abcdefghijklmnopqrstuvwxyz") == 2 && at[2] == '-';
+	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* The last counts: the name of a private link may begin with a zone's. */
-const char *
-pm_url_region(PmArena *arena, const PmUrl *url)
-{
-	static const char *const networks[] = {"-internal", "-vpc"};
-	char					*region = NULL;
-
-	for (const char *at = url->host; pm_url_is_of_cloud(url) && *at != '\0';)
-	{
-		size_t length = 1;
-
-		if (begins_region(url->host, at))
-		{
-			length = strspn(at, NAME_CHARACTERS);
-			region = pm_bytes_cstring(arena, pm_bytes(at, length));
-		}
-		at += length;
-	}
-	for (int i = 0; region != NULL && i < pm_lengthof(networks); i++)
-	{
-		char *network = strstr(region, networks[i]);
-
-		if (network != NULL)
-			*network = '\0';
-	}
-	return region;
-}
-
-/* Anyone who owns a server may set a region, and it becomes part of a host
- * name. */
-static void
-check_region(const char *region)
+/* Anyone who owns a server may set a region, and so may a catalog. */
+void
+pm_check_region(const char *region)
 {
 	if (*region == '\0' ||
 		region[strspn(region, NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")] !=
@@ -75,105 +45,143 @@ check_region(const char *region)
 			"\"region\" is not a valid name");
 }
 
-static const char *
-usual_address(PmArena *arena, PmCloud cloud, const char *region)
+char *
+pm_aws_address(PmArena *arena, const char *service, const char *region)
 {
-	if (cloud == PM_CLOUD_AWS)
-		return pm_sprintf(arena, "s3.%s.%s", region ? region : DEFAULT_REGION,
-						  aws_domain(region ? region : DEFAULT_REGION));
-	if (region == NULL)
-		pm_error_with(
-			PM_ERROR_INVALID_OPTION, NULL,
-			"Set the server option \"region\", such as 'cn-hangzhou', or \"endpoint\".",
-			"an oss:// location needs a region or an endpoint");
-	return pm_sprintf(arena, "%s%s.aliyuncs.com",
-					  strncmp(region, "oss-", 4) ? "oss-" : "", region);
+	int i = 0;
+
+	pm_check_region(region);
+	while (!starts_with(region, partitions[i].region_prefix))
+		i++;
+	return pm_sprintf(arena, "%s.%s.%s", service, region, partitions[i].domain);
 }
 
-/* No name can be put before a number or a host without a domain. */
+const char *
+pm_aws_usual_region(const PmOptions *options, const char *role_arn)
+{
+	const char *of_host = pm_either(pm_environment("AWS_REGION"),
+									pm_environment("AWS_DEFAULT_REGION"));
+
+	if (of_host != NULL && pm_uses_host_identity(options))
+		return of_host;
+	for (int i = 0; i < pm_lengthof(partitions); i++)
+	{
+		if (role_arn != NULL && starts_with(role_arn, "arn:") &&
+			starts_with(role_arn + strlen("arn:"), partitions[i].name))
+			return partitions[i].first_region;
+	}
+	return PM_DEFAULT_REGION;
+}
+
+/* A region begins with a code for a part of the world, as in eu-west-1. */
 static bool
-takes_bucket_names(const PmUrl *url)
+begins_region(const char *text)
 {
-	return strchr(url->host, '.') != NULL && url->host[0] != '[' &&
-		   url->host[strspn(url->host, "0123456789.")] != '\0';
+	return (strspn(text, LOWER_CASE) == 2 && text[2] == '-') ||
+		   starts_with(text, "eusc-");
 }
 
-static const char *
-either(const char *first, const char *second)
+/* The region that a label is or ends in, or NULL. */
+static char *
+region_in(char *label)
 {
-	return first != NULL ? first : second;
+	while (label != NULL && !begins_region(label))
+	{
+		label = strchr(label, '-');
+		label = label ? label + 1 : NULL;
+	}
+	return label;
 }
 
-PmEndpoint
-pm_endpoint(PmArena *arena, const PmStoreConfig *config, PmCloud cloud,
-			const PmCredentials *credentials)
+/* The labels before a domain, or NULL if the host does not lie in it. */
+static char *
+labels_before(PmArena *arena, const PmUrl *url, const char *domain)
 {
-	const PmCredentials *lent = credentials ? credentials : &(PmCredentials){0};
-	const char			*address = either(config->endpoint, lent->endpoint);
-	const char			*region = either(config->region, lent->region);
-	const char			*style = either(config->path_style, lent->path_style);
-	PmEndpoint			 endpoint;
+	if (!pm_url_in_domain(url, domain))
+		return NULL;
+	return pm_bytes_cstring(
+		arena, pm_bytes(url->host, strlen(url->host) - strlen(domain) - 1));
+}
 
-	if (region != NULL)
-		check_region(region);
-	endpoint.url = pm_url_parse(
-		arena, address ? address : usual_address(arena, cloud, region),
-		"endpoint");
-	if (strstr(endpoint.url.host, "oss-dls.") != NULL)
-		pm_refuse_oss_hdfs();
-	endpoint.region = either(
-		region, either(pm_url_region(arena, &endpoint.url), DEFAULT_REGION));
-	if (style != NULL)
-		endpoint.path_style = strcasecmp(style, "true") == 0;
-	else if (cloud == PM_CLOUD_ALIBABA)
-		endpoint.path_style = !takes_bucket_names(&endpoint.url);
+/* Cuts off the last label, and returns it.  It is empty once none is left. */
+static char *
+pop_label(PmArena *arena, char *labels)
+{
+	char *dot = strrchr(labels, '.');
+	char *last = pm_strdup(arena, dot ? dot + 1 : labels);
+
+	*(dot ? dot : labels) = '\0';
+	return last;
+}
+
+static PmCloudHost
+read_aws_host(PmArena *arena, char *labels)
+{
+	PmCloudHost host = {0};
+	char	   *label = pop_label(arena, labels);
+
+	if (strcmp(label, "vpce") == 0)
+		label = pop_label(arena, labels);
+	if (begins_region(label))
+	{
+		host.region = label;
+		label = pop_label(arena, labels);
+	}
+	if (strcmp(label, "dualstack") == 0)
+		label = pop_label(arena, labels);
+	host.is_storage = host.wants_bucket = starts_with(label, "s3");
+	if (host.is_storage)
+		host.region = pm_either(host.region, region_in(label));
+	else if (!starts_with(label, "sts"))
+		host.region = NULL;
 	else
-		endpoint.path_style = !pm_url_is_of_cloud(&endpoint.url);
-	return endpoint;
+		host.region = pm_either(host.region, PM_DEFAULT_REGION);
+	return host;
 }
 
-/* A store other than the cloud's own, such as MinIO, is its own token service.
- */
-static PmUrl
-service_url(PmArena *arena, const PmStoreConfig *config, PmCloud cloud,
-			const PmEndpoint *store)
+/* The name of the network may follow the region, as in cn-hangzhou-vpc. */
+static PmCloudHost
+read_alibaba_host(PmArena *arena, char *labels)
 {
-	const char *from_environment = pm_environment("AWS_ENDPOINT_URL_STS");
+	static const char *const networks[] = {"-internal", "-intranet", "-inner",
+										   "-vpc"};
+	char					*label = pop_label(arena, labels);
+	PmCloudHost				 host = {.is_storage = starts_with(label, "oss"),
+									 .is_alibaba = true};
+	char					*region;
 
-	if (config->sts_endpoint != NULL)
-		return pm_url_parse(arena, config->sts_endpoint, "sts_endpoint");
-	if (cloud == PM_CLOUD_AWS && from_environment != NULL)
-		return pm_url_parse(arena, from_environment, "AWS_ENDPOINT_URL_STS");
-	if (!pm_url_is_of_cloud(&store->url))
-		return store->url;
-	return pm_url_parse(arena,
-						cloud == PM_CLOUD_AWS
-							? pm_sprintf(arena, "sts.%s.%s", store->region,
-										 aws_domain(store->region))
-							: "sts.aliyuncs.com",
-						"region");
+	while ((region = region_in(label)) == NULL && *labels != '\0')
+		label = pop_label(arena, labels);
+	for (int i = 0; region != NULL && i < pm_lengthof(networks); i++)
+	{
+		char *network = strstr(region, networks[i]);
+
+		if (network != NULL)
+			*network = '\0';
+	}
+	host.region = region;
+	host.wants_bucket = host.is_storage;
+	return host;
 }
 
-PmEndpoint
-pm_token_service(PmArena *arena, const PmStoreConfig *config, PmCloud cloud)
+PmCloudHost
+pm_cloud_host(PmArena *arena, const PmUrl *url)
 {
-	PmEndpoint service = pm_endpoint(arena, config, cloud, NULL);
+	char *labels;
 
-	/* AWS wants the service's own region in the signature, not the bucket's. */
-	service.url = service_url(arena, config, cloud, &service);
-	if (pm_url_is_of_cloud(&service.url))
-		service.region =
-			either(pm_url_region(arena, &service.url), DEFAULT_REGION);
-	return service;
-}
+	for (int i = 0; i < pm_lengthof(partitions); i++)
+	{
+		if ((labels = labels_before(arena, url, partitions[i].domain)) != NULL)
+			return read_aws_host(arena, labels);
+	}
+	if ((labels = labels_before(arena, url, "aliyuncs.com")) != NULL)
+		return read_alibaba_host(arena, labels);
 
-/* A certificate for *.host does not cover a name with a dot in it. */
-bool
-pm_bucket_needs_path(const PmEndpoint *endpoint, const char *bucket)
-{
-	bool is_secure = strcmp(endpoint->url.scheme, "https") == 0;
-
-	return endpoint->path_style ||
-		   bucket[strspn(bucket, is_secure ? NAME_CHARACTERS
-										   : NAME_CHARACTERS ".")] != '\0';
+	/* Tencent's COS and Huawei's OBS take no bucket in the path. */
+	if ((labels = labels_before(arena, url, "myqcloud.com")) != NULL ||
+		(labels = labels_before(arena, url, "tencentcos.cn")) != NULL ||
+		(labels = labels_before(arena, url, "myhuaweicloud.com")) != NULL)
+		return (PmCloudHost){.wants_bucket = true,
+							 .region = region_in(pop_label(arena, labels))};
+	return (PmCloudHost){0};
 }

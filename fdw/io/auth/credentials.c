@@ -1,113 +1,116 @@
 /*
  * credentials.c
- *		Chooses the source of a store's credentials, and keeps temporary ones.
+ *		Chooses among the sources of credentials, and renews those that expire.
+ *
+ * Temporary credentials, and the settings that a catalog lends, are each kept
+ *as a memo with the members "value", "expires_at" and "renew_at".
  */
-#include <stdlib.h>
+#include <strings.h>
 
-#include "io/clock.h"
+#include "base/host.h"
 #include "io/auth/credentials.h"
+#include "io/clock.h"
 #include "io/http/http.h"
 #include "io/memo.h"
-#include "io/http/xml.h"
+#include "io/store/driver.h"
 
-#define SHORTEST_USE_MS INT64_C(1000)
-#define RENEWAL_LEAD_MS (15 * INT64_C(60000))
+#define SHORTEST_USE_MS	 INT64_C(1000)
+#define RENEWAL_LEAD_MS	 (15 * INT64_C(60000))
+#define RENEWAL_RETRY_MS INT64_C(30000)
 
-const char *
-pm_environment(const char *name)
+/* Something that may expire, and how to get it anew. */
+typedef struct Renewal
 {
-	const char *value = getenv(name);
+	PmArena					 *arena;
+	const PmStore			 *store;
+	const PmCredentialSource *source; /* NULL for what a catalog lends */
+	json_t					 *value;
+	int64_t					  expires_at;
+	int64_t					  renew_at;
+} Renewal;
 
-	return value != NULL && *value != '\0' ? value : NULL;
+static PmCacheKey
+memo_key(const PmStore *store, const PmCredentialSource *source)
+{
+	return pm_store_memo_key(store, "credentials",
+							 source ? source->name : "lent");
 }
 
-static bool
-provider_is(const PmStoreConfig *config, const char *name)
+static void
+obtain(void *argument)
 {
-	return strcmp(config->credential_provider ? config->credential_provider
-											  : "keys",
-				  name) == 0;
-}
+	Renewal		   *renewal = argument;
+	const PmVendor *vendor = pm_store_config(renewal->store)->vendor;
+	PmCredentials	found;
 
-bool
-pm_credentials_given(const PmStoreConfig *config)
-{
-	return provider_is(config, "server") ||
-		   (provider_is(config, "keys") && config->access_key_id != NULL);
-}
-
-/* Services differ in format and in names, but all have one flat set of fields.
- */
-static const char *
-reply_field(const json_t *json, const PmXml *xml, const char *const *names)
-{
-	for (; *names != NULL; names++)
+	if (renewal->source == NULL)
 	{
-		const char *value =
-			json ? json_string_value(json_object_get(json, *names))
-				 : pm_xml_text(xml, *names);
-
-		if (value != NULL && *value != '\0')
-			return value;
+		renewal->value =
+			vendor->lend(vendor, renewal->arena, &renewal->expires_at);
+		return;
 	}
-	return NULL;
+	found = renewal->source->obtain(renewal->source, renewal->arena,
+									renewal->store);
+	renewal->value = pm_json_pack(renewal->arena, "{ss* ss* ss* ss*}", "id",
+								  found.key_id, "secret", found.secret, "token",
+								  found.token, "query", found.query);
+	renewal->expires_at = found.expires_at;
 }
 
-/* Reads an ISO 8601 time, as Unix milliseconds.  Gives -1 for anything else. */
-static int64_t
-parse_time(const char *text)
+/* Asks anew.  Returns false if that failed, and the old value still serves. */
+static bool
+try_renewal(Renewal *renewal)
 {
-	struct tm	parts = {0};
-	struct tm	zone = {0};
-	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+	Renewal fresh = *renewal;
 
-	if (rest == NULL)
-		return -1;
-	rest += strspn(rest, ".0123456789");
-	if (*rest != '\0' && strptime(rest, "%z", &zone) == NULL)
-		return -1;
-	return (timegm(&parts) - zone.tm_gmtoff) * 1000;
+	if (pm_unix_ms() >= renewal->expires_at)
+		obtain(&fresh);
+	else if (!pm_host_try(obtain, &fresh))
+	{
+		/* The failure may have been slow, and outlasted the old value. */
+		if (pm_unix_ms() < renewal->expires_at)
+			return false;
+		obtain(&fresh);
+	}
+	*renewal = fresh;
+	return true;
 }
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-PmCredentials
-pm_credentials_parse(PmArena *arena, PmBytes text, const char *source)
+static Renewal
+current_value(PmArena *arena, const PmStore *store,
+			  const PmCredentialSource *source)
 {
-	const json_t *json = pm_json_try_parse(arena, text);
-	PmXml		  xml = json ? (PmXml){0} : pm_xml_parse(arena, text);
-	PmCredentials credentials = {0};
-	const char	 *expiration;
+	PmCacheKey	  key = memo_key(store, source);
+	const json_t *memo = pm_memo_read(arena, key, INT64_MAX);
+	Renewal		  renewal = {arena,
+							 store,
+							 source,
+							 pm_json_object(memo, "value"),
+							 pm_json_integer(memo, "expires_at", 0),
+							 pm_json_integer(memo, "renew_at", 0)};
+	bool		  renewed;
+	int64_t		  now;
+	int64_t		  life;
+	int64_t		  use;
 
-	if (json_object_get(json, "Credentials") != NULL)
-		json = json_object_get(json, "Credentials");
-	credentials.key_id = reply_field(json, &xml, NAMES("AccessKeyId"));
-	credentials.secret =
-		reply_field(json, &xml, NAMES("SecretAccessKey", "AccessKeySecret"));
-	credentials.token = reply_field(
-		json, &xml, NAMES("SessionToken", "Token", "SecurityToken"));
-	expiration = reply_field(json, &xml, NAMES("Expiration"));
+	if (pm_unix_ms() < renewal.renew_at)
+		return renewal;
+	renewed = try_renewal(&renewal);
+	renewal.renew_at = 0;
+	if (renewal.expires_at == 0)
+		return renewal;
 
-	/* What names no end is asked for again now and then all the same. */
-	credentials.expires_at =
-		expiration ? parse_time(expiration) : pm_unix_ms() + RENEWAL_LEAD_MS;
-	if (credentials.key_id == NULL || credentials.secret == NULL ||
-		credentials.expires_at <= 0)
-		pm_error(PM_ERROR_CREDENTIALS, "%s sent no valid credentials", source);
-	return credentials;
-}
-
-static PmCredentials
-mapping_keys(const PmStoreConfig *config)
-{
-	if (config->access_key_id == NULL || config->secret_access_key == NULL)
-		pm_error_with(
-			PM_ERROR_CREDENTIALS, NULL,
-			"Create a user mapping with \"access_key_id\" and \"secret_access_key\", or with \"credential_provider\" set to 'anonymous' or 'server'.",
-			"no credentials are given for the object store");
-	return (PmCredentials){.key_id = config->access_key_id,
-						   .secret = config->secret_access_key,
-						   .token = config->session_token};
+	now = pm_unix_ms();
+	life = renewal.expires_at - now;
+	use = renewed ? pm_max(life - pm_min(life / 2, RENEWAL_LEAD_MS),
+						   SHORTEST_USE_MS)
+				  : pm_min(life / 2, RENEWAL_RETRY_MS);
+	renewal.renew_at = now + use;
+	memo = pm_json_pack(arena, "{sO sI sI}", "value", renewal.value,
+						"expires_at", (json_int_t) renewal.expires_at,
+						"renew_at", (json_int_t) renewal.renew_at);
+	pm_memo_write(arena, key, pm_json_text(arena, memo));
+	return renewal;
 }
 
 /* Checked here, since signing happens where nothing may raise. */
@@ -116,99 +119,140 @@ checked(PmCredentials credentials)
 {
 	pm_http_check_text(credentials.key_id, "access key id");
 	pm_http_check_text(credentials.token, "session token");
-	if (credentials.token != NULL && *credentials.token == '\0')
-		credentials.token = NULL;
 	return credentials;
 }
 
-static PmCredentials
-obtain(PmArena *arena, const PmStoreConfig *config, PmCloud cloud)
+bool
+pm_credentials_chosen(const PmCredentialSource *source,
+					  const PmOptions		   *options)
 {
-	PmCredentials keys;
-
-	if (config->vendor != NULL)
-		return checked(config->vendor->lend(config->vendor, arena));
-	keys = checked(provider_is(config, "server")
-					   ? pm_host_identity(arena, config, cloud)
-					   : mapping_keys(config));
-	if (config->role_arn == NULL)
-		return keys;
-	return checked(
-		pm_assume_role(arena, config, cloud,
-					   &(PmRoleRequest){.role_arn = config->role_arn,
-										.keys = keys,
-										.external_id = config->external_id}));
-}
-
-static PmCacheKey
-memo_key(const PmStore *store, PmCloud cloud)
-{
-	return pm_key_numbered(
-		pm_key_named(pm_store_scope(store), pm_cstring_bytes("credentials")),
-		cloud, 0);
-}
-
-static bool
-recall(PmArena *arena, PmCacheKey key, PmCredentials *credentials)
-{
-	const json_t *memo = pm_memo_read(arena, key, INT64_MAX);
-
-	*credentials =
-		(PmCredentials){.key_id = pm_json_string(memo, "id"),
-						.secret = pm_json_string(memo, "secret"),
-						.token = pm_json_string(memo, "token"),
-						.renew_at = pm_json_integer(memo, "renew_at", 0),
-						.endpoint = pm_json_string(memo, "endpoint"),
-						.region = pm_json_string(memo, "region"),
-						.path_style = pm_json_string(memo, "path_style")};
-	return pm_unix_ms() < credentials->renew_at;
-}
-
-static void
-remember(PmArena *arena, PmCacheKey key, const PmCredentials *credentials)
-{
-	json_t *memo = pm_json_parse(arena, pm_cstring_bytes("{}"));
-
-	if (json_object_update_new(
-			memo,
-			json_pack("{ss ss ss* sI ss* ss* ss*}", "id", credentials->key_id,
-					  "secret", credentials->secret, "token",
-					  credentials->token, "renew_at",
-					  (json_int_t) credentials->renew_at, "endpoint",
-					  credentials->endpoint, "region", credentials->region,
-					  "path_style", credentials->path_style)) == 0)
-		pm_memo_write(arena, key, pm_json_text(arena, memo));
+	for (const char *const *name = source->options; *name != NULL; name++)
+	{
+		if (pm_option(options, *name) != NULL)
+			return true;
+	}
+	return pm_uses_host_identity(options) ||
+		   pm_option_is(options, "credential_provider", "anonymous");
 }
 
 PmCredentials
-pm_credentials_get(PmArena *arena, const PmStore *store, PmCloud cloud)
+pm_credentials_get(PmArena *arena, const PmStore *store,
+				   const PmCredentialSource *source)
 {
-	const PmStoreConfig *config = pm_store_config(store);
-	PmCredentials		 credentials = {0};
-	int64_t				 now;
-	int64_t				 life;
+	Renewal current;
 
-	if (config->vendor == NULL && provider_is(config, "anonymous"))
-		return credentials;
-	if (config->vendor == NULL && !provider_is(config, "server") &&
-		config->role_arn == NULL)
-		return obtain(arena, config, cloud);
-	if (recall(arena, memo_key(store, cloud), &credentials))
-		return credentials;
-
-	credentials = obtain(arena, config, cloud);
-	if (credentials.expires_at == 0)
-		return credentials;
-	now = pm_unix_ms();
-	life = credentials.expires_at - now;
-	credentials.renew_at =
-		now + pm_max(life - pm_min(life / 2, RENEWAL_LEAD_MS), SHORTEST_USE_MS);
-	remember(arena, memo_key(store, cloud), &credentials);
-	return credentials;
+	if (pm_option_is(&pm_store_config(store)->options, "credential_provider",
+					 "anonymous"))
+		return (PmCredentials){0};
+	current = current_value(arena, store, source);
+	return checked(
+		(PmCredentials){.key_id = pm_json_string(current.value, "id"),
+						.secret = pm_json_string(current.value, "secret"),
+						.token = pm_json_string(current.value, "token"),
+						.query = pm_json_string(current.value, "query"),
+						.expires_at = current.expires_at,
+						.renew_at = current.renew_at});
 }
 
 void
-pm_credentials_forget(PmArena *arena, const PmStore *store, PmCloud cloud)
+pm_credentials_forget(PmArena *arena, const PmStore *store,
+					  const PmCredentialSource *source)
 {
-	pm_memo_write(arena, memo_key(store, cloud), pm_bytes(NULL, 0));
+	pm_memo_write(arena, memo_key(store, source), pm_bytes(NULL, 0));
+	if (pm_store_config(store)->vendor != NULL)
+		pm_memo_write(arena, memo_key(store, NULL), pm_bytes(NULL, 0));
+}
+
+PmCredentials
+pm_credentials_for_bucket(PmArena *arena, const PmStore *store,
+						  const PmCredentialSource *source, const char *bucket,
+						  json_t **lent)
+{
+	const PmStoreConfig *config = pm_store_config(store);
+	Renewal				 loan = {0};
+	PmCredentials		 found = {0};
+
+	if (config->vendor != NULL && config->vendor->lend != NULL)
+	{
+		loan = current_value(arena, store, NULL);
+		found = source->find(source, arena, loan.value, bucket);
+	}
+	if (pm_credentials_are_empty(&found) && config->vendor != NULL &&
+		!pm_credentials_chosen(source, &config->options))
+		found = source->find(source, arena, config->vendor->settings, bucket);
+	if (pm_credentials_are_empty(&found))
+		found = pm_credentials_get(arena, store, source);
+	if (loan.renew_at != 0 &&
+		(found.renew_at == 0 || loan.renew_at < found.renew_at))
+		found.renew_at = loan.renew_at;
+	*lent = loan.value;
+	return checked(found);
+}
+
+/* What follows a name in any case and punctuation, or NULL if it is not there.
+ */
+static const char *
+skip_name(const char *text, const char *name)
+{
+	for (; *name != '\0'; text++, name++)
+	{
+		text += strspn(text, ".-_");
+		if (strncasecmp(text, name, 1) != 0)
+			return NULL;
+	}
+	return text;
+}
+
+static const char *
+skip_prefix(const char *key, const char *const *prefixes)
+{
+	if (strncmp(key, "fs.", strlen("fs.")) == 0)
+		key += strlen("fs.");
+	for (; *prefixes != NULL; prefixes++)
+	{
+		if (strncmp(key, *prefixes, strlen(*prefixes)) == 0)
+			return key + strlen(*prefixes);
+	}
+	return NULL;
+}
+
+/* Does the rest of a name give one of the scopes, alone or with a domain? */
+static bool
+names_scope(const char *rest, const char *const *scopes)
+{
+	for (; *rest == '.' && scopes != NULL && *scopes != NULL; scopes++)
+	{
+		size_t length = strlen(*scopes);
+
+		if (strncasecmp(rest + 1, *scopes, length) == 0 &&
+			(rest[1 + length] == '\0' || rest[1 + length] == '.'))
+			return true;
+	}
+	return false;
+}
+
+const char *
+pm_setting(json_t *settings, const char *const *prefixes,
+		   const char *const *names, const char *const *scopes)
+{
+	const char *general = NULL;
+	const char *key;
+	json_t	   *value;
+
+	json_object_foreach(settings, key, value)
+	{
+		const char *own =
+			json_string_length(value) > 0 ? skip_prefix(key, prefixes) : NULL;
+
+		for (int i = 0; own != NULL && names[i] != NULL; i++)
+		{
+			const char *rest = skip_name(own, names[i]);
+
+			if (rest != NULL && names_scope(rest, scopes))
+				return json_string_value(value);
+			if (rest != NULL && *rest == '\0' && general == NULL)
+				general = json_string_value(value);
+		}
+	}
+	return general;
 }

@@ -5,12 +5,11 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
+#include <stdlib.h>
 
 #include "io/auth/sign.h"
 #include "io/http/url.h"
 
-#define EMPTY_SHA256 \
-	"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 #define UNSIGNED_PAYLOAD "UNSIGNED-PAYLOAD"
 #define BASIC_TIME		 "%Y%m%dT%H%M%SZ"
 
@@ -70,24 +69,62 @@ hex(PmArena *arena, const Digest *digest)
 	return text;
 }
 
-static char *
-sha256_hex(PmArena *arena, const char *text)
+static Digest
+hash_bytes(const EVP_MD *hash, PmBytes bytes)
 {
 	Digest digest;
 
-	check_openssl(EVP_Digest(text, strlen(text), digest.bytes, &digest.length,
-							 EVP_sha256(), NULL));
-	return hex(arena, &digest);
+	check_openssl(EVP_Digest(bytes.data, bytes.length, digest.bytes,
+							 &digest.length, hash, NULL));
+	return digest;
 }
 
 static char *
-hmac_sha1_base64(PmArena *arena, const char *key, const char *text)
+sha256_hex(PmArena *arena, PmBytes bytes)
 {
-	Digest	 digest = hmac(EVP_sha1(), pm_cstring_bytes(key), text);
-	uint8_t *encoded = pm_alloc(arena, 2 * sizeof(digest.bytes));
+	Digest digest = hash_bytes(EVP_sha256(), bytes);
 
-	EVP_EncodeBlock(encoded, digest.bytes, (int) digest.length);
+	return hex(arena, &digest);
+}
+
+char *
+pm_base64(PmArena *arena, PmBytes bytes)
+{
+	uint8_t *encoded = pm_alloc(arena, (bytes.length + 2) / 3 * 4 + 1);
+
+	EVP_EncodeBlock(encoded, bytes.data, (int) bytes.length);
 	return (char *) encoded;
+}
+
+/* OpenSSL decodes the padding too, as zeroes. */
+bool
+pm_base64_decode(PmArena *arena, const char *text, PmBytes *bytes)
+{
+	size_t	 length = strlen(text);
+	size_t	 padding = length - strcspn(text, "=");
+	uint8_t *room = pm_alloc(arena, length + 1);
+	int decoded = EVP_DecodeBlock(room, (const uint8_t *) text, (int) length);
+
+	if (decoded <= 0 || padding > 2)
+		return false;
+	*bytes = pm_bytes(room, decoded - padding);
+	return true;
+}
+
+char *
+pm_md5_base64(PmArena *arena, PmBytes bytes)
+{
+	Digest digest = hash_bytes(EVP_md5(), bytes);
+
+	return pm_base64(arena, digest_bytes(&digest));
+}
+
+static char *
+hmac_base64(PmArena *arena, const EVP_MD *hash, PmBytes key, const char *text)
+{
+	Digest digest = hmac(hash, key, text);
+
+	return pm_base64(arena, digest_bytes(&digest));
 }
 
 char *
@@ -135,7 +172,7 @@ authorize_v4(PmHttpCall *call, const PmSigning *signing, const Scheme *scheme,
 		signing->region, service, scheme->terminator,
 		pm_sprintf(arena, "%s\n%s\n%s\n%s", scheme->algorithm,
 				   pm_format_time(arena, signing->time, BASIC_TIME), scope,
-				   sha256_hex(arena, (const char *) canonical->data))};
+				   sha256_hex(arena, pm_buffer_bytes(canonical)))};
 	const char *seed = pm_sprintf(arena, "%s%s", scheme->key_prefix,
 								  signing->credentials->secret);
 	Digest		digest = hmac(EVP_sha256(), pm_cstring_bytes(seed), date);
@@ -148,41 +185,107 @@ authorize_v4(PmHttpCall *call, const PmSigning *signing, const Scheme *scheme,
 							  scope, between, hex(arena, &digest)));
 }
 
+static const char *
+method_of(const PmHttpCall *call)
+{
+	return pm_either(call->message.method, "GET");
+}
+
+/* The colon sorts after the hyphen, but a name must sort before a longer one.
+ */
+static int
+compare_header_names(const void *a, const void *b)
+{
+	const char *one = *(const char *const *) a;
+	const char *other = *(const char *const *) b;
+
+	return pm_bytes_compare(pm_bytes(one, strcspn(one, ":")),
+							pm_bytes(other, strcspn(other, ":")));
+}
+
+/*
+ * Appends a line "name:value" for each of the call's headers that has a prefix,
+ * in the order of their names.  Returns the names, each after a semicolon.
+ */
+static const char *
+append_headers(PmBuffer *canonical, const PmHttpCall *call, const char *prefix)
+{
+	PM_ARRAY(const char *) lines = {0};
+	PmBuffer			   names = pm_query(call->arena);
+
+	for (int i = 0; i < call->message.headers.count; i++)
+	{
+		if (strncmp(call->message.headers.items[i], prefix, strlen(prefix)) ==
+			0)
+			*PM_PUSH(call->arena, lines) = call->message.headers.items[i];
+	}
+	if (lines.count > 1)
+		qsort((void *) lines.items, lines.count, sizeof(*lines.items),
+			  compare_header_names);
+	for (int i = 0; i < lines.count; i++)
+	{
+		const char *line = lines.items[i];
+		int			length = (int) strcspn(line, ":");
+
+		pm_buffer_printf(canonical, "%.*s:%s\n", length, line,
+						 line + length + strlen(": "));
+		pm_buffer_printf(&names, ";%.*s", length, line);
+	}
+	return (const char *) names.data;
+}
+
 void
 pm_sign_aws(PmHttpCall *call, const PmSigning *signing, const char *service)
 {
-	const PmHttpMessage *message = &call->message;
-	const char			*token = signing->credentials->token;
-	const char			*payload =
-		 message->body ? sha256_hex(call->arena, message->body) : EMPTY_SHA256;
-	const char *names =
-		token ? "host;x-amz-content-sha256;x-amz-date;x-amz-security-token"
-			  : "host;x-amz-content-sha256;x-amz-date";
-	PmBuffer canonical = pm_buffer(call->arena);
+	/* OSS accepts no other value. */
+	const char *payload = strstr(signing->authority, ".aliyuncs.com")
+							  ? UNSIGNED_PAYLOAD
+							  : sha256_hex(call->arena, call->message.body);
+	PmBuffer	canonical = pm_buffer(call->arena);
+	const char *names;
 
-	/* OSS accepts no other value, and a read has no payload to protect. */
-	if (message->body == NULL && strstr(signing->authority, ".aliyuncs.com"))
-		payload = UNSIGNED_PAYLOAD;
-	pm_buffer_printf(&canonical, "%s\n%s\n%s\n",
-					 message->method ? message->method : "GET", signing->path,
+	pm_http_header(call, "x-amz-content-sha256", payload);
+	pm_http_header(call, "x-amz-date",
+				   pm_format_time(call->arena, signing->time, BASIC_TIME));
+	pm_http_header(call, "x-amz-security-token", signing->credentials->token);
+	pm_buffer_printf(&canonical, "%s\n%s\n%s\n", method_of(call), signing->path,
 					 signing->query);
 	add_signed(call, &canonical, "host", signing->authority);
-	add_signed(call, &canonical, "x-amz-content-sha256", payload);
-	add_signed(call, &canonical, "x-amz-date",
-			   pm_format_time(call->arena, signing->time, BASIC_TIME));
-	add_signed(call, &canonical, "x-amz-security-token", token);
-	pm_buffer_printf(&canonical, "\n%s\n%s", names, payload);
+	names = append_headers(&canonical, call, "x-amz-");
+	pm_buffer_printf(&canonical, "\nhost%s\n%s", names, payload);
 	authorize_v4(call, signing, &aws_v4, service, &canonical,
-				 pm_sprintf(call->arena, " SignedHeaders=%s, ", names));
+				 pm_sprintf(call->arena, " SignedHeaders=host%s, ", names));
+}
+
+/* Adds the header for the digest of the call's body, and returns its value. */
+static const char *
+add_body_digest(PmHttpCall *call)
+{
+	const char *digest = call->message.body.length > 0
+							 ? pm_md5_base64(call->arena, call->message.body)
+							 : NULL;
+
+	pm_http_header(call, "Content-MD5", digest);
+	return digest;
+}
+
+static const char *
+header_or_empty(const PmHttpCall *call, const char *name)
+{
+	return pm_either(pm_http_header_value(call, name), "");
 }
 
 void
 pm_sign_dlf(PmHttpCall *call, const PmSigning *signing)
 {
-	PmBuffer canonical = pm_buffer(call->arena);
+	PmBuffer	canonical = pm_buffer(call->arena);
+	const char *digest = add_body_digest(call);
 
-	pm_buffer_printf(&canonical, "GET\n%s\n%s\n", signing->path,
+	pm_buffer_printf(&canonical, "%s\n%s\n%s\n", method_of(call), signing->path,
 					 signing->query);
+	if (digest != NULL)
+		pm_buffer_printf(&canonical, "content-md5:%s\ncontent-type:%s\n",
+						 digest, header_or_empty(call, "Content-Type"));
 	add_signed(call, &canonical, "x-dlf-content-sha256", UNSIGNED_PAYLOAD);
 	add_signed(call, &canonical, "x-dlf-date",
 			   pm_format_time(call->arena, signing->time, BASIC_TIME));
@@ -212,11 +315,14 @@ pm_sign_dlf_openapi(PmHttpCall *call, const PmSigning *signing)
 {
 	const PmCredentials *credentials = signing->credentials;
 	const char			*date = http_date(call->arena, signing->time);
+	const char			*digest = add_body_digest(call);
 	PmBuffer			 text = pm_buffer(call->arena);
 
 	pm_http_header(call, "Accept", "application/json");
 	pm_http_header(call, "Date", date);
-	pm_buffer_printf(&text, "GET\napplication/json\n\n\n%s\n", date);
+	pm_buffer_printf(&text, "%s\napplication/json\n%s\n%s\n%s\n",
+					 method_of(call), pm_either(digest, ""),
+					 digest ? header_or_empty(call, "Content-Type") : "", date);
 	add_signed(call, &text, "x-acs-security-token", credentials->token);
 	add_signed(call, &text, "x-acs-signature-method", "HMAC-SHA1");
 	add_signed(call, &text, "x-acs-signature-nonce",
@@ -227,15 +333,16 @@ pm_sign_dlf_openapi(PmHttpCall *call, const PmSigning *signing)
 					 signing->query);
 	pm_http_header(call, "Authorization",
 				   pm_sprintf(call->arena, "acs %s:%s", credentials->key_id,
-							  hmac_sha1_base64(call->arena, credentials->secret,
-											   (const char *) text.data)));
+							  hmac_base64(call->arena, EVP_sha1(),
+										  pm_cstring_bytes(credentials->secret),
+										  (const char *) text.data)));
 }
 
 char *
 pm_sign_rpc(PmArena *arena, const char *form, const char *secret)
 {
-	return hmac_sha1_base64(
-		arena, pm_sprintf(arena, "%s&", secret),
-		pm_sprintf(arena, "POST&%%2F&%s",
-				   pm_url_encode(arena, form, PM_ENCODE_ALL)));
+	return hmac_base64(arena, EVP_sha1(),
+					   pm_cstring_bytes(pm_sprintf(arena, "%s&", secret)),
+					   pm_sprintf(arena, "POST&%%2F&%s",
+								  pm_url_encode(arena, form, PM_ENCODE_ALL)));
 }

@@ -40,6 +40,22 @@ on_header(char *data, size_t size, size_t count, void *argument)
 	return size * count;
 }
 
+/* A peer that is taking our body is not silent. */
+static int
+on_progress(void *argument, curl_off_t to_receive, curl_off_t received,
+			curl_off_t to_send, curl_off_t sent)
+{
+	PmTransfer *transfer = argument;
+
+	(void) to_receive;
+	(void) received;
+	(void) to_send;
+	if (sent != transfer->sent)
+		transfer->last_heard = pm_clock_us();
+	transfer->sent = sent;
+	return 0;
+}
+
 static PmFault
 take_body(PmTransfer *transfer, PmBytes bytes)
 {
@@ -80,19 +96,32 @@ on_body(char *data, size_t size, size_t count, void *argument)
 }
 
 /*
- * libcurl parses the bundle of authorities once for all connections only if no
- * folder of them is set too; otherwise each connection costs tens of ms of CPU.
+ * The system's folder of authorities is turned off wherever there is a file of
+ * them.  It must not be trusted beside the user's file.  Beside the system's,
+ * it would make libcurl parse that again for each connection, for tens of ms.
  */
 static bool
 set_authorities(CURL *easy, const char *ca_file)
 {
-	const char *bundle = pm_curl.version_info(CURLVERSION_NOW)->cainfo;
-
-	if (ca_file != NULL)
-		return pm_curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
-	if (bundle != NULL)
+	if (ca_file != NULL ||
+		pm_curl.version_info(CURLVERSION_NOW)->cainfo != NULL)
 		pm_curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
-	return true;
+	return ca_file == NULL ||
+		   pm_curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
+}
+
+static bool
+set_body(PmTransfer *transfer, PmBytes body)
+{
+	CURL *easy = transfer->easy;
+
+	pm_curl.easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_progress);
+	pm_curl.easy_setopt(easy, CURLOPT_XFERINFODATA, transfer);
+	pm_curl.easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+	pm_curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE,
+						(curl_off_t) body.length);
+	return pm_curl.easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body.data) ==
+		   CURLE_OK;
 }
 
 /* Redirects are off, and certificates are verified, unless libcurl is told. */
@@ -137,9 +166,7 @@ configure(PmTransfer *transfer, const PmHttpMessage *message)
 			   CURLE_OK &&
 		   (!message->no_proxy ||
 			pm_curl.easy_setopt(easy, CURLOPT_NOPROXY, "*") == CURLE_OK) &&
-		   (message->body == NULL ||
-			pm_curl.easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, message->body) ==
-				CURLE_OK) &&
+		   (message->body.data == NULL || set_body(transfer, message->body)) &&
 		   set_authorities(easy, message->ca_file);
 }
 
@@ -151,6 +178,7 @@ pm_attempt_create(const PmHttpMessage *message, int64_t patience_us,
 
 	if (transfer == NULL)
 		return NULL;
+	transfer->is_read = message->method == NULL;
 	transfer->sink = message->sink;
 	transfer->argument = message->argument;
 	transfer->max_body = message->max_body;
@@ -174,7 +202,7 @@ pm_attempt_is_worth_draining(const PmTransfer *transfer)
 
 	if (size < 0 && transfer->sink != NULL)
 		size = transfer->max_body;
-	return size - transfer->reply.received <= MAX_DRAINED;
+	return transfer->is_read && size - transfer->reply.received <= MAX_DRAINED;
 }
 
 static PmFault
@@ -228,6 +256,6 @@ pm_attempt_free(PmTransfer *transfer)
 {
 	pm_curl.easy_cleanup(transfer->easy);
 	pm_curl.slist_free_all(transfer->headers);
-	free((void *) transfer->reply.body.data);
+	pm_reply_free(&transfer->reply);
 	free(transfer);
 }

@@ -21,6 +21,8 @@ struct PmTransfer
 	int64_t			   max_body;
 	int64_t			   patience_us;
 	int64_t			   last_heard;
+	int64_t			   sent;	/* of the body */
+	bool			   is_read; /* it changes nothing at the peer */
 	bool			   resolving;
 	bool			   orphan;
 	bool			   ended;
@@ -33,7 +35,7 @@ struct PmTransfer
 extern PmTransfer *pm_attempt_create(const PmHttpMessage *message,
 									 int64_t patience_us, CURLSH *tls_sessions);
 
-/* Is so little of the reply left that reading it beats a new connection? */
+/* Is it a read with so little left that finishing beats a new connection? */
 extern bool pm_attempt_is_worth_draining(const PmTransfer *transfer);
 
 /* Marks the transfer as ended, and its reply with the fault that a code means.

@@ -3,6 +3,7 @@
  *		Retries HTTP requests with jittered back-off, and words their failures.
  */
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/host.h"
@@ -10,10 +11,9 @@
 #include "io/clock.h"
 #include "io/http/http.h"
 
-#define MAX_ATTEMPTS		   8
-#define MAX_CONNECT_ATTEMPTS   5
-#define MAX_IMPATIENT_ATTEMPTS 2
-#define MAX_STALLS			   4
+#define MAX_ATTEMPTS		 8
+#define MAX_CONNECT_ATTEMPTS 5
+#define MAX_STALLS			 4
 
 /* Each of these doubles as it recurs.  Another connection is often quicker. */
 #define FIRST_PATIENCE		 (2 * PM_MICROS_PER_SECOND)
@@ -89,6 +89,33 @@ pm_http_header(PmHttpCall *call, const char *name, const char *value)
 	*PM_PUSH(call->arena, call->message.headers) = line;
 }
 
+const char *
+pm_http_header_value(const PmHttpCall *call, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (int i = 0; i < call->message.headers.count; i++)
+	{
+		const char *line = call->message.headers.items[i];
+
+		if (strncasecmp(line, name, length) == 0 && line[length] == ':')
+			return line + length + strlen(": ");
+	}
+	return NULL;
+}
+
+void
+pm_http_body(PmHttpCall *call, const char *method, const char *content_type,
+			 PmBytes body)
+{
+	call->message.method = method;
+	call->message.body = body.data ? body : pm_cstring_bytes("");
+	pm_http_header(call, "Content-Type", content_type);
+
+	/* An empty value stops libcurl from asking before it sends a long body. */
+	pm_http_header(call, "Expect", "");
+}
+
 void
 pm_http_start(PmHttpCall *call)
 {
@@ -109,20 +136,43 @@ attempt(PmHttpCall *call)
 	if (call->prepare != NULL)
 		call->prepare(call);
 	call->transfer = pm_transfer_start(
-		&call->message, call->impatient ? PM_MICROS_PER_SECOND
-										: FIRST_PATIENCE << call->stalls);
+		&call->message,
+		call->patience_us ? call->patience_us : FIRST_PATIENCE << call->stalls);
+}
+
+static bool
+body_holds(const PmReply *reply, const char *text)
+{
+	return reply->body.length > 0 &&
+		   memmem(reply->body.data, reply->body.length, text, strlen(text)) !=
+			   NULL;
 }
 
 /* The token services say so with a 400, and an error code that starts alike. */
 static bool
 is_throttled(const PmReply *reply)
 {
-	static const char code[] = "Throttling";
-
 	return reply->status == 429 || reply->status == 503 ||
-		   (reply->status == 400 && reply->body.length > 0 &&
-			memmem(reply->body.data, reply->body.length, code, strlen(code)) !=
-				NULL);
+		   (reply->status == 400 && body_holds(reply, "Throttling"));
+}
+
+static bool
+is_transient(const PmReply *reply)
+{
+	if (reply->status == 400 && (body_holds(reply, "IDPCommunicationError") ||
+								 body_holds(reply, ">RequestTimeout<")))
+		return true;
+	return reply->status == 408 || is_throttled(reply) ||
+		   (reply->status / 100 == 5 && reply->status != 501);
+}
+
+/* Could the peer have carried out a request whose attempt failed like this? */
+static bool
+leaves_doubt(const PmReply *reply)
+{
+	if (reply->fault == PM_FAULT_NONE)
+		return reply->status / 100 == 5 && reply->status != 501;
+	return reply->fault >= PM_FAULT_BROKEN;
 }
 
 /* How many attempts a call gets in all, if they end like this. */
@@ -132,10 +182,7 @@ attempts_allowed(const PmHttpCall *call, const PmReply *reply)
 	switch (reply->fault)
 	{
 		case PM_FAULT_NONE:
-			return reply->status == 408 || is_throttled(reply) ||
-						   (reply->status / 100 == 5 && reply->status != 501)
-					   ? MAX_ATTEMPTS
-					   : 1;
+			return is_transient(reply) ? MAX_ATTEMPTS : 1;
 		case PM_FAULT_UNREACHABLE:
 		case PM_FAULT_HANDSHAKE:
 			return MAX_CONNECT_ATTEMPTS;
@@ -172,9 +219,11 @@ end_attempt(PmHttpCall *call, const PmReply *reply)
 	{
 		call->attempts++;
 		call->stalls += reply->fault == PM_FAULT_STALLED;
+		call->in_doubt |= leaves_doubt(reply);
 	}
 	if (call->attempts < attempts_allowed(call, reply) &&
-		(!call->impatient || call->attempts < MAX_IMPATIENT_ATTEMPTS))
+		call->attempts != call->max_attempts &&
+		!(call->at_most_once && call->in_doubt))
 	{
 		call->not_before = pm_clock_us() + back_off(call, reply);
 		release_transfer(call);
@@ -269,7 +318,7 @@ append_quoted(PmBuffer *out, const char *words, const char *const *secrets,
 
 		for (int i = 0; i < nsecrets; i++)
 		{
-			if (secrets[i] &&
+			if (secrets[i] != NULL &&
 				strncmp(words, secrets[i], strlen(secrets[i])) == 0)
 				secret = pm_max(secret, strlen(secrets[i]));
 		}

@@ -1,6 +1,6 @@
 /*
  * reply.c
- *		Reads the few headers of an HTTP reply that matter, and keeps its body.
+ *		Keeps an HTTP reply's headers and body.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,13 +8,36 @@
 
 #include "io/http/reply.h"
 
+#define MAX_HEADERS_SIZE (64 * PM_KB)
+
 void
 pm_reply_begin(PmReply *reply)
 {
 	reply->content_length = reply->total_size = -1;
 	reply->range_first = reply->range_last = -1;
 	reply->retry_after = 0;
-	reply->bucket_region[0] = '\0';
+	reply->headers.length = 0;
+}
+
+/* Adds to malloc's memory, and keeps a NUL after it. */
+static bool
+append(PmBytes *kept, size_t *capacity, PmBytes bytes)
+{
+	uint8_t *room = (uint8_t *) kept->data;
+
+	if (kept->length + bytes.length >= *capacity)
+	{
+		size_t larger = 2 * (kept->length + bytes.length) + 1;
+
+		if ((room = realloc(room, larger)) == NULL)
+			return false;
+		kept->data = room;
+		*capacity = larger;
+	}
+	memcpy(room + kept->length, bytes.data, bytes.length);
+	kept->length += bytes.length;
+	room[kept->length] = '\0';
+	return true;
 }
 
 /* Steps past some words, in any case, and the blanks that follow them. */
@@ -45,6 +68,8 @@ pm_reply_read_header(PmReply *reply, PmBytes header)
 	char		line[128];
 	const char *at = line;
 
+	if (reply->headers.length + header.length <= MAX_HEADERS_SIZE)
+		(void) append(&reply->headers, &reply->headers_capacity, header);
 	snprintf(line, sizeof(line), "%.*s", (int) header.length, header.data);
 	if (skip_words(&at, "HTTP/"))
 	{
@@ -57,9 +82,6 @@ pm_reply_read_header(PmReply *reply, PmBytes header)
 		reply->content_length = take_number(&at);
 	else if (skip_words(&at, "retry-after:"))
 		reply->retry_after = take_number(&at);
-	else if (skip_words(&at, "x-amz-bucket-region:"))
-		snprintf(reply->bucket_region, sizeof(reply->bucket_region), "%.*s",
-				 (int) strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789-"), at);
 	else if (skip_words(&at, "content-range:") && skip_words(&at, "bytes"))
 	{
 		reply->range_first = take_number(&at);
@@ -68,23 +90,31 @@ pm_reply_read_header(PmReply *reply, PmBytes header)
 	}
 }
 
+char *
+pm_reply_header(PmArena *arena, const PmReply *reply, const char *name)
+{
+	const char *at =
+		reply->headers.length > 0 ? (const char *) reply->headers.data : "";
+
+	while (*at != '\0')
+	{
+		if (skip_words(&at, name) && skip_words(&at, ":"))
+			return pm_bytes_cstring(arena, pm_bytes(at, strcspn(at, "\r\n")));
+		at += strcspn(at, "\n");
+		at += *at == '\n';
+	}
+	return NULL;
+}
+
 bool
 pm_reply_collect(PmReply *reply, PmBytes bytes)
 {
-	PmBytes *body = &reply->body;
-	uint8_t *room = (uint8_t *) body->data;
+	return append(&reply->body, &reply->capacity, bytes);
+}
 
-	if (body->length + bytes.length >= reply->capacity)
-	{
-		size_t capacity = 2 * (body->length + bytes.length) + 1;
-
-		if ((room = realloc(room, capacity)) == NULL)
-			return false;
-		body->data = room;
-		reply->capacity = capacity;
-	}
-	memcpy(room + body->length, bytes.data, bytes.length);
-	body->length += bytes.length;
-	room[body->length] = '\0';
-	return true;
+void
+pm_reply_free(PmReply *reply)
+{
+	free((void *) reply->body.data);
+	free((void *) reply->headers.data);
 }

@@ -91,7 +91,7 @@ open_pool(void)
 							 CURL_LOCK_DATA_SSL_SESSION);
 }
 
-/* The first socket needs no leave: a host has a few descriptors to spare. */
+/* The first socket is not reserved: a host has a few descriptors to spare. */
 static bool
 allow_socket(void)
 {

@@ -4,6 +4,9 @@
  *
  * libcurl parses addresses, so we and it always agree on what the host is.
  */
+#include <arpa/inet.h>
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "io/http/libcurl.h"
 #include "io/http/url.h"
@@ -88,6 +91,24 @@ pm_url_in_domain(const PmUrl *url, const char *domain)
 		   strcmp(url->host + host_length - length, domain) == 0;
 }
 
+bool
+pm_url_is_loopback(const PmUrl *url)
+{
+	uint8_t address[4];
+
+	return strcmp(url->host, "localhost") == 0 ||
+		   strcmp(url->host, "[::1]") == 0 ||
+		   (inet_pton(AF_INET, url->host, address) == 1 &&
+			address[0] == IN_LOOPBACKNET);
+}
+
+char *
+pm_url_text(PmArena *arena, const PmUrl *url, const char *path)
+{
+	return pm_sprintf(arena, "%s://%s%s%s", url->scheme, url->authority,
+					  url->path, path);
+}
+
 char *
 pm_url_encode(PmArena *arena, const char *text, PmEncoding encoding)
 {
@@ -113,6 +134,39 @@ pm_url_encode(PmArena *arena, const char *text, PmEncoding encoding)
 	}
 	*out = '\0';
 	return encoded;
+}
+
+char *
+pm_url_decode(PmArena *arena, const char *text, PmEncoding encoding)
+{
+	char *decoded = pm_alloc(arena, strlen(text) + 1);
+	char *out = decoded;
+
+	for (const char *at = text; *at != '\0'; at++)
+	{
+		if (*at != '%')
+			*out++ =
+				(char) (*at == '+' && encoding == PM_ENCODE_FORM ? ' ' : *at);
+		else if (strspn(at + 1, "0123456789abcdefABCDEF") < 2 ||
+				 strncmp(at, "%00", 3) == 0)
+			return NULL;
+		else
+		{
+			*out++ = (char) strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+			at += 2;
+		}
+	}
+	*out = '\0';
+	return decoded;
+}
+
+PmBuffer
+pm_query(PmArena *arena)
+{
+	PmBuffer query = pm_buffer(arena);
+
+	pm_buffer_printf(&query, "%s", "");
+	return query;
 }
 
 void

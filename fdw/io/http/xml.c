@@ -124,6 +124,13 @@ pm_xml_parse(PmArena *arena, PmBytes text)
 	return parser.xml;
 }
 
+bool
+pm_xml_is(const PmXmlElement *element, const char *parent, const char *name)
+{
+	return strcmp(element->name, name) == 0 &&
+		   strcmp(element->parent, parent) == 0;
+}
+
 const char *
 pm_xml_text(const PmXml *xml, const char *name)
 {

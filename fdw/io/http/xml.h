@@ -24,6 +24,10 @@ typedef struct PmXml
 /* Text that is not well formed, or that declares a DTD, has no elements. */
 extern PmXml pm_xml_parse(PmArena *arena, PmBytes text);
 
+/* Has the element that name, and a parent of that name? */
+extern bool pm_xml_is(const PmXmlElement *element, const char *parent,
+					  const char *name);
+
 /* The text of the first element of that name, or NULL. */
 extern const char *pm_xml_text(const PmXml *xml, const char *name);
 

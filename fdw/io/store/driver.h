@@ -1,9 +1,12 @@
 /*
  * driver.h
- *		What a kind of store implements: start a request, and say when it ends.
+ *		What a kind of store implements: its paths, its options and its
+ *requests.
  *
  * A driver knows nothing of queues, read-ahead or counters.  It keeps a failure
- * in the request, for whoever asks for the result.
+ * in the request, for whoever asks for the result.  To add one, list it in
+ * path.c.  If it serves buckets over HTTP, object_store.h does most of the
+ *work.
  */
 #ifndef PM_IO_STORE_DRIVER_H
 #define PM_IO_STORE_DRIVER_H
@@ -13,6 +16,9 @@
 #include "base/buffer.h"
 #include "io/io.h"
 #include "io/write.h"
+
+#define PM_LETTERS_AND_DIGITS \
+	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /* A file or a folder, and what its driver keeps between requests for it. */
 typedef struct PmObject
@@ -51,13 +57,13 @@ typedef struct PmRequest
 
 	/* The driver sets these.  Bytes once counted as received never change. */
 	int64_t received;
-	int64_t
-		file_size; /* always of a tail or of too long a file; else maybe -1 */
+	int64_t file_size; /* of a tail or too long a file; else maybe -1 */
 	PM_ARRAY(PmFolderEntry) entries;
 	PmFailure				failure;
 	bool					missing; /* the file does not exist */
 	void				   *driver_state;
 	bool					restarted; /* by pm_request_restart */
+	int remedies; /* the driver's record of what it has tried */
 
 	/* The rest is private to io.c. */
 	PmIo		  *io;
@@ -74,7 +80,7 @@ struct PmUpload
 	const char					*path;
 	const struct PmWriteMethods *methods;
 	int64_t	 written; /* the bytes of the parts before this one */
-	PmBuffer part;	  /* the driver may exchange it for another */
+	PmBuffer part;
 	void	*driver_state;
 };
 
@@ -99,6 +105,20 @@ typedef struct PmWriteMethods
 
 typedef struct PmDriver
 {
+	const char *const  *schemes; /* in lower case */
+	const PmOptionSpec *options; /* beside the common ones; or NULL */
+
+	/*
+	 * Given what follows "scheme:" in a location, appends the one spelling of
+	 * its "scheme://authority", and returns the rest.  Raises if it is unfit.
+	 */
+	const char *(*parse_root)(PmBuffer *path, const char *scheme,
+							  const char *rest);
+
+	const char *privilege; /* see pm_path_privilege */
+	bool sends_tokens; /* whoever sees a request could reuse its credentials */
+	const struct PmProtocol *protocol; /* of an object store; else NULL */
+
 	/* Begins a request.  If it raises, nothing has begun. */
 	void (*start)(const PmStore *store, PmRequest *request);
 
@@ -130,24 +150,38 @@ extern const PmWriteMethods pm_local_write_methods;
 extern const PmDriver		pm_local_driver;
 extern const PmDriver		pm_s3_driver;
 
-/* The driver that serves a path. */
+/* The driver of a path's scheme, and the one that serves it in a store. */
+extern const PmDriver *pm_path_driver(const char *path);
 extern const PmDriver *pm_store_driver(const PmStore *store, const char *path);
 
-/* The part of a cache key that stands for the store's endpoint and identity. */
-extern PmCacheKey pm_store_scope(const PmStore *store);
+/* The "scheme://authority" that a path begins with, if it is not local. */
+extern PmBytes pm_path_root(const char *path);
 
-/* Room in which the drivers keep what they learn of a store. */
-typedef struct PmStoreState
-{
-	PmArena			   *arena; /* the store's */
-	struct PmS3Session *s3;	   /* one for each cloud, or NULL */
-} PmStoreState;
+/* Raises 0A000: a bucket or an endpoint of that service has no S3 interface. */
+extern pm_noreturn void pm_refuse_oss_hdfs(void);
 
-extern PmStoreState *pm_store_state(const PmStore *store);
+/* An option's value, or NULL. */
+extern const char *pm_store_option(const PmStore *store, const char *name);
 
 /*
- * Asks the host's leave to hold a descriptor, but never takes its last few.
- * Give it back with pm_host_return_descriptor.
+ * The option "endpoint" if it is meant for that driver, or else NULL.  It is
+ * for the kind of store that the server's warehouse or external locations name
+ * first, so that no other kind's credentials are sent there.
+ */
+extern const char *pm_store_endpoint(const PmStore	*store,
+									 const PmDriver *driver);
+
+/* A key for what is learnt about a name, as this store's reader. */
+extern PmCacheKey pm_store_memo_key(const PmStore *store, const char *subject,
+									const char *name);
+
+/* Where a driver keeps its state for one root, at first NULL, and its arena. */
+extern void	  **pm_store_slot(const PmStore *store, PmBytes root);
+extern PmArena *pm_store_arena(const PmStore *store);
+
+/*
+ * Reserves a descriptor with the host, but never one of its last few.  Give it
+ * back with pm_host_return_descriptor.
  */
 extern bool pm_reserve_descriptor(void);
 

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,7 +41,22 @@
 static TAILQ_HEAD(, PmObject) open_files = TAILQ_HEAD_INITIALIZER(open_files);
 static int nopen_files;
 
-/* One descriptor needs no leave: a host has a few to spare for passing use. */
+/* Skips the "//" or "//localhost" that may follow "file:". */
+static const char *
+local_parse_root(PmBuffer *path, const char *scheme, const char *rest)
+{
+	(void) path;
+	if (strncasecmp(rest, "//localhost/", strlen("//localhost/")) == 0)
+		return rest + strlen("//localhost");
+	if (strncmp(rest, "//", 2) == 0 && rest[2] != '/')
+		pm_error_with(
+			PM_ERROR_INVALID_OPTION, NULL,
+			"A local location begins with file:/// and names no host.",
+			"location \"%s:%s\" is not an absolute path", scheme, rest);
+	return rest;
+}
+
+/* The first descriptor is not reserved: a host has a few to spare. */
 static void
 local_close(PmObject *object)
 {
@@ -463,6 +479,9 @@ const PmWriteMethods pm_local_write_methods = {
 };
 
 const PmDriver pm_local_driver = {
+	.schemes = PM_STRINGS("file"),
+	.parse_root = local_parse_root,
+	.privilege = "name a local path",
 	.start = local_start,
 	.advise = local_advise,
 	.close = local_close,

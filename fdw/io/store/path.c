@@ -1,6 +1,6 @@
 /*
  * path.c
- *		Turns locations into paths, of which each file has exactly one.
+ *		The table of drivers, and the one path that each file has.
  *
  * As in Paimon, a location is not percent-encoded, and empty, "." and ".."
  * segments are resolved by their text alone.  So whether one path lies below
@@ -8,89 +8,118 @@
  */
 #include <strings.h>
 
-#include "base/buffer.h"
-#include "base/error.h"
-#include "io/store/store.h"
+#include "io/store/driver.h"
 
-#define LETTERS_AND_DIGITS \
-	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+static const PmDriver *const drivers[] = {
+	&pm_local_driver,
+	&pm_s3_driver,
+};
 
-static bool
-scheme_is(PmBytes scheme, const char *name)
+/* The options that mean the same to every driver. */
+static const PmOptionSpec common_options[] = {
+	{"endpoint", PM_ON_SERVER, PM_OPTION_URL},
+	{"ca_file", PM_ON_SERVER, PM_OPTION_FILE},
+	{"credential_provider", PM_ON_MAPPING, PM_OPTION_CHOICE,
+	 PM_STRINGS("keys", "anonymous", "server")},
+	{0},
+};
+
+void
+pm_store_option_specs(PmArena *arena, PmOptionSpecs *specs)
 {
-	return scheme.length == strlen(name) &&
-		   strncasecmp((const char *) scheme.data, name, scheme.length) == 0;
+	pm_option_specs_add(arena, specs, common_options);
+	for (int i = 0; i < pm_lengthof(drivers); i++)
+		pm_option_specs_add(arena, specs, drivers[i]->options);
+}
+
+/* What stands before ":/", which is empty if the location has no scheme. */
+static PmBytes
+scheme_of(const char *location)
+{
+	size_t length = strspn(location, PM_LETTERS_AND_DIGITS "+-.");
+
+	return pm_bytes(location,
+					strncmp(location + length, ":/", 2) == 0 ? length : 0);
+}
+
+/* The string in a list that spells the scheme in any case, or NULL. */
+static const char *
+match_scheme(PmBytes scheme, const char *const *names)
+{
+	for (; *names != NULL; names++)
+	{
+		if (scheme.length == strlen(*names) &&
+			strncasecmp((const char *) scheme.data, *names, scheme.length) == 0)
+			return *names;
+	}
+	return NULL;
 }
 
 static pm_noreturn void
-refuse_scheme(PmBytes scheme)
+refuse_scheme(PmArena *arena, PmBytes scheme)
 {
-	bool speaks_s3 = scheme_is(scheme, "gs") || scheme_is(scheme, "r2") ||
-					 scheme_is(scheme, "cosn") || scheme_is(scheme, "obs");
+	PmBuffer hint = pm_buffer(arena);
 
-	pm_error_with(
-		PM_ERROR_UNSUPPORTED, NULL,
-		speaks_s3
-			? "Write the location as s3://, and set the server option \"endpoint\" to the store's S3 interface."
-			: "Local paths and file://, s3://, s3a:// and oss:// locations are supported.",
-		"%.*s:// locations are not supported", (int) scheme.length,
-		scheme.data);
-}
-
-void
-pm_refuse_oss_hdfs(void)
-{
-	pm_error_with(
-		PM_ERROR_UNSUPPORTED, NULL,
-		"Only plain OSS buckets can be read through the S3 interface.",
-		"OSS-HDFS locations are not supported");
-}
-
-/* Appends "scheme://bucket", and returns what follows it in the location. */
-static const char *
-append_bucket(PmBuffer *path, PmBytes scheme, const char *rest)
-{
-	bool   is_oss = scheme_is(scheme, "oss");
-	size_t length;
-
-	if (scheme_is(scheme, "dls"))
+	if (match_scheme(scheme, PM_STRINGS("dls")))
 		pm_refuse_oss_hdfs();
-	if (!is_oss && !scheme_is(scheme, "s3") && !scheme_is(scheme, "s3a") &&
-		!scheme_is(scheme, "s3n"))
-		refuse_scheme(scheme);
-
-	/* The name becomes part of a host name.  A bad one may hold a password. */
-	length = strncmp(rest, "//", 2) == 0
-				 ? strspn(rest + 2, LETTERS_AND_DIGITS "._-")
-				 : 0;
-	if (length == 0 || rest[2] == '.' || !strchr("/", rest[2 + length]))
-		pm_error_with(
-			PM_ERROR_INVALID_OPTION, NULL,
-			"Write the location as s3://bucket/folder, with the host in the option \"endpoint\" and the keys in a user mapping.",
-			"%.*s:// location has no valid bucket name", (int) scheme.length,
-			scheme.data);
-	rest += 2;
-	if (is_oss && memmem(rest, length, "oss-dls.", strlen("oss-dls.")))
-		pm_refuse_oss_hdfs();
-
-	/* OSS has no dots in names, and lets the endpoint follow one. */
-	pm_buffer_printf(path, "%s://%.*s", is_oss ? "oss" : "s3",
-					 (int) (is_oss ? strcspn(rest, "./") : length), rest);
-	return rest + length;
+	if (match_scheme(scheme, PM_STRINGS("r2", "cos", "cosn", "obs", "tos")))
+		pm_buffer_printf(
+			&hint,
+			"Write the location as s3://, and set the server option \"endpoint\" to the store's S3 interface.");
+	else
+	{
+		pm_buffer_printf(&hint, "The supported schemes are");
+		for (int i = 0; i < pm_lengthof(drivers); i++)
+			for (const char *const *name = drivers[i]->schemes; *name != NULL;
+				 name++)
+				pm_buffer_printf(&hint, " %s,", *name);
+		hint.data[hint.length - 1] = '.';
+	}
+	pm_error_with(PM_ERROR_UNSUPPORTED, NULL, (const char *) hint.data,
+				  "%.*s:// locations are not supported", (int) scheme.length,
+				  scheme.data);
 }
 
-/* Skips the "//" or "//localhost" that may follow "file:". */
-static const char *
-skip_local_host(const char *location, const char *rest)
+static const PmDriver *
+find_driver(PmBytes scheme)
 {
-	if (strncasecmp(rest, "//localhost/", strlen("//localhost/")) == 0)
-		return rest + strlen("//localhost");
-	if (strncmp(rest, "//", 2) == 0 && rest[2] != '/')
-		pm_error_with(
-			PM_ERROR_INVALID_OPTION, NULL,
-			"A local location begins with file:/// and names no host.",
-			"location \"%s\" is not an absolute path", location);
-	return rest;
+	for (int i = 0; i < pm_lengthof(drivers); i++)
+	{
+		if (match_scheme(scheme, drivers[i]->schemes))
+			return drivers[i];
+	}
+	return NULL;
+}
+
+const PmDriver *
+pm_path_driver(const char *path)
+{
+	const PmDriver *driver = pm_path_is_local(path)
+								 ? &pm_local_driver
+								 : find_driver(scheme_of(path));
+
+	pm_assert(driver != NULL);
+	return driver;
+}
+
+const char *
+pm_path_privilege(const char *path)
+{
+	return pm_path_driver(path)->privilege;
+}
+
+bool
+pm_is_location(const char *text)
+{
+	return text[0] == '/' || scheme_of(text).length > 0;
+}
+
+PmBytes
+pm_path_root(const char *path)
+{
+	const char *authority = strstr(path, "://") + strlen("://");
+
+	return pm_bytes(path, authority + strcspn(authority, "/") - path);
 }
 
 static void
@@ -128,18 +157,18 @@ pm_path_normalize(PmArena *arena, const char *location)
 	pm_buffer_reserve(&path, strlen(location) + 2);
 	if (location[0] != '/')
 	{
-		PmBytes scheme =
-			pm_bytes(location, strspn(location, LETTERS_AND_DIGITS "+-."));
+		PmBytes			scheme = scheme_of(location);
+		const PmDriver *driver = find_driver(scheme);
 
-		if (scheme.length == 0 ||
-			strncmp(location + scheme.length, ":/", 2) != 0)
+		if (scheme.length == 0)
 			pm_error_with(
 				PM_ERROR_INVALID_OPTION, NULL,
-				"Give an absolute path, or a file://, s3:// or oss:// location.",
+				"Give an absolute path, or a location such as s3://bucket/folder.",
 				"location \"%s\" is not an absolute path", location);
-		rest += scheme.length + 1;
-		rest = scheme_is(scheme, "file") ? skip_local_host(location, rest)
-										 : append_bucket(&path, scheme, rest);
+		if (driver == NULL)
+			refuse_scheme(arena, scheme);
+		rest = driver->parse_root(&path, match_scheme(scheme, driver->schemes),
+								  location + scheme.length + 1);
 	}
 	append_segments(&path, location, rest);
 	if (path.length == 0)

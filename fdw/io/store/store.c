@@ -5,31 +5,51 @@
 #include "io/auth/credentials.h"
 #include "io/store/driver.h"
 
+typedef struct Slot
+{
+	const char	*root;
+	void		*state;
+	struct Slot *next;
+} Slot;
+
 struct PmStore
 {
-	PmStoreConfig config;
-	const char	**external;
-	int			  nexternal;
-	PmCacheKey	  scope; /* of paths that are not local */
-	PmStoreState  state;
+	PmArena		   *arena;
+	PmStoreConfig	config;
+	const char	  **external;
+	int				nexternal;
+	const PmDriver *home; /* of the first remote place that the server names */
+	PmCacheKey		identity;
+	Slot		   *slots;
 };
 
-/* Hashes every option that decides what an object store will answer. */
-static PmCacheKey
-remote_scope(const PmStoreConfig *config)
+PmCacheKey
+pm_reader_identity(const PmStoreConfig *config)
 {
-	const char *const parts[] = {
-		config->endpoint,	   config->region,
-		config->ca_file,	   config->credential_provider,
-		config->access_key_id, config->secret_access_key,
-		config->session_token, config->role_arn,
-		config->external_id,   config->sts_endpoint};
-	PmCacheKey scope =
-		config->vendor ? config->vendor->scope : (PmCacheKey){1, 1};
+	PmCacheKey key =
+		config->vendor ? config->vendor->identity : (PmCacheKey){1, 1};
 
-	for (int i = 0; i < pm_lengthof(parts); i++)
-		scope = pm_key_named(scope, pm_cstring_bytes(parts[i] ? parts[i] : ""));
-	return scope;
+	for (int i = 0; i < config->options.count; i++)
+	{
+		key =
+			pm_key_named(key, pm_cstring_bytes(config->options.items[i].name));
+		key =
+			pm_key_named(key, pm_cstring_bytes(config->options.items[i].value));
+	}
+	return key;
+}
+
+static const PmDriver *
+find_home(const PmStore *store)
+{
+	if (store->config.root != NULL && !pm_path_is_local(store->config.root))
+		return pm_path_driver(store->config.root);
+	for (int i = 0; i < store->nexternal; i++)
+	{
+		if (!pm_path_is_local(store->external[i]))
+			return pm_path_driver(store->external[i]);
+	}
+	return NULL;
 }
 
 PmStore *
@@ -37,13 +57,71 @@ pm_store_open(PmArena *arena, const PmStoreConfig *config)
 {
 	PmStore *store = pm_new(arena, PmStore);
 
-	store->state.arena = arena;
+	store->arena = arena;
 	store->config = *config;
-	if (config->root != NULL)
-		store->config.root = pm_path_normalize(arena, config->root);
+	store->config.root = config->root != NULL && pm_is_location(config->root)
+							 ? pm_path_normalize(arena, config->root)
+							 : NULL;
 	store->nexternal =
 		pm_path_list(arena, config->external_locations, &store->external);
-	store->scope = remote_scope(config);
+	store->home = find_home(store);
+	store->identity = pm_reader_identity(config);
+
+	/* The same options lead elsewhere when "endpoint" is another driver's. */
+	if (store->home != NULL)
+		store->identity = pm_key_named(
+			store->identity, pm_cstring_bytes(store->home->schemes[0]));
+	return store;
+}
+
+static bool
+covers(const PmStore *store, const char *path)
+{
+	if (store->config.root != NULL && pm_path_within(path, store->config.root))
+		return true;
+	for (int i = 0; i < store->nexternal; i++)
+	{
+		if (pm_path_within(path, store->external[i]))
+			return true;
+	}
+	return false;
+}
+
+static void
+require_covered(const PmStore *store, const char *path, const char *detail)
+{
+	if (!covers(store, path))
+		pm_error_with(
+			PM_ERROR_DENIED, detail,
+			"To allow it, list a folder that holds it in the server option \"external_locations\".",
+			"location \"%s\" lies outside the warehouse", path);
+}
+
+PmStore *
+pm_store_open_at(PmArena *arena, const PmStoreConfig *config,
+				 const char *location)
+{
+	PmStore	   *store = pm_store_open(arena, config);
+	const char *path = pm_path_normalize(arena, location);
+
+	if (pm_uses_host_identity(&config->options) && !pm_path_is_local(path))
+		require_covered(
+			store, path,
+			"The database host's own identity reads only the places that the server's options name.");
+	store->config.root = path;
+	return store;
+}
+
+PmStore *
+pm_store_open_listed(PmArena *arena, const PmStoreConfig *config,
+					 const char *location)
+{
+	PmStore	   *store = pm_store_open(arena, config);
+	const char *path = pm_path_normalize(arena, location);
+
+	if (store->config.root == NULL && pm_path_privilege(path) == NULL)
+		store->config.root = path;
+	require_covered(store, path, NULL);
 	return store;
 }
 
@@ -58,42 +136,69 @@ pm_store_admit(PmArena *arena, const PmStore *store, const char *location)
 {
 	char *path = pm_path_normalize(arena, location);
 
-	if (store->config.root != NULL && pm_path_within(path, store->config.root))
-		return path;
-	for (int i = 0; i < store->nexternal; i++)
-	{
-		if (pm_path_within(path, store->external[i]))
-			return path;
-	}
-	pm_error_with(
-		PM_ERROR_DENIED, NULL,
-		"To allow it, list a folder that holds it in the server option \"external_locations\".",
-		"location \"%s\" lies outside the warehouse", path);
+	require_covered(store, path, NULL);
+	return path;
 }
 
-PmStoreState *
-pm_store_state(const PmStore *store)
+const char *
+pm_store_option(const PmStore *store, const char *name)
 {
-	return (PmStoreState *) &store->state;
+	return pm_option(&store->config.options, name);
+}
+
+const char *
+pm_store_endpoint(const PmStore *store, const PmDriver *driver)
+{
+	bool is_its_own = store->home != NULL
+						  ? store->home == driver
+						  : !(driver->sends_tokens &&
+							  pm_uses_host_identity(&store->config.options));
+
+	return is_its_own ? pm_store_option(store, "endpoint") : NULL;
+}
+
+PmArena *
+pm_store_arena(const PmStore *store)
+{
+	return store->arena;
+}
+
+void **
+pm_store_slot(const PmStore *store, PmBytes root)
+{
+	Slot *slot = store->slots;
+
+	while (slot != NULL && !pm_bytes_equal(pm_cstring_bytes(slot->root), root))
+		slot = slot->next;
+	if (slot == NULL)
+	{
+		slot = pm_new(store->arena, Slot);
+		slot->root = pm_bytes_cstring(store->arena, root);
+		slot->next = store->slots;
+		((PmStore *) store)->slots = slot;
+	}
+	return &slot->state;
 }
 
 PmCacheKey
-pm_store_scope(const PmStore *store)
+pm_store_memo_key(const PmStore *store, const char *subject, const char *name)
 {
-	return store->scope;
+	return pm_key_named(
+		pm_key_named(store->identity, pm_cstring_bytes(subject)),
+		pm_cstring_bytes(name));
 }
 
+/* The server reads local files as one user, whoever asks. */
 PmCacheKey
 pm_store_key(const PmStore *store, const char *path)
 {
-	return pm_key_named(pm_path_is_local(path) ? (PmCacheKey){0} : store->scope,
+	return pm_key_named(pm_path_is_local(path) ? (PmCacheKey){0}
+											   : store->identity,
 						pm_cstring_bytes(path));
 }
 
 const PmDriver *
 pm_store_driver(const PmStore *store, const char *path)
 {
-	if (store->config.driver != NULL)
-		return store->config.driver;
-	return pm_path_is_local(path) ? &pm_local_driver : &pm_s3_driver;
+	return store->config.driver ? store->config.driver : pm_path_driver(path);
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/catalog.h"
 #include "postgres/compat.h"
 
 #include "catalog/pg_foreign_server.h"

@@ -17,6 +17,7 @@
 #include "utils/formatting.h"
 #include "utils/memutils.h"
 
+#include "catalog/catalog.h"
 #include "postgres/host.h"
 #include "postgres/commands/import.h"
 #include "postgres/options/option_values.h"

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/catalog.h"
 #include "postgres/compat.h"
 
 #include "access/xact.h"
@@ -40,16 +41,7 @@ request_key(const PaimonOptions *options)
 	const char			  *names[] = {
 				   catalog->store.root,
 				   catalog->store.external_locations,
-				   catalog->store.endpoint,
-				   catalog->store.region,
-				   catalog->store.credential_provider,
-				   catalog->store.access_key_id,
-				   catalog->store.secret_access_key,
-				   catalog->store.session_token,
-				   catalog->store.role_arn,
-				   catalog->store.external_id,
-				   catalog->uri,
-				   catalog->bearer_token,
+				   catalog->kind->name,
 				   request->database,
 				   request->table,
 				   request->location,
@@ -57,8 +49,9 @@ request_key(const PaimonOptions *options)
 				   request->tag,
 				   request->writer_time_zone,
 	   };
-	PmCacheKey key = {request->snapshot_id,
-					  request->has_as_of ? request->as_of_ms : PG_INT64_MIN};
+	PmCacheKey key = pm_key_numbered(
+		pm_reader_identity(&catalog->store), request->snapshot_id,
+		request->has_as_of ? request->as_of_ms : PG_INT64_MIN);
 
 	for (size_t i = 0; i < lengthof(names); i++)
 	{

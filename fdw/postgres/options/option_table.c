@@ -3,7 +3,8 @@
  *		Every option: where it may stand, and how its value is read.
  *
  * The validator and each statement read options through this one table, so
- * whatever was accepted means the same later.
+ * whatever was accepted means the same later.  The options of stores and
+ * catalogs are defined by their drivers, and join the table by their kinds.
  */
 #include "postgres.h"
 
@@ -11,7 +12,9 @@
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
+#include "utils/memutils.h"
 
+#include "catalog/catalog.h"
 #include "postgres/host.h"
 #include "postgres/options/option_table.h"
 #include "postgres/options/option_values.h"
@@ -32,6 +35,8 @@ typedef struct Option
 	int				 places;
 	const ValueKind *kind;
 	size_t			 offset;
+	const PmOptionSpec
+		*spec; /* of a store's or a catalog's, in place of the offset */
 } Option;
 
 static bool
@@ -80,6 +85,13 @@ parse_location(const char *value, void *field)
 }
 
 static bool
+parse_document(const char *value, void *field)
+{
+	*(const char **) field = *value != '\0' ? paimon_to_utf8(value) : NULL;
+	return true;
+}
+
+static bool
 parse_address(const char *value, void *field)
 {
 	return *value != '\0' && parse_text(value, field);
@@ -109,32 +121,14 @@ is_either(const char *value, const char *one, const char *other)
 }
 
 static bool
-parse_catalog_auth(const char *value, void *field)
-{
-	return (is_either(value, "bearer", "none") ||
-			is_either(value, "dlf", "dlf_openapi")) &&
-		   parse_lower_case(value, field);
-}
-
-static bool
 parse_metastore(const char *value, void *field)
 {
-	if (is_either(value, "hive", "jdbc"))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("metastore \"%s\" is not supported", value),
-			errhint(
-				"Its tables are ordinary Paimon folders. Leave \"metastore\" out, and name a table's folder, or on import a database's, with the option \"location\"."));
-	return is_either(value, "filesystem", "rest") &&
-		   parse_lower_case(value, field);
-}
+	const PmCatalog *const *kind = pm_catalogs;
 
-static bool
-parse_provider(const char *value, void *field)
-{
-	return (is_either(value, "keys", "anonymous") ||
-			pg_strcasecmp(value, "server") == 0) &&
-		   parse_lower_case(value, field);
+	while (*kind != NULL && pg_strcasecmp(value, (*kind)->name) != 0)
+		kind++;
+	*(const PmCatalog **) field = *kind;
+	return *kind != NULL;
 }
 
 static bool
@@ -223,13 +217,9 @@ static const ValueKind address = {
 	"Give a host or an HTTP or HTTPS address, such as \"https://example.com:9000\", without a user or a query."};
 static const ValueKind region = {parse_region,
 								 "Give a region such as \"us-east-1\"."};
-static const ValueKind metastore = {
-	parse_metastore, "Valid values are \"filesystem\" and \"rest\"."};
-static const ValueKind provider = {
-	parse_provider, "Valid values are \"keys\", \"anonymous\" and \"server\"."};
-static const ValueKind catalog_auth = {
-	parse_catalog_auth,
-	"Valid values are \"bearer\", \"dlf\", \"dlf_openapi\" and \"none\"."};
+static const ValueKind document = {parse_document};
+static const ValueKind metastore = {parse_metastore};
+static const ValueKind choice = {parse_lower_case};
 static const ValueKind boolean = {parse_boolean, BOOLEAN};
 static const ValueKind boolean_text = {parse_boolean_text, BOOLEAN};
 static const ValueKind invalid_text = {
@@ -252,25 +242,21 @@ static const ValueKind shard = {
 #define FIELD(member) offsetof(PaimonOptions, member)
 #define STORE(member) FIELD(catalog.store.member)
 
-static const Option options[] = {
-	{"warehouse", SERVER, &name, STORE(root)},
-	{"metastore", SERVER, &metastore, FIELD(catalog.metastore)},
-	{"uri", SERVER, &address, FIELD(catalog.uri)},
-	{"endpoint", SERVER, &address, STORE(endpoint)},
-	{"sts_endpoint", SERVER, &address, STORE(sts_endpoint)},
-	{"catalog_auth", SERVER, &catalog_auth, STORE(catalog_auth)},
-	{"region", SERVER, &region, STORE(region)},
-	{"path_style", SERVER, &boolean_text, STORE(path_style)},
-	{"ca_file", SERVER, &name, STORE(ca_file)},
-	{"external_locations", SERVER, &line, STORE(external_locations)},
+static const ValueKind *const kinds_of_specs[] = {
+	[PM_OPTION_LINE] = &line,
+	[PM_OPTION_DOCUMENT] = &document,
+	[PM_OPTION_BOOLEAN] = &boolean_text,
+	[PM_OPTION_CHOICE] = &choice,
+	[PM_OPTION_REGION] = &region,
+	[PM_OPTION_URL] = &address,
+	[PM_OPTION_ADDRESS] = &address,
+	[PM_OPTION_FILE] = &name,
+};
 
-	{"access_key_id", MAPPING, &line, STORE(access_key_id)},
-	{"secret_access_key", MAPPING, &line, STORE(secret_access_key)},
-	{"session_token", MAPPING, &line, STORE(session_token)},
-	{"bearer_token", MAPPING, &line, FIELD(catalog.bearer_token)},
-	{"credential_provider", MAPPING, &provider, STORE(credential_provider)},
-	{"role_arn", MAPPING, &line, STORE(role_arn)},
-	{"external_id", MAPPING, &line, STORE(external_id)},
+static const Option own_options[] = {
+	{"warehouse", SERVER, &name, STORE(root)},
+	{"metastore", SERVER, &metastore, FIELD(catalog.kind)},
+	{"external_locations", SERVER, &line, STORE(external_locations)},
 
 	{"database", PAIMON_ON_TABLE, &plain_name, FIELD(request.database)},
 	{"table", PAIMON_ON_TABLE, &plain_name, FIELD(request.table)},
@@ -324,11 +310,36 @@ static const char *const foreign_names[][2] = {
 	{"table_name", "table"},
 };
 
+/* Ours, and then those of stores and catalogs.  The last has no name. */
+static const Option *
+all_options(void)
+{
+	static Option *options;
+	PmOptionSpecs  specs = {0};
+
+	if (options != NULL)
+		return options;
+	pm_catalog_option_specs(paimon_arena(CurrentMemoryContext), &specs);
+	pm_store_option_specs(paimon_arena(CurrentMemoryContext), &specs);
+	options = MemoryContextAllocZero(TopMemoryContext,
+									 sizeof(own_options) +
+										 (specs.count + 1) * sizeof(Option));
+	memcpy(options, own_options, sizeof(own_options));
+	for (int i = 0; i < specs.count; i++)
+	{
+		const PmOptionSpec *spec = specs.items[i];
+
+		options[lengthof(own_options) + i] =
+			(Option){spec->name, spec->place == PM_ON_SERVER ? SERVER : MAPPING,
+					 kinds_of_specs[spec->kind], 0, spec};
+	}
+	return options;
+}
+
 static const Option *
 find_option(const char *wanted)
 {
-	for (const Option *option = options; option < options + lengthof(options);
-		 option++)
+	for (const Option *option = all_options(); option->name != NULL; option++)
 		if (option->name[0] == wanted[0] && strcmp(option->name, wanted) == 0)
 			return option;
 	return NULL;
@@ -369,9 +380,9 @@ guess_option(const char *typed, PaimonOptionPlace place)
 
 	if (translated != NULL && (translated->places & place) != 0)
 		return translated;
-	for (int i = 0; i < pm_lengthof(options); i++)
-		paimon_nearest_consider(options[i].places & place ? &here : &anywhere,
-								options[i].name);
+	for (const Option *option = all_options(); option->name != NULL; option++)
+		paimon_nearest_consider(option->places & place ? &here : &anywhere,
+								option->name);
 	if (translated != NULL && (here.name == NULL || here.distance > 2 ||
 							   strcmp(translated->name, typed) == 0))
 		return translated;
@@ -405,11 +416,34 @@ hint_for_name(const char *typed, PaimonOptionPlace place)
 		return "The wrapper itself takes no options.";
 
 	initStringInfo(&valid);
-	for (int i = 0; i < pm_lengthof(options); i++)
-		if (options[i].places & place)
+	for (const Option *option = all_options(); option->name != NULL; option++)
+		if (option->places & place)
 			appendStringInfo(&valid, "%s%s", valid.len ? ", " : "",
-							 options[i].name);
+							 option->name);
 	return psprintf("Valid options in this context are: %s.", valid.data);
+}
+
+static const char *
+hint_for_value(const Option *option)
+{
+	List		  *values = NIL;
+	StringInfoData hint;
+
+	if (option->kind->hint != NULL)
+		return option->kind->hint;
+	for (int i = 0; option->kind == &metastore && pm_catalogs[i] != NULL; i++)
+		values = lappend(values, (char *) pm_catalogs[i]->name);
+	for (int i = 0; option->kind == &choice && option->spec->choices[i] != NULL;
+		 i++)
+		values = lappend(values, (char *) option->spec->choices[i]);
+	initStringInfo(&hint);
+	for (int i = 0; i < list_length(values); i++)
+		appendStringInfo(&hint, "%s\"%s\"",
+						 i == 0						   ? ""
+						 : i < list_length(values) - 1 ? ", "
+													   : " and ",
+						 (char *) list_nth(values, i));
+	return psprintf("Valid values are %s.", hint.data);
 }
 
 static pm_noreturn void
@@ -422,7 +456,31 @@ report_value(const Option *option, const char *value)
 			is_shown ? errmsg("invalid value for option \"%s\": \"%s\"",
 							  option->name, value)
 					 : errmsg("invalid value for option \"%s\"", option->name),
-			errhint("%s", option->kind->hint));
+			errhint("%s", hint_for_value(option)));
+}
+
+const PmOptionSpec *
+paimon_option_spec(const char *wanted)
+{
+	return find_option(wanted)->spec;
+}
+
+static bool
+store_value(const Option *option, const char *value, void *target)
+{
+	const PmOptionSpec *spec = option->spec;
+	const char		   *text;
+
+	if (spec == NULL)
+		return option->kind->parse(value, (char *) target + option->offset);
+	if (!option->kind->parse(value, (void *) &text) ||
+		(spec->choices != NULL && !pm_is_one_of(text, spec->choices)))
+		return false;
+	if (text != NULL)
+		pm_option_set(paimon_arena(CurrentMemoryContext),
+					  &((PaimonOptions *) target)->catalog.store.options,
+					  spec->name, text);
+	return true;
 }
 
 void
@@ -442,7 +500,7 @@ paimon_apply_options(List *given, PaimonOptionPlace place, void *target)
 					errhint("%s", hint_for_name(element->defname, place)));
 		if (!option->kind->keeps_blanks)
 			value = paimon_trim(value);
-		if (!option->kind->parse(value, (char *) target + option->offset))
+		if (!store_value(option, value, target))
 			report_value(option, value);
 	}
 }

@@ -31,11 +31,10 @@ extern void paimon_validate_options(List *given, PaimonOptionPlace place,
 /* Can the name stand in a path as one folder or file, and lead nowhere else? */
 extern bool paimon_is_plain_name(const char *name);
 
-static inline bool
-paimon_is_rest(const PmCatalogConfig *catalog)
-{
-	return catalog->metastore != NULL &&
-		   strcmp(catalog->metastore, "rest") == 0;
-}
+/* How a store or a catalog defines an option that has been applied. */
+extern const PmOptionSpec *paimon_option_spec(const char *wanted);
+
+/* Installs the check of ALTER SERVER that a validator cannot make. */
+extern void paimon_validator_init(void);
 
 #endif

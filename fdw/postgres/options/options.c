@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/catalog.h"
 #include "postgres/host.h"
 #include "postgres/options/option_table.h"
 #include "postgres/options/option_values.h"
@@ -29,6 +30,7 @@ server_options(Oid serverid, Oid userid)
 	PaimonOptions *options = palloc0(sizeof(PaimonOptions));
 	PmStoreConfig *store = &options->catalog.store;
 
+	options->catalog.kind = &pm_filesystem_catalog;
 	options->request.writer_time_zone = "UTC";
 	options->request.max_staleness_ms = paimon_max_staleness;
 	paimon_apply_options(GetForeignServer(serverid)->options, PAIMON_ON_SERVER,
@@ -36,7 +38,7 @@ server_options(Oid serverid, Oid userid)
 	if (has_mapping(userid, serverid) || has_mapping(InvalidOid, serverid))
 		paimon_apply_options(GetUserMapping(userid, serverid)->options,
 							 PAIMON_ON_MAPPING, options);
-	if (store->root != NULL && !paimon_is_rest(&options->catalog))
+	if (store->root != NULL && !options->catalog.kind->names_warehouse)
 		store->root =
 			pm_path_normalize(paimon_arena(CurrentMemoryContext), store->root);
 	return options;
@@ -46,7 +48,8 @@ static void
 require_warehouse(const PaimonOptions *options, Oid serverid)
 {
 	if (options->catalog.store.root == NULL &&
-		options->request.location == NULL && !paimon_is_rest(&options->catalog))
+		options->request.location == NULL &&
+		!options->catalog.kind->names_warehouse)
 		ereport(
 			ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
 			errmsg("server \"%s\" has no option \"warehouse\"",

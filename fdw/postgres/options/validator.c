@@ -4,26 +4,36 @@
  *
  * A validator sees the options of one object only.  So every option that can
  * name a local path, an address or the host's identity is guarded where it
- * stands, whatever the others say.
+ * stands, whatever the others say.  A server whose mapping lends the host's
+ * identity decides where that identity is used, so a hook guards it too.
  */
 #include "postgres.h"
 
 #include "postgres/compat.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/reloptions.h"
+#include "access/table.h"
+#include "catalog/objectaccess.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_user_mapping.h"
+#include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
+#include "catalog/catalog.h"
 #include "io/http/url.h"
 #include "postgres/host.h"
 #include "postgres/options/option_table.h"
 
-#define LOCAL_PATH "name a local path"
+static object_access_hook_type previous_object_access_hook;
 
 PG_FUNCTION_INFO_V1(paimon_fdw_validator);
 
@@ -42,9 +52,14 @@ require_server_access(const char *option, const char *action)
 static void
 check_location(const char *option, const char *location)
 {
-	if (location != NULL && pm_path_is_local(pm_path_normalize(
-								paimon_arena(CurrentMemoryContext), location)))
-		require_server_access(option, LOCAL_PATH);
+	const char *privilege;
+
+	if (location == NULL)
+		return;
+	privilege = pm_path_privilege(
+		pm_path_normalize(paimon_arena(CurrentMemoryContext), location));
+	if (privilege != NULL)
+		require_server_access(option, privilege);
 }
 
 static void
@@ -59,56 +74,62 @@ check_external_locations(const char *locations)
 }
 
 static void
-check_address(const char *option, const char *address)
+require_superuser(const char *option, const char *action)
 {
-	if (address == NULL)
-		return;
-	require_server_access(option, "choose where the server connects");
-	pm_url_parse(paimon_arena(CurrentMemoryContext), address, option);
+	if (!superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to set option \"%s\"", option),
+				errdetail("Only a superuser may %s.", action));
 }
 
+/* The options that stores and catalogs define. */
 static void
-require_option(bool is_given, const char *needed, const char *by)
+check_by_kinds(const PmOptions *options)
 {
-	if (!is_given)
-		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
-				errmsg("%s requires %s", by, needed));
+	for (int i = 0; i < options->count; i++)
+	{
+		const PmOptionSpec *spec = paimon_option_spec(options->items[i].name);
+
+		if (spec->needs_superuser)
+			require_superuser(spec->name, "set it");
+		if (spec->kind == PM_OPTION_FILE)
+			require_server_access(spec->name, "name a local path");
+		if (spec->kind == PM_OPTION_URL || spec->kind == PM_OPTION_ADDRESS)
+			require_server_access(spec->name,
+								  "choose where the server connects");
+		if (spec->kind == PM_OPTION_URL)
+			pm_url_parse(paimon_arena(CurrentMemoryContext),
+						 options->items[i].value, spec->name);
+	}
+	if (pm_uses_host_identity(options))
+		require_superuser(
+			"credential_provider",
+			"create or change a user mapping that uses the server's own identity");
 }
 
 static void
 check_server(const PmCatalogConfig *catalog)
 {
 	const PmStoreConfig *store = &catalog->store;
+	const PmCatalog		*kind =
+		catalog->kind ? catalog->kind : &pm_filesystem_catalog;
+	const char *uri = pm_option(&store->options, "uri");
 
-	if (paimon_is_rest(catalog))
-		require_option(catalog->uri != NULL, "option \"uri\"",
-					   "metastore \"rest\"");
-	else
-	{
-		require_option(catalog->uri == NULL, "metastore \"rest\"",
-					   "option \"uri\"");
+	if ((uri == NULL) != (kind->check_uri == NULL))
+		ereport(
+			ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+			uri == NULL
+				? errmsg("metastore \"%s\" requires option \"uri\"", kind->name)
+				: errmsg(
+					  "option \"uri\" requires a metastore other than \"%s\"",
+					  kind->name));
+	if (!kind->names_warehouse)
 		check_location("warehouse", store->root);
-	}
 	if (store->external_locations != NULL)
 		check_external_locations(store->external_locations);
-	if (store->ca_file != NULL)
-		require_server_access("ca_file", LOCAL_PATH);
-	check_address("endpoint", store->endpoint);
-	check_address("sts_endpoint", store->sts_endpoint);
-	check_address("uri", catalog->uri);
-}
-
-static void
-check_mapping(const PmStoreConfig *store)
-{
-	if (store->credential_provider != NULL &&
-		strcmp(store->credential_provider, "server") == 0 && !superuser())
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied to set option \"%s\"",
-				   "credential_provider"),
-			errdetail(
-				"Only a superuser may create or change a user mapping that uses the server's own identity."));
+	check_by_kinds(&store->options);
+	if (uri != NULL)
+		kind->check_uri(paimon_arena(CurrentMemoryContext), uri);
 }
 
 static void
@@ -132,7 +153,7 @@ paimon_validate_options(List *given, PaimonOptionPlace place,
 	if (place == PAIMON_ON_SERVER)
 		check_server(&options->catalog);
 	else if (place == PAIMON_ON_MAPPING)
-		check_mapping(&options->catalog.store);
+		check_by_kinds(&options->catalog.store.options);
 	else
 		check_table(&options->request);
 }
@@ -163,4 +184,122 @@ paimon_fdw_validator(PG_FUNCTION_ARGS)
 			break;
 	}
 	PG_RETURN_VOID();
+}
+
+/* The options in a row of a catalog, as DefElems. */
+static List *
+options_in(Relation catalog, HeapTuple row, AttrNumber column)
+{
+	bool  isnull;
+	Datum array = heap_getattr(row, column, RelationGetDescr(catalog), &isnull);
+
+	return isnull ? NIL : untransformRelOptions(array);
+}
+
+/* The options of each row that has an OID in a column, as a list of lists. */
+static List *
+find_options(Oid catalog_id, AttrNumber key_column, Oid key,
+			 AttrNumber options_column)
+{
+	Relation	catalog = table_open(catalog_id, AccessShareLock);
+	List	   *found = NIL;
+	ScanKeyData condition;
+	SysScanDesc scan;
+	HeapTuple	row;
+
+	/* This snapshot sees the change that the running command has made. */
+	ScanKeyInit(&condition, key_column, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(key));
+	scan = systable_beginscan(catalog, InvalidOid, false, SnapshotSelf, 1,
+							  &condition);
+	while ((row = systable_getnext(scan)) != NULL)
+		found = lappend(found, options_in(catalog, row, options_column));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+static bool
+lends_host_identity(Oid serverid)
+{
+	ListCell *cell;
+
+	foreach(cell,
+			find_options(UserMappingRelationId, Anum_pg_user_mapping_umserver,
+						 serverid, Anum_pg_user_mapping_umoptions))
+	{
+		PaimonOptions options = {0};
+
+		paimon_apply_options(lfirst(cell), PAIMON_ON_MAPPING, &options);
+		if (pm_uses_host_identity(&options.catalog.store.options))
+			return true;
+	}
+	return false;
+}
+
+/* A hash of all that tells where a server connects and what it may read there.
+ */
+static PmCacheKey
+reach_of(List *given)
+{
+	PaimonOptions		 options = {0};
+	const PmStoreConfig *store = &options.catalog.store;
+	PmCacheKey			 key;
+
+	paimon_apply_options(given, PAIMON_ON_SERVER, &options);
+	key = pm_key_numbered(pm_reader_identity(store),
+						  (uintptr_t) options.catalog.kind, 0);
+	key = pm_key_named(key, pm_cstring_bytes(pm_either(store->root, "")));
+	return pm_key_named(
+		key, pm_cstring_bytes(pm_either(store->external_locations, "")));
+}
+
+static bool
+is_our_server(const ForeignServer *server)
+{
+	Oid		 validator = GetForeignDataWrapper(server->fdwid)->fdwvalidator;
+	FmgrInfo function;
+
+	if (!OidIsValid(validator))
+		return false;
+	fmgr_info(validator, &function);
+	return function.fn_addr == paimon_fdw_validator;
+}
+
+/*
+ * ALTER SERVER ... OPTIONS calls the validator first, so this library is always
+ * loaded in time.  The system cache still holds the server as it was.
+ */
+static void
+guard_server(ObjectAccessType access, Oid classid, Oid objectid, int subid,
+			 void *argument)
+{
+	const ForeignServer *server;
+	List				*altered;
+
+	if (previous_object_access_hook != NULL)
+		previous_object_access_hook(access, classid, objectid, subid, argument);
+	if (access != OAT_POST_ALTER || classid != ForeignServerRelationId ||
+		superuser())
+		return;
+	server = GetForeignServer(objectid);
+	if (!is_our_server(server) || !lends_host_identity(objectid))
+		return;
+	altered = linitial(find_options(ForeignServerRelationId,
+									Anum_pg_foreign_server_oid, objectid,
+									Anum_pg_foreign_server_srvoptions));
+	if (!pm_key_equal(reach_of(server->options), reach_of(altered)))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to alter server \"%s\"",
+				   server->servername),
+			errdetail(
+				"It has a user mapping that uses the database host's own identity, so only a superuser may change the places that it reads."));
+}
+
+void
+paimon_validator_init(void)
+{
+	previous_object_access_hook = object_access_hook;
+	object_access_hook = guard_server;
 }

@@ -25,6 +25,10 @@ extern json_t *pm_json_parse(PmArena *arena, PmBytes text);
 /* The same, but returns NULL instead of raising. */
 extern json_t *pm_json_try_parse(PmArena *arena, PmBytes text);
 
+/* Builds a value by a format of json_pack.  Raises for text that is not UTF-8.
+ */
+extern json_t *pm_json_pack(PmArena *arena, const char *format, ...);
+
 /* A value as compact text, followed by a NUL. */
 extern PmBytes pm_json_text(PmArena *arena, const json_t *value);
 

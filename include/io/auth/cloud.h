@@ -1,39 +1,50 @@
 /*
- * endpoint.h
- *		Where an object store listens, from its options and the defaults.
+ * cloud.h
+ *		AWS and Alibaba Cloud: their host names, and their access keys.
  */
-#ifndef PM_IO_STORE_ENDPOINT_H
-#define PM_IO_STORE_ENDPOINT_H
+#ifndef PM_IO_AUTH_CLOUD_H
+#define PM_IO_AUTH_CLOUD_H
 
 #include "io/auth/credentials.h"
 #include "io/http/url.h"
 
-typedef struct PmEndpoint
+#define PM_DEFAULT_REGION "us-east-1"
+
+typedef enum PmCloud
 {
-	PmUrl		url;
-	const char *region;
-	bool		path_style; /* the bucket goes in the path, not the host name */
-} PmEndpoint;
+	PM_CLOUD_AWS, /* and every store that imitates it */
+	PM_CLOUD_ALIBABA
+} PmCloud;
+
+/* Access keys: the user mapping's or the host's, or those of a role. */
+extern const PmCredentialSource *pm_access_keys(PmCloud cloud);
+
+/* What the names of a cloud's Hadoop settings begin with, for pm_setting. */
+extern const char *const *pm_setting_prefixes(PmCloud cloud);
+
+/* Raises unless the text can stand for a region within a host name. */
+extern void pm_check_region(const char *region);
+
+/* The address of an AWS service in a region of any partition. */
+extern char *pm_aws_address(PmArena *arena, const char *service,
+							const char *region);
 
 /*
- * The server's options come first, then what came with the credentials (which
- * may be NULL), then the cloud's defaults.
+ * A region to begin with where none is set: the host's if its identity is in
+ * use, or else one in the partition of a role, which may be NULL.
  */
-extern PmEndpoint pm_endpoint(PmArena *arena, const PmStoreConfig *config,
-							  PmCloud cloud, const PmCredentials *credentials);
+extern const char *pm_aws_usual_region(const PmOptions *options,
+									   const char	   *role_arn);
 
-/* The service at which the store's users assume roles. */
-extern PmEndpoint pm_token_service(PmArena *arena, const PmStoreConfig *config,
-								   PmCloud cloud);
+/* What a host name tells. */
+typedef struct PmCloudHost
+{
+	bool		is_storage; /* S3 or OSS itself, not a customer's machine */
+	bool		is_alibaba;
+	bool		wants_bucket; /* it takes the bucket in the host name */
+	const char *region;		  /* of one of the cloud's own services, or NULL */
+} PmCloudHost;
 
-/* Must this bucket go in the path, whatever the default? */
-extern bool pm_bucket_needs_path(const PmEndpoint *endpoint,
-								 const char		  *bucket);
-
-/* Is it an address of AWS or Alibaba Cloud? */
-extern bool pm_url_is_of_cloud(const PmUrl *url);
-
-/* The region in a host name of either cloud, or NULL. */
-extern const char *pm_url_region(PmArena *arena, const PmUrl *url);
+extern PmCloudHost pm_cloud_host(PmArena *arena, const PmUrl *url);
 
 #endif

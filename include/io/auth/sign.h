@@ -1,6 +1,6 @@
 /*
  * sign.h
- *		The signatures of AWS and of Alibaba Cloud.
+ *		The signatures that the clouds ask for, and the encodings they use.
  *
  * Paths are passed as they are sent, and queries with their names in order.
  */
@@ -22,12 +22,14 @@ typedef struct PmSigning
 	time_t				 time;
 } PmSigning;
 
-/* Adds the headers of AWS Signature Version 4, over the call's method and body.
+/*
+ * Adds the headers of AWS Signature Version 4.  It covers the call's method,
+ * its body, and the headers whose names begin with "x-amz-".
  */
 extern void pm_sign_aws(PmHttpCall *call, const PmSigning *signing,
 						const char *service);
 
-/* Adds the headers of DLF's own scheme to a GET. */
+/* Adds the headers of DLF's own scheme. */
 extern void pm_sign_dlf(PmHttpCall *call, const PmSigning *signing);
 
 /* The same for its OpenAPI gateway, which signs a path and query not encoded.
@@ -37,6 +39,14 @@ extern void pm_sign_dlf_openapi(PmHttpCall *call, const PmSigning *signing);
 /* The Signature parameter of a form that is posted to an Alibaba Cloud RPC API.
  */
 extern char *pm_sign_rpc(PmArena *arena, const char *form, const char *secret);
+
+/* Base64, and the bytes that such text stands for; false if it is not Base64.
+ */
+extern char *pm_base64(PmArena *arena, PmBytes bytes);
+extern bool	 pm_base64_decode(PmArena *arena, const char *text, PmBytes *bytes);
+
+/* The MD5 digest of some bytes, in Base64. */
+extern char *pm_md5_base64(PmArena *arena, PmBytes bytes);
 
 /* Text that no other request has had. */
 extern char *pm_sign_nonce(PmArena *arena);

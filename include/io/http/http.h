@@ -5,15 +5,21 @@
 #ifndef PM_IO_HTTP_H
 #define PM_IO_HTTP_H
 
-#include "io/store/driver.h"
+#include <sys/queue.h>
+
 #include "io/http/transfer.h"
+#include "io/store/store.h"
 
 typedef struct PmHttpCall
 {
 	PmArena		 *arena; /* its own; deleting that cancels the call */
 	const char	 *peer;	 /* such as 'object store "host"', for messages */
 	PmHttpMessage message;
-	bool		  impatient; /* the peer may well not be there */
+
+	/* Zero leaves each of these to the usual rules. */
+	int		max_attempts;
+	int64_t patience_us;  /* the silence that ends any one attempt */
+	bool	at_most_once; /* not repeated if the peer may have acted on it */
 
 	/*
 	 * Each of these may be NULL.  They run within anyone's wait, so they must
@@ -29,6 +35,7 @@ typedef struct PmHttpCall
 	/* The last attempt's reply, whose body lasts as long as the call. */
 	const PmReply *reply;
 	int			   attempts; /* that have ended */
+	bool in_doubt; /* the peer may have acted on an attempt that failed */
 
 	/* The rest is private to http.c. */
 	bool		pending;
@@ -48,6 +55,14 @@ extern void pm_http_check_text(const char *text, const char *what);
 /* Adds a header, unless the value is NULL.  Raises if either is unfit. */
 extern void pm_http_header(PmHttpCall *call, const char *name,
 						   const char *value);
+
+/* The value of a header that was added, by its name in any case; or NULL. */
+extern const char *pm_http_header_value(const PmHttpCall *call,
+										const char		 *name);
+
+/* Sets the method and the body, which must last as long as the call. */
+extern void pm_http_body(PmHttpCall *call, const char *method,
+						 const char *content_type, PmBytes body);
 
 /* Queues the call.  It is sent by the next pm_http_progress. */
 extern void pm_http_start(PmHttpCall *call);

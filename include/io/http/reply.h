@@ -5,7 +5,7 @@
 #ifndef PM_IO_HTTP_REPLY_H
 #define PM_IO_HTTP_REPLY_H
 
-#include "base/base.h"
+#include "base/arena.h"
 
 /* Why an attempt brought no whole reply. */
 typedef enum PmFault
@@ -15,6 +15,8 @@ typedef enum PmFault
 	PM_FAULT_CERTIFICATE,
 	PM_FAULT_CA_FILE,
 	PM_FAULT_HANDSHAKE,
+
+	/* With these, the request may have been sent. */
 	PM_FAULT_BROKEN, /* before any reply */
 	PM_FAULT_CUT_OFF,
 	PM_FAULT_STALLED,
@@ -31,11 +33,12 @@ typedef struct PmReply
 	int64_t range_first;
 	int64_t range_last;
 	int64_t total_size;
-	int64_t retry_after;	   /* in seconds, or 0 */
-	char	bucket_region[64]; /* S3's hint, or empty */
+	int64_t retry_after; /* in seconds, or 0 */
 	int64_t received;
 	PmBytes body;	  /* unless a sink took it */
 	size_t	capacity; /* of the body */
+	PmBytes headers;  /* the first 64 kB of them, as they came */
+	size_t	headers_capacity;
 } PmReply;
 
 static inline bool
@@ -43,6 +46,10 @@ pm_reply_succeeded(const PmReply *reply)
 {
 	return reply->fault == PM_FAULT_NONE && reply->status / 100 == 2;
 }
+
+/* The first header of that name, in any case; or NULL. */
+extern char *pm_reply_header(PmArena *arena, const PmReply *reply,
+							 const char *name);
 
 /* These run within libcurl, so none of them raises. */
 
@@ -54,5 +61,8 @@ extern void pm_reply_read_header(PmReply *reply, PmBytes header);
 
 /* Adds to the body, in malloc's memory.  Returns false if there is no more. */
 extern bool pm_reply_collect(PmReply *reply, PmBytes bytes);
+
+/* Frees the body and the headers. */
+extern void pm_reply_free(PmReply *reply);
 
 #endif

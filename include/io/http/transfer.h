@@ -18,13 +18,13 @@ typedef struct PmHttpMessage
 {
 	const char			  *url;
 	const char			  *method; /* NULL for GET */
-	const char			  *body;   /* or NULL */
+	PmBytes				   body;   /* there is none if its data is NULL */
 	PM_ARRAY(const char *) headers;
-	const char			  *ca_file;	 /* trusted beside the system's; or NULL */
-	bool				   no_proxy; /* whatever the environment says */
-	int64_t				   max_body;
-	PmSink				   sink; /* or NULL */
-	void				  *argument;
+	const char *ca_file;  /* trusted in place of the system's; or NULL */
+	bool		no_proxy; /* whatever the environment says */
+	int64_t		max_body;
+	PmSink		sink; /* or NULL */
+	void	   *argument;
 } PmHttpMessage;
 
 typedef struct PmTransfer PmTransfer;
