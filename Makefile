@@ -38,7 +38,7 @@ IS_TEST = $(if $(filter install deb,$(MAKECMDGOALS)),,$(filter $(TEST_GOALS),$(M
 VARIANT = $(if $(SANITIZE),sanitized,$(if $(COVERAGE),counted,$(if $(IS_TEST),checked,release)))
 
 FLAGS_checked = -O1 -DPM_CHECKED -DUSE_ASSERT_CHECKING -ffunction-sections -fdata-sections
-FLAGS_sanitized = $(FLAGS_checked) -fsanitize=address,undefined -fno-sanitize-recover=all -U_FORTIFY_SOURCE
+FLAGS_sanitized = $(FLAGS_checked) -Og -fsanitize=address,undefined -fno-sanitize-recover=all -U_FORTIFY_SOURCE
 FLAGS_counted = $(FLAGS_checked) --coverage
 
 # The kernels below fdw/postgres rely on the compiler to vectorize them.

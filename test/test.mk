@@ -49,10 +49,15 @@ integration: all
 EXTRA_SUITES = clients install live superset upgrade
 VERSIONS = 15 16 17 18
 
-.PHONY: $(EXTRA_SUITES:%=test-%) test-all coverage lint format dist deb
+.PHONY: $(EXTRA_SUITES:%=test-%) test-all test-long coverage lint format dist deb
 
 $(EXTRA_SUITES:%=test-%): test-%: all
 	+@$(STAGED) test/tools/run-suite $* $(PYTEST_FLAGS)
+
+# The long forms of the tests that CI runs briefly.
+test-long:
+	+@STRESS_SECONDS=180 STRESS_BACKENDS=32 $(SUBMAKE) integration PYTEST_ARGS='--thorough --queries 100'
+	+@$(SUBMAKE) test-live PYTEST_ARGS=--thorough
 
 test-all:
 	+@for version in $(VERSIONS); do \

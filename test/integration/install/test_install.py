@@ -62,9 +62,13 @@ def test_clone(clone, prefix, warehouse):
 
 
 def test_tarball(clone, prefix, warehouse, tmp_path):
-    make(clone, "dist")
+    """Its files must equal the clone's, so it can reuse the objects that were compiled there."""
+    make(clone, "all", "dist")
     run("tar", "-xf", clone / f"build/paimon_fdw-{VERSION}.tar.gz", "-C", tmp_path)
-    make(tmp_path / f"paimon_fdw-{VERSION}", "install", f"DESTDIR={prefix}")
+    unpacked = tmp_path / f"paimon_fdw-{VERSION}"
+    assert run("diff", "-rq", "-x", ".git", "-x", "build", clone, unpacked, check=False).stdout == ""
+    shutil.copytree(clone / "build", unpacked / "build", ignore=shutil.ignore_patterns("*.so"))
+    make(unpacked, "install", f"DESTDIR={prefix}")
     run_first_query(prefix, warehouse)
 
 
