@@ -53,7 +53,9 @@ PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 
 ifeq ($(PGXS),)
 # "make demo" and "make test" install PostgreSQL themselves, so only the build stops.
-all install installcheck:
+.PHONY: no-server
+build/libraries installcheck: no-server
+no-server:
 	$(error PostgreSQL's development files were not found: install postgresql-server-dev-all, or set PG_CONFIG)
 else
 include $(PGXS)
