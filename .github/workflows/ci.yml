@@ -17,6 +17,7 @@ jobs:
       matrix:
         command:
           - .ci/run
+          - make test-all VERSIONS=15
           - make test-all VERSIONS=16
           - make test-all VERSIONS=17
     steps:
