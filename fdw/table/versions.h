@@ -44,18 +44,6 @@ extern PmVersion pm_version_find(PmArena *arena, const PmAccess *access,
 								 const PmBranch *branch, PmChoice choice,
 								 int64_t max_staleness_ms);
 
-/* The ids that a search expects to find. */
-typedef struct PmGuess
-{
-	int64_t schema_id;	 /* or -1 */
-	int64_t snapshot_id; /* or 0 */
-} PmGuess;
-
-/* Asks the store.  A wrong guess only costs round trips. */
-extern PmVersion pm_version_search(PmArena *arena, const PmAccess *access,
-								   const PmBranch *branch, PmChoice choice,
-								   PmGuess guess);
-
 /* Raises the error that says why a choice found no snapshot. */
 extern pm_noreturn void pm_version_report_missing(PmArena		 *arena,
 												  const PmAccess *access,

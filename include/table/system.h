@@ -47,31 +47,4 @@ extern void pm_system_partitions(PmSystemScan *scan);
 extern void pm_system_files(PmSystemScan *scan);
 extern void pm_system_manifests(PmSystemScan *scan);
 
-/* The rest serves those, in making a row. */
-static inline void
-pm_system_add(PmSystemScan *scan, PmValue value)
-{
-	pm_assert(scan->row.count < PM_MAX_SYSTEM_COLUMNS);
-	scan->row.values[scan->row.count++] = value;
-}
-
-static inline void
-pm_system_add_number(PmSystemScan *scan, PmInt128 number)
-{
-	pm_system_add(scan, pm_number_value(number));
-}
-
-static inline void
-pm_system_add_text(PmSystemScan *scan, const char *text)
-{
-	pm_system_add(scan,
-				  text ? pm_bytes_value(pm_cstring_bytes(text)) : PM_NULL);
-}
-
-/* Adds the instant at which the writer's clock showed these microseconds. */
-extern void pm_system_add_wall_clock(PmSystemScan *scan, PmInt128 micros);
-
-/* Hands the row over, and starts the next. */
-extern void pm_system_emit(PmSystemScan *scan);
-
 #endif

@@ -4,7 +4,7 @@
  *
  * Rows are decoded in two steps.  One walk over them checks every value and
  * notes where each open column's starts (walk.c).  A column is converted from
- * those places only when its page is asked for (convert.c).
+ * those places only when its page is asked for (values.c).
  */
 #ifndef PM_FORMAT_AVRO_H
 #define PM_FORMAT_AVRO_H

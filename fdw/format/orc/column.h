@@ -100,14 +100,4 @@ extern void pm_orc_decode_timestamps(OrcNode *node, int count, PmBuilder *out);
 extern bool pm_orc_prune(PmColumn *column, const PmPredicate *leaf,
 						 const PmRows *rows, PmRows *out);
 
-/*
- * Sets *blooms to those that can judge the leaf, or to NULL if there are none.
- * Returns false while waiting.
- */
-extern bool pm_orc_load_blooms(OrcNode *node, int stripe,
-							   const PmPredicate *leaf,
-							   const OrcBlooms	**blooms);
-extern bool pm_orc_blooms_admit(const OrcBlooms *blooms, const OrcNode *node,
-								int64_t group, const PmPredicate *leaf);
-
 #endif

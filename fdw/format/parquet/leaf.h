@@ -82,7 +82,7 @@ pm_parquet_scratch(const ParquetLeaf *leaf, ParquetScratch use)
 	return pm_reader_scratch(leaf->column->reader, use);
 }
 
-/* convert.c */
+/* physical.c */
 
 /* Raises that a column's layout does not suit its type. */
 extern pm_noreturn void pm_parquet_mismatch(const PmColumn *column,
@@ -219,14 +219,10 @@ extern bool pm_parquet_decode_flat(ParquetLeaf *leaf, int64_t row,
 extern bool pm_parquet_decode_dictionary(ParquetLeaf *leaf, int group,
 										 PmBuilder *out);
 
-/* prune.c and bloom.c */
+/* prune.c */
 
 /* The format's prune method for a leaf that is not repeated. */
 extern bool pm_parquet_prune(ParquetLeaf *leaf, const PmPredicate *predicate,
 							 const PmRows *rows, PmRows *out);
-
-/* Asks a chunk's bloom filter, if that may pay.  False while waiting. */
-extern bool pm_parquet_bloom_admits(ParquetLeaf *leaf, int group,
-									const PmPredicate *predicate, bool *admits);
 
 #endif

@@ -3,7 +3,7 @@
  *		Decodes the values of a page, which are only those that are not NULL.
  *
  * Fixed-width encodings are first made PLAIN, and the others into spans, so
- * that convert.c meets only those two forms.
+ * that physical.c meets only those two forms.
  */
 #include "base/limits.h"
 #include "format/parquet/encoding.h"

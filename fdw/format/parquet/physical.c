@@ -1,5 +1,5 @@
 /*
- * convert.c
+ * physical.c
  *		Turns Parquet's physical values into those of a Paimon type.
  *
  * As in Java, integers narrow by wrapping, though a 64-bit one must first fit

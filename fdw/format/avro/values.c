@@ -1,5 +1,5 @@
 /*
- * convert.c
+ * values.c
  *		Turns Avro values into those of a Paimon type.
  *
  * The rows have been walked, so every value is known to lie within them.
