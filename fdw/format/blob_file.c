@@ -31,9 +31,9 @@
 #define NULL_LENGTH		 (-1)
 #define UNCHANGED_LENGTH (-2)
 
-/* An extent's records start in one window of the file, and one of its rows. */
-#define WINDOW_SIZE (256 * PM_KB)
-#define WINDOW_ROWS 256
+/* The file is cut into extents at every multiple of either of these. */
+#define EXTENT_BYTES (256 * PM_KB)
+#define EXTENT_ROWS	 256
 
 typedef struct Record
 {
@@ -206,15 +206,15 @@ blob_locate(PmColumn *column, int64_t row, PmExtent *extent)
 
 	if (row < directory->count)
 	{
-		int64_t window = records[row].offset / WINDOW_SIZE;
+		int64_t slice = records[row].offset / EXTENT_BYTES;
 
-		while (first % WINDOW_ROWS != 0 &&
-			   records[first - 1].offset / WINDOW_SIZE == window)
+		while (first % EXTENT_ROWS != 0 &&
+			   records[first - 1].offset / EXTENT_BYTES == slice)
 			first--;
 		do
 			end++;
-		while (end < directory->count && end % WINDOW_ROWS != 0 &&
-			   records[end].offset / WINDOW_SIZE == window);
+		while (end < directory->count && end % EXTENT_ROWS != 0 &&
+			   records[end].offset / EXTENT_BYTES == slice);
 	}
 	*extent = (PmExtent){.first_row = first, .end_row = end};
 	return true;

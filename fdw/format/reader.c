@@ -390,14 +390,14 @@ pm_reader_report(PmReader *reader)
 const void *
 pm_reader_find_metadata(PmReader *reader, uint32_t kind, uint64_t number)
 {
-	PmCacheEntry blob;
+	PmCacheEntry entry;
 
 	if (!pm_reader_uses_cache(reader) ||
 		!pm_cache_find(reader->pins, PM_PAGE_CACHE,
 					   pm_key_numbered(reader->key, kind, number),
-					   reader->options->priority, &blob))
+					   reader->options->priority, &entry))
 		return NULL;
-	return blob.data;
+	return entry.data;
 }
 
 const void *
@@ -405,13 +405,13 @@ pm_reader_keep_metadata(PmReader *reader, uint32_t kind, uint64_t number,
 						PmBytes flat)
 {
 	PmBuffer	 copy = pm_buffer(reader->arena);
-	PmCacheEntry blob;
+	PmCacheEntry entry;
 
 	if (pm_reader_uses_cache(reader) &&
 		pm_cache_insert(reader->pins, PM_PAGE_CACHE,
 						pm_key_numbered(reader->key, kind, number),
-						reader->options->priority, &flat, 1, &blob))
-		return blob.data;
+						reader->options->priority, &flat, 1, &entry))
+		return entry.data;
 	pm_buffer_reserve(&copy, flat.length);
 	pm_buffer_append(&copy, flat.data, flat.length);
 	return copy.data;

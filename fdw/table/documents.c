@@ -4,7 +4,7 @@
  *
  * Every statement reads both files again, and parsing them would cost more than
  * a lookup does.  So the last used are kept, each in an arena of its own, which
- * goes once it is neither on the list nor leased to a table.  The text of a
+ * goes once it is neither on the list nor in use by a table.  The text of a
  * schema also goes to the shared cache, for processes that skip the store.
  */
 #include "table/documents.h"
@@ -19,7 +19,7 @@ typedef struct Entry
 {
 	PmDocument document;
 	PmArena	  *arena;
-	int		   references; /* leases, and one for being listed */
+	int		   references; /* of tables, and one for being listed */
 } Entry;
 
 /* The last used comes first. */
@@ -35,19 +35,19 @@ release_entry(Entry *entry)
 }
 
 static void
-end_lease(void *argument)
+drop_reference(void *argument)
 {
 	release_entry(*(Entry **) argument);
 }
 
 /* A place for a reference that ends with the arena, on an error too. */
 static Entry **
-new_lease(PmArena *arena)
+new_reference(PmArena *arena)
 {
-	Entry **lease = pm_new(arena, Entry *);
+	Entry **reference = pm_new(arena, Entry *);
 
-	pm_arena_on_release(arena, end_lease, lease);
-	return lease;
+	pm_arena_on_release(arena, drop_reference, reference);
+	return reference;
 }
 
 /* Puts an entry first, over those before that position. */
@@ -67,7 +67,7 @@ find_listed(PmArena *arena, PmCacheKey key)
 
 		if (pm_key_equal(entry->document.key, key))
 		{
-			*new_lease(arena) = entry;
+			*new_reference(arena) = entry;
 			entry->references++;
 			move_to_front(entry, i);
 			return &entry->document;
@@ -129,13 +129,13 @@ static const PmDocument *
 parse_document(PmArena *arena, PmDocumentKind kind, PmCacheKey key,
 			   PmBytes json)
 {
-	Entry  **lease = new_lease(arena);
+	Entry  **reference = new_reference(arena);
 	PmArena *own = pm_arena_create(NULL, "paimon document");
 	Entry	*entry = pm_new(own, Entry);
 
 	entry->arena = own;
 	entry->references = 1;
-	*lease = entry;
+	*reference = entry;
 	entry->document.key = key;
 	entry->document.json = pm_bytes_copy(own, json);
 	if (kind == PM_DOCUMENT_SCHEMA)
@@ -173,18 +173,18 @@ pm_document_find_schema(PmArena *arena, PmCacheKey key)
 {
 	const PmDocument *document = find_listed(arena, key);
 	PmPins			 *pins;
-	PmCacheEntry	  blob = {0};
+	PmCacheEntry	  cached = {0};
 
 	if (document != NULL)
 		return document;
 	pins = pm_pins_create(arena);
-	if (!pm_cache_find(pins, PM_MANIFEST_CACHE, key, PM_PRIORITY_HIGH, &blob))
+	if (!pm_cache_find(pins, PM_MANIFEST_CACHE, key, PM_PRIORITY_HIGH, &cached))
 		return NULL;
 
-	/* The blob may be padded, and JSON holds no NUL. */
-	document =
-		parse_document(arena, PM_DOCUMENT_SCHEMA, key,
-					   pm_bytes(blob.data, strnlen(blob.data, blob.size)));
-	pm_cache_unpin(pins, &blob);
+	/* The entry may be padded, and JSON holds no NUL. */
+	document = parse_document(
+		arena, PM_DOCUMENT_SCHEMA, key,
+		pm_bytes(cached.data, strnlen(cached.data, cached.size)));
+	pm_cache_unpin(pins, &cached);
 	return document;
 }

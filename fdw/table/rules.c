@@ -15,11 +15,11 @@
 #define DYNAMIC_BUCKETS	 (-1)
 #define POSTPONE_BUCKETS (-2)
 
-/* An option that is refused, unless it has one of some harmless values. */
+/* An option that is refused, unless it has one of some accepted values. */
 typedef struct Refusal
 {
 	const char *name;
-	const char *harmless; /* separated by spaces */
+	const char *accepted; /* separated by spaces */
 	const char *reason;
 } Refusal;
 
@@ -126,7 +126,7 @@ check_options(const PmTable *table)
 			refusal++;
 		if (strcmp(refusal->name, option->name) == 0 &&
 			option->value[0] != '\0' &&
-			find_word(refusal->harmless, option->value) < 0)
+			find_word(refusal->accepted, option->value) < 0)
 			pm_refuse_option(table, option->name, refusal->reason);
 		if (is_field_option(option->name, ".map.storage-layout") &&
 			find_word("default", option->value) < 0)

@@ -66,8 +66,8 @@ bind_parts(ParquetNested *nested, const PmFieldMatch *match,
 								   type->nfields);
 	for (int i = 0; i < type->nfields; i++)
 		bind_shape(nested, &match->parts[i], &shape->children[i]);
-	shape->is_hollow = nested->streams.count == shape->first_leaf;
-	if (shape->is_hollow)
+	shape->has_only_levels = nested->streams.count == shape->first_leaf;
+	if (shape->has_only_levels)
 		bind_any_leaf(nested, node, type);
 }
 
@@ -326,7 +326,7 @@ pack_children(ParquetNested *nested, const ParquetShape *shape, PmBuffer *out)
 			pm_pack_end(out, begin);
 		}
 	}
-	if (shape->is_hollow)
+	if (shape->has_only_levels)
 		skip_value(&nested->streams.items[shape->first_leaf],
 				   shape->repetition);
 }

@@ -20,14 +20,14 @@ typedef enum ParquetShapeKind
 /* How a packed item is made of the leaves from first_leaf up to end_leaf. */
 typedef struct ParquetShape
 {
-	ParquetShapeKind kind;
-	uint8_t			 present;	 /* the definition level when not NULL */
-	uint8_t			 repetition; /* of a list's later elements */
-	bool is_hollow; /* its children are NULL, and its leaf gives only levels */
-	int	 first_leaf;
-	int	 end_leaf;
-	int	 nchildren;
-	struct ParquetShape			  *children;
+	ParquetShapeKind	 kind;
+	uint8_t				 present;	 /* the definition level when not NULL */
+	uint8_t				 repetition; /* of a list's later elements */
+	bool				 has_only_levels; /* its children are all NULL */
+	int					 first_leaf;
+	int					 end_leaf;
+	int					 nchildren;
+	struct ParquetShape *children;
 	const struct ParquetShredding *shredding;
 } ParquetShape;
 

@@ -10,7 +10,7 @@
 #include "scan/plan/split.h"
 
 /* The buckets of a partition to visit, and the plans to visit them with. */
-typedef struct Itinerary
+typedef struct PartitionPlan
 {
 	PmArena			  *arena;
 	const PmPredicate *predicate;
@@ -18,7 +18,7 @@ typedef struct Itinerary
 	bool			   is_routed;
 	PmRoutes		   routes;
 	PmPlan			 **plans; /* by route, or one for all; made when needed */
-} Itinerary;
+} PartitionPlan;
 
 struct PmWalk
 {
@@ -31,14 +31,14 @@ struct PmWalk
 	PmPartitionWalk	  *partitions;
 	PmArena			  *scratch;
 
-	/* The terms that no partition changes, and their last itinerary. */
+	/* The terms that no partition changes, and the plan for them. */
 	const PmPredicate *common;
 	const PmPredicate *particular;
-	Itinerary		  *common_itinerary;
+	PartitionPlan	  *common_plan;
 
-	PmBucket   partition; /* a template for its buckets; no lease between two */
-	Itinerary *itinerary;
-	int32_t	   next; /* route, or bucket */
+	PmBucket partition; /* a template for its buckets; no lease between two */
+	PartitionPlan *partition_plan;
+	int32_t		   next; /* route, or bucket */
 
 	PmLease	   *bucket_lease;
 	PmSplitList splits;
@@ -228,30 +228,30 @@ pm_walk_create(PmArena *arena, const PmScanSpec *spec, PmLayout *layout,
 	return walk;
 }
 
-static Itinerary *
-create_itinerary(PmArena *arena, const PmWalk *walk,
-				 const PmPredicate *predicate)
+static PartitionPlan *
+create_partition_plan(PmArena *arena, const PmWalk *walk,
+					  const PmPredicate *predicate)
 {
-	Itinerary	*itinerary = pm_new(arena, Itinerary);
-	PmPartition *partition = walk->partition.partition;
+	PartitionPlan *partition_plan = pm_new(arena, PartitionPlan);
+	PmPartition	  *partition = walk->partition.partition;
 
-	itinerary->arena = arena;
-	itinerary->predicate = predicate;
-	itinerary->total_buckets = partition->total_buckets;
-	itinerary->is_routed =
+	partition_plan->arena = arena;
+	partition_plan->predicate = predicate;
+	partition_plan->total_buckets = partition->total_buckets;
+	partition_plan->is_routed =
 		walk->spec->key_lookup &&
 		pm_route(arena, walk->layout, partition, predicate,
-				 walk->spec->claim_split != NULL, &itinerary->routes);
-	itinerary->plans =
-		pm_new_array(arena, PmPlan *, pm_max(itinerary->routes.count, 1));
-	return itinerary;
+				 walk->spec->claim_split != NULL, &partition_plan->routes);
+	partition_plan->plans =
+		pm_new_array(arena, PmPlan *, pm_max(partition_plan->routes.count, 1));
+	return partition_plan;
 }
 
 /*
  * Partitions that leave the same predicate share its hashing and its filters.
  */
-static Itinerary *
-choose_itinerary(PmWalk *walk, const PmPredicate *particular)
+static PartitionPlan *
+choose_partition_plan(PmWalk *walk, const PmPredicate *particular)
 {
 	PmArena		*arena = walk->partition.lease->arena;
 	PmPartition *partition = walk->partition.partition;
@@ -259,14 +259,14 @@ choose_itinerary(PmWalk *walk, const PmPredicate *particular)
 	if (particular->kind == PM_TRUE &&
 		pm_routes_are_portable(walk->layout, partition))
 	{
-		if (walk->common_itinerary == NULL)
-			walk->common_itinerary =
-				create_itinerary(walk->arena, walk, walk->common);
-		if (walk->common_itinerary->total_buckets == partition->total_buckets)
-			return walk->common_itinerary;
+		if (walk->common_plan == NULL)
+			walk->common_plan =
+				create_partition_plan(walk->arena, walk, walk->common);
+		if (walk->common_plan->total_buckets == partition->total_buckets)
+			return walk->common_plan;
 	}
-	return create_itinerary(arena, walk,
-							pm_and2(arena, walk->common, particular));
+	return create_partition_plan(arena, walk,
+								 pm_and2(arena, walk->common, particular));
 }
 
 static bool
@@ -288,7 +288,7 @@ enter_next_partition(PmWalk *walk)
 	template->constants =
 		partition_constants(arena, walk->layout, partition->values);
 
-	walk->itinerary = choose_itinerary(
+	walk->partition_plan = choose_partition_plan(
 		walk, bind_partition(arena, walk, template->constants));
 	walk->next = 0;
 	walk->spec->counters->partitions_read++;
@@ -301,17 +301,17 @@ enter_next_partition(PmWalk *walk)
 static bool
 find_next_bucket(PmWalk *walk, PmBucket *bucket)
 {
-	Itinerary		  *itinerary = walk->itinerary;
-	const PmPredicate *predicate = itinerary->predicate;
-	PmPlan			 **plan = itinerary->plans;
+	PartitionPlan	  *partition_plan = walk->partition_plan;
+	const PmPredicate *predicate = partition_plan->predicate;
+	PmPlan			 **plan = partition_plan->plans;
 
-	if (itinerary->is_routed)
+	if (partition_plan->is_routed)
 	{
-		if (walk->next == itinerary->routes.count)
+		if (walk->next == partition_plan->routes.count)
 			return false;
 		plan += walk->next;
-		predicate = itinerary->routes.items[walk->next].predicate;
-		bucket->number = itinerary->routes.items[walk->next++].bucket;
+		predicate = partition_plan->routes.items[walk->next].predicate;
+		bucket->number = partition_plan->routes.items[walk->next++].bucket;
 	}
 	else
 	{
@@ -322,9 +322,9 @@ find_next_bucket(PmWalk *walk, PmBucket *bucket)
 		walk->next = bucket->number + 1;
 	}
 	if (*plan == NULL)
-		*plan =
-			pm_plan_create(itinerary->arena, walk->layout, bucket->partition,
-						   predicate, walk->spec->key_lookup);
+		*plan = pm_plan_create(partition_plan->arena, walk->layout,
+							   bucket->partition, predicate,
+							   walk->spec->key_lookup);
 	bucket->plan = *plan;
 	return true;
 }
@@ -343,9 +343,9 @@ add_ordered_split(PmWalk *walk, PmBucket *bucket)
 	{
 		while (find_next_bucket(walk, bucket))
 			pm_bucket_units(bucket, walk->spec, &units);
-		bucket->plan =
-			pm_plan_create(arena, walk->layout, bucket->partition,
-						   walk->itinerary->predicate, walk->spec->key_lookup);
+		bucket->plan = pm_plan_create(arena, walk->layout, bucket->partition,
+									  walk->partition_plan->predicate,
+									  walk->spec->key_lookup);
 	}
 	if (units.count > 0)
 		*PM_PUSH(arena, walk->splits) = pm_ordered_split(bucket, units);

@@ -92,7 +92,7 @@ part_key(const PmFileIndex *index, int64_t offset)
 static bool
 find_part(PmFileIndex *index, int64_t offset, PmBytes *bytes)
 {
-	PmCacheEntry blob;
+	PmCacheEntry entry;
 
 	for (int i = 0; i < index->parts.count; i++)
 	{
@@ -101,9 +101,9 @@ find_part(PmFileIndex *index, int64_t offset, PmBytes *bytes)
 			return true;
 	}
 	if (!pm_cache_find(index->pins, PM_PAGE_CACHE, part_key(index, offset),
-					   PM_PRIORITY_HIGH, &blob))
+					   PM_PRIORITY_HIGH, &entry))
 		return false;
-	*bytes = pm_bytes(blob.data, blob.size);
+	*bytes = pm_bytes(entry.data, entry.size);
 	*PM_PUSH(index->arena, index->parts) = (Part){offset, *bytes};
 	return true;
 }
@@ -111,11 +111,11 @@ find_part(PmFileIndex *index, int64_t offset, PmBytes *bytes)
 static PmBytes
 keep_part(PmFileIndex *index, int64_t offset, PmBytes bytes)
 {
-	PmCacheEntry blob;
+	PmCacheEntry entry;
 
 	if (pm_cache_insert(index->pins, PM_PAGE_CACHE, part_key(index, offset),
-						PM_PRIORITY_HIGH, &bytes, 1, &blob))
-		bytes.data = blob.data;
+						PM_PRIORITY_HIGH, &bytes, 1, &entry))
+		bytes.data = entry.data;
 	else
 		bytes = pm_bytes_copy(index->arena, bytes);
 	*PM_PUSH(index->arena, index->parts) = (Part){offset, bytes};

@@ -46,12 +46,12 @@ init_index(CachedIndex *index, PmArena *arena, PmIo *io, const char *path,
 static bool
 find_index(CachedIndex *index)
 {
-	PmCacheEntry blob = {0};
+	PmCacheEntry entry = {0};
 
 	if (index->flat == NULL && index->file == NULL &&
 		pm_cache_find(index->pins, PM_PAGE_CACHE, index->key, PM_PRIORITY_HIGH,
-					  &blob))
-		index->flat = blob.data;
+					  &entry))
+		index->flat = entry.data;
 	return index->flat != NULL;
 }
 
@@ -83,13 +83,13 @@ read_index(CachedIndex *index, int64_t offset, int64_t most, PmBytes *bytes)
 static void
 keep_index(CachedIndex *index, const PmBytes *parts, int nparts)
 {
-	PmCacheEntry blob = {0};
+	PmCacheEntry entry = {0};
 	PmBuffer	 copy = pm_buffer(index->arena);
 	size_t		 size = 0;
 
 	if (pm_cache_insert(index->pins, PM_PAGE_CACHE, index->key,
-						PM_PRIORITY_HIGH, parts, nparts, &blob))
-		index->flat = blob.data;
+						PM_PRIORITY_HIGH, parts, nparts, &entry))
+		index->flat = entry.data;
 	else
 	{
 		for (int i = 0; i < nparts; i++)
