@@ -149,3 +149,14 @@ PAGES = handmade.parquet_page([1, 5]) + handmade.parquet_page([7])
 def test_odd_parquet_footers_are_read(db, attach_file, oddity):
     attach_file({"v": "INT"}, "f.parquet", handmade.parquet(PAGES, 3, **oddity), 3)
     assert db.rows("SELECT v FROM t WHERE v > 1") == [(5,), (7,)]
+
+
+@pytest.mark.parametrize(("converted_type", "found"), [(16, 1), (15, 0)], ids=["INT_16", "INT_8"])
+def test_bloom_filters_are_not_asked_for_what_may_have_wrapped(db, attach_file, converted_type, found):
+    """The filter admits nothing, so the last case shows that it is otherwise asked."""
+    page = handmade.parquet_page([261])
+    bloom = handmade.thrift({1: 32, 2: {1: {}}, 3: {1: {}}, 4: {1: {}}})[1] + bytes(32)
+    more = {7: Long(len(page)), 14: Long(4 + len(page))}
+    content = handmade.parquet(page + bloom, 1, more=more, annotation={6: converted_type})
+    attach_file({"v": "TINYINT"}, "f.parquet", content, 1)
+    assert db.value("SELECT count(*) FROM t WHERE v = 5") == found

@@ -114,11 +114,11 @@ def parquet_page(values: Sequence[int]) -> bytes:
     return thrift({1: 0, 2: len(body), 3: len(body), 5: {1: len(values), 2: 0, 3: 3, 4: 3}})[1] + body
 
 
-def parquet(pages: bytes, rows: int, *, writer: bytes = b"test", more: Any = None) -> bytes:
-    """One INT32 column named v. `more` has fields for its chunk's metadata."""
+def parquet(pages: bytes, rows: int, *, writer: bytes = b"test", more: Any = None, annotation: Any = None) -> bytes:
+    """One INT32 column named v. `more` has fields for its chunk's metadata, and `annotation` for its schema."""
     size = Long(len(pages))
     chunk = {1: 1, 2: [0], 3: [b"v"], 4: 0, 5: Long(rows), 6: size, 7: size, 9: Long(4)} | (more or {})
     group = {1: [{2: Long(4), 3: chunk}], 2: size, 3: Long(rows)}
-    schema = [{4: b"schema", 5: 1}, {1: 1, 3: 0, 4: b"v"}]
+    schema = [{4: b"schema", 5: 1}, {1: 1, 3: 0, 4: b"v"} | (annotation or {})]
     footer = thrift({1: 1, 2: schema, 3: Long(rows), 4: [group], 6: writer})[1]
     return b"PAR1" + pages + footer + struct.pack("<i", len(footer)) + b"PAR1"

@@ -87,7 +87,7 @@ typedef struct ParquetNode
 	ParquetPhysical physical;
 	ParquetMeaning	meaning;
 	int32_t			length;	   /* of a fixed array */
-	int32_t			precision; /* a decimal's digits, or a time's fraction's */
+	int32_t			precision; /* digits of a decimal or a fraction; bits */
 	int32_t			scale;
 	uint8_t			definition; /* the levels at which it is present */
 	uint8_t			repetition;

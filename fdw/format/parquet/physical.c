@@ -371,6 +371,17 @@ pm_parquet_bound(const ParquetLeaf *leaf, PmBytes raw)
 	return pm_number_value(number);
 }
 
+/* Might several stored integers read as the same one? */
+static bool
+may_wrap(const ParquetLeaf *leaf)
+{
+	const ParquetNode *node = leaf->node;
+
+	return leaf->bits < 32 &&
+		   !(node->meaning == PARQUET_SIGNED && node->precision > 0 &&
+			 node->precision <= leaf->bits);
+}
+
 static bool
 unconvert_float(const ParquetLeaf *leaf, double wide, PmInt128 *room)
 {
@@ -404,6 +415,5 @@ pm_parquet_unconvert(const ParquetLeaf *leaf, const PmValue *value,
 		return true;
 	}
 	*room = value->number / leaf->multiplier;
-	return (BIT(physical) & INTEGERS) && leaf->divisor == 1 &&
-		   (leaf->bits >= 32 || leaf->node->meaning == PARQUET_SIGNED);
+	return (BIT(physical) & INTEGERS) && leaf->divisor == 1 && !may_wrap(leaf);
 }

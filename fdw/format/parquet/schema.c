@@ -37,7 +37,8 @@ apply_converted_type(ParquetNode *node, int32_t converted)
 		{5, 5, PARQUET_DECIMAL, 0},	   {6, 6, PARQUET_DATE, 0},
 		{7, 7, PARQUET_TIME, 3},	   {8, 8, PARQUET_TIME, 6},
 		{9, 9, PARQUET_INSTANT, 3},	   {10, 10, PARQUET_INSTANT, 6},
-		{11, 14, PARQUET_UNSIGNED, 0}, {15, 18, PARQUET_SIGNED, 0},
+		{11, 14, PARQUET_UNSIGNED, 0}, {15, 15, PARQUET_SIGNED, 8},
+		{16, 16, PARQUET_SIGNED, 16},  {17, 18, PARQUET_SIGNED, 0},
 		{19, 20, PARQUET_STRING, 0},   {1, 3, PARQUET_COLLECTION, 0},
 	};
 
@@ -70,6 +71,8 @@ parse_parameters(const Thrift *type, ParquetMeaning meaning, ParquetNode *node)
 			node->meaning = pm_thrift_bool(&field) ? PARQUET_INSTANT : meaning;
 		else if (is_time && field.id == 2) /* unit: MILLIS, MICROS or NANOS */
 			node->precision = 3 * pm_thrift_choice(&field);
+		else if (meaning == PARQUET_SIGNED && field.id == 1) /* bitWidth */
+			node->precision = pm_thrift_size(&field);
 		else if (meaning == PARQUET_SIGNED && field.id == 2) /* isSigned */
 			node->meaning = pm_thrift_bool(&field) ? meaning : PARQUET_UNSIGNED;
 		else
