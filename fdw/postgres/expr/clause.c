@@ -18,6 +18,7 @@
 
 #include "postgres/expr/infallible.h"
 #include "postgres/expr/monotone.h"
+#include "postgres/expr/spelling.h"
 
 static const char no_such_test[] = "the reader has no such test";
 static const char values_differ[] =
@@ -325,6 +326,25 @@ parse_pattern(Parser *parser, Expr *clause, Oid function, Oid collation,
 	return test;
 }
 
+/* The value may stand on either side, unless it is a list. */
+static PaimonTest *
+parse_spelling(Parser *parser, Expr *clause, Oid opno, List *arguments,
+			   Sense sense)
+{
+	int side =
+		IsA(clause, OpExpr) && reads_table(parser, lsecond(arguments)) ? 1 : 0;
+	Var *var = paimon_bare_column(list_nth(arguments, side), parser->varno);
+	PaimonTest *test;
+
+	if (var == NULL || sense.negated || sense.null_passes ||
+		reads_table(parser, list_nth(arguments, 1 - side)) ||
+		!paimon_can_find_spellings(column_of(parser, var), get_opcode(opno)))
+		return NULL;
+	test = column_test(PAIMON_TEST_SPELLING, clause, sense, var);
+	test->value.expr = list_nth(arguments, 1 - side);
+	return test;
+}
+
 static Expr *
 row_pair(RowCompareExpr *clause, int position, int strategy)
 {
@@ -380,6 +400,7 @@ parse_other(Parser *parser, Expr *clause, Sense sense)
 	PaimonTest	 *test;
 
 	if (list_length(attnums) > 1 || !pm_type_is_string(column->source.type) ||
+		column->is_parsed ||
 		!paimon_is_infallible((Node *) clause, parser->varno))
 		return unknown(column->is_faithful ||
 							   pm_type_is_packed(column->source.type)
@@ -401,6 +422,9 @@ parse_operator(Parser *parser, OpExpr *clause, Sense sense)
 
 	test = parse_comparison(parser, test, clause->opno, clause->inputcollid,
 							clause->args);
+	if (test == NULL && IsA(clause, OpExpr) && list_length(clause->args) == 2)
+		test = parse_spelling(parser, (Expr *) clause, clause->opno,
+							  clause->args, sense);
 	if (test != NULL)
 		return test;
 	return parse_pattern(parser, (Expr *) clause, get_opcode(clause->opno),
@@ -414,8 +438,12 @@ parse_list(Parser *parser, ScalarArrayOpExpr *clause, Sense sense)
 		clause->useOr != sense.negated ? PAIMON_TEST_ANY : PAIMON_TEST_ALL,
 		(Expr *) clause, sense);
 
-	return parse_comparison(parser, test, clause->opno, clause->inputcollid,
+	test = parse_comparison(parser, test, clause->opno, clause->inputcollid,
 							clause->args);
+	if (test == NULL && clause->useOr)
+		test = parse_spelling(parser, (Expr *) clause, clause->opno,
+							  clause->args, sense);
+	return test;
 }
 
 /* Returns NULL for a leaf that is of no form we know. */

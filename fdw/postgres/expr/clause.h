@@ -30,6 +30,7 @@ typedef enum PaimonTestKind
 	PAIMON_TEST_ALL,		/* operand op ALL (value) */
 	PAIMON_TEST_LIKE,		/* column LIKE value */
 	PAIMON_TEST_PREFIX,		/* starts_with(column, value) */
+	PAIMON_TEST_SPELLING,	/* parsed column = value, or = ANY (value) */
 	PAIMON_TEST_TEXT		/* PostgreSQL decides on each string */
 } PaimonTestKind;
 

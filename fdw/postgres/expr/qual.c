@@ -13,6 +13,7 @@
 #include "postgres/expr/monotone.h"
 #include "postgres/expr/pattern.h"
 #include "postgres/expr/qual.h"
+#include "postgres/expr/spelling.h"
 
 #define UNEQUAL (PM_LESS | PM_GREATER)
 
@@ -311,6 +312,24 @@ pattern_predicate(Leaf *leaf, Datum value)
 												ask_server(leaf));
 }
 
+static const PmPredicate *
+spelling_predicate(const Leaf *leaf, Datum value)
+{
+	PM_ARRAY(Datum) items = {0};
+	ArrayIterator	iterator;
+	Datum			item;
+	bool			isnull;
+
+	if (IsA(leaf->test->clause.expr, OpExpr))
+		return paimon_spelling_predicate(leaf->column, leaf->number, &value, 1);
+	iterator = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
+	while (array_iterate(iterator, &item, &isnull))
+		if (!isnull)
+			*PM_PUSH(leaf->arena, items) = item;
+	return paimon_spelling_predicate(leaf->column, leaf->number, items.items,
+									 items.count);
+}
+
 /* For the kinds of leaf that have a value. */
 static const PmPredicate *
 value_predicate(Leaf *leaf)
@@ -328,6 +347,8 @@ value_predicate(Leaf *leaf)
 	}
 	if (isnull)
 		return pm_constant(test->null_passes);
+	if (test->kind == PAIMON_TEST_SPELLING)
+		return spelling_predicate(leaf, value);
 	if (test->kind == PAIMON_TEST_ANY || test->kind == PAIMON_TEST_ALL)
 		return list_predicate(leaf, DatumGetArrayTypeP(value));
 	if (test->kind == PAIMON_TEST_COMPARISON)

@@ -218,6 +218,7 @@ paimon_bind_column(Relation rel, AttrNumber attnum,
 	column->typmod = base->typmod;
 	column->collation = attribute->attcollation;
 	column->is_faithful = column->converter->is_faithful;
+	column->is_parsed = base->input != NULL;
 	column->source.depth = descent.depth;
 	column->source.positions =
 		memcpy(palloc(descent.depth * sizeof(int)), descent.positions,

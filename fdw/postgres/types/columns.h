@@ -25,6 +25,12 @@ typedef struct PaimonColumn
 	 */
 	bool is_faithful;
 
+	/*
+	 * The type is one that Paimon lacks, such as uuid.  It is never faithful,
+	 * and may raise for any value, so only those of live rows may be converted.
+	 */
+	bool is_parsed;
+
 	struct PaimonConverter *converter; /* private to the Datum makers */
 } PaimonColumn;
 

@@ -294,8 +294,7 @@ use_array(PaimonConverter *converter)
 	const PmType *type = converter->type;
 	Oid			  element = get_element_type(converter->typid);
 
-	if (!OidIsValid(element) ||
-		(type->kind != PM_ARRAY && type->kind != PM_VECTOR))
+	if (type->kind != PM_ARRAY && type->kind != PM_VECTOR)
 		return false;
 	converter->make = make_array;
 	converter->inner = paimon_converter(type->fields[0].type, element,
@@ -306,7 +305,8 @@ use_array(PaimonConverter *converter)
 
 	/* An array whose elements are arrays is not one of more dimensions. */
 	return converter->inner != NULL &&
-		   (!pm_type_is_packed(converter->inner->type) || element == JSONBOID);
+		   (!pm_type_is_packed(converter->inner->type) || element == JSONBOID ||
+			element == JSONOID);
 }
 
 static bool
@@ -357,6 +357,8 @@ choose_maker(PaimonConverter *converter)
 			use_numeric(converter);
 			return type->kind == PM_DECIMAL;
 		case DATEOID:
+			if (pm_type_is_string(type))
+				return paimon_use_parser(converter);
 			use_number(converter, DATETIME_MIN_JULIAN - POSTGRES_EPOCH_JDATE,
 					   DATE_END_JULIAN - POSTGRES_EPOCH_JDATE - 1,
 					   PAIMON_EPOCH_DAYS);
@@ -380,11 +382,13 @@ choose_maker(PaimonConverter *converter)
 			return type->kind >= PM_CHAR && !pm_type_is_packed(type);
 		case JSONBOID:
 			converter->make = paimon_make_jsonb;
-			return pm_type_is_packed(type);
+			return pm_type_is_packed(type) || paimon_use_parser(converter);
 		default:
-			return get_typtype(converter->typid) == TYPTYPE_DOMAIN
-					   ? use_domain(converter)
-					   : use_array(converter);
+			if (get_typtype(converter->typid) == TYPTYPE_DOMAIN)
+				return use_domain(converter);
+			return type_is_array(converter->typid)
+					   ? use_array(converter)
+					   : paimon_use_parser(converter);
 	}
 }
 

@@ -55,6 +55,7 @@ struct PaimonConverter
 	const PaimonConverter *inner;
 	PGFunction			   modify;
 	struct DomainState	  *domain;
+	struct TypeInput	  *input; /* set for a parsed type */
 	int16				   element_length;
 	bool				   element_by_value;
 	char				   element_align;
@@ -79,6 +80,12 @@ extern PaimonConverter *paimon_converter(const PmType *type, Oid typid,
 /* Sets up the converter of a scalar to its natural type, without allocating. */
 extern void paimon_natural_converter(PaimonConverter *converter,
 									 const PmType	 *type);
+
+/*
+ * Makes the converter one for a type that Paimon lacks, such as uuid.  Returns
+ * false unless values of that type can be kept in the Paimon type.
+ */
+extern bool paimon_use_parser(PaimonConverter *converter);
 
 /* A string in the database's encoding.  Raises for, or replaces, bad bytes. */
 extern PmBytes paimon_server_text(PmBytes bytes, const PaimonOrigin *origin);
