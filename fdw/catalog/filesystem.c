@@ -241,8 +241,6 @@ filesystem_explain_missing(PmArena *arena, const PmAccess *access,
 
 	if (listing.count == 0)
 		check_database(arena, io, warehouse, request->database);
-	if (strchr(request->table, '$'))
-		return "A branch is named by the \"branch\" option, not as part of the table's name.";
 	return case_hint(arena, folder_names(arena, listing, ""), request->table);
 }
 

@@ -105,6 +105,21 @@ extern PGDLLEXPORT void _PG_init(void);
 #define paimon_decode_datetime(...) DecodeDateTime(__VA_ARGS__)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define paimon_local_xid(proc) ((proc)->vxid.lxid)
+#else
+#define paimon_local_xid(proc) ((proc)->lxid)
+#endif
+
+/* The memory of a string setting's value. */
+#if PG_VERSION_NUM >= 160000
+#define paimon_guc_strdup(text) guc_strdup(LOG, text)
+#define paimon_guc_free(text)	guc_free(text)
+#else
+#define paimon_guc_strdup(text) strdup(text)
+#define paimon_guc_free(text)	free(text)
+#endif
+
 /* Gives every setting, placeholders too, and their number. */
 #if PG_VERSION_NUM >= 160000
 #define paimon_all_settings(count) get_guc_variables(count)

@@ -1,9 +1,10 @@
 /*
  * location.c
- *		Where a table lies: at a location that is given, or where a catalog
- *says.
+ *		Where a table lies: at a given location, or where a catalog says.
  */
 #include "table/location.h"
+
+#include <strings.h>
 
 #include "table/paths.h"
 
@@ -31,6 +32,33 @@ pm_catalog_find(PmArena *arena, const PmAccess *access,
 	return true;
 }
 
+/* A hint for a name such as "orders$files" or "sales.orders", or NULL. */
+static const char *
+compound_name_hint(PmArena *arena, const char *name)
+{
+	static const char *const functions[][2] = {
+		{"snapshots", "snapshots"}, {"schemas", "schemas"},
+		{"options", "options"},		{"tags", "tags"},
+		{"branches", "branches"},	{"partitions", "partitions"},
+		{"files", "files"},			{"manifests", "manifests"},
+		{"audit_log", "changes"},	{"binlog", "changes"}};
+	const char *suffix = strrchr(name, '$');
+
+	if (suffix == NULL)
+		return strchr(name, '.')
+				   ? "The database is named by the \"database\" option, not as part of the table's name."
+				   : NULL;
+	if (strncasecmp(++suffix, "branch_", strlen("branch_")) == 0)
+		return "A branch is named by the \"branch\" option, not as part of the table's name.";
+	for (int i = 0; i < pm_lengthof(functions); i++)
+		if (strcasecmp(suffix, functions[i][0]) == 0)
+			return pm_sprintf(
+				arena,
+				"Declare the table itself, and call the function paimon_%s() on it.",
+				functions[i][1]);
+	return "That system table cannot be read.";
+}
+
 void
 pm_catalog_report_missing(PmArena *arena, const PmAccess *access,
 						  const PmTableRequest *request,
@@ -56,6 +84,8 @@ pm_catalog_report_missing(PmArena *arena, const PmAccess *access,
 			"there is no Paimon table at \"%s\"", entry->path);
 	if (!has_folder && access->catalog->kind->explain_missing != NULL)
 		hint = access->catalog->kind->explain_missing(arena, access, request);
+	if (hint == NULL)
+		hint = compound_name_hint(arena, request->table);
 	pm_error_with(PM_ERROR_NO_TABLE, detail, hint,
 				  "Paimon table \"%s.%s\" does not exist", request->database,
 				  request->table);

@@ -13,6 +13,7 @@
 #include "executor/spi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/memutils.h"
@@ -259,11 +260,27 @@ paimon_import_begin(Oid serverid, const char *database, const char *schema,
 	return import;
 }
 
-/* A list may give Paimon's name for a table or, failing that, ours. */
+/* Was the name cut from, or folded from, that of this table? */
+static bool
+could_mean(const PaimonImport *import, int number, const char *name)
+{
+	const char *whole = paimon_printable(import->tables.items[number]);
+
+	return strcmp(
+			   downcase_truncate_identifier(whole, (int) strlen(whole), false),
+			   downcase_identifier(name, (int) strlen(name), false, false)) ==
+		   0;
+}
+
+/*
+ * A list may give Paimon's name for a table or, failing that, ours.  The parser
+ * folds one that has no quotes, so the last resort is to ignore case.
+ */
 static int
 find_listed(const PaimonImport *import, const char *name)
 {
 	const char *in_paimon = paimon_to_utf8(name);
+	int			found = -1;
 
 	for (int i = 0; i < import->tables.count; i++)
 		if (strcmp(import->tables.items[i], in_paimon) == 0)
@@ -271,7 +288,76 @@ find_listed(const PaimonImport *import, const char *name)
 	for (int i = 0; i < import->tables.count; i++)
 		if (strcmp(import->local_names[i], name) == 0)
 			return i;
-	return -1;
+	for (int i = 0; i < import->tables.count; i++)
+	{
+		if (!could_mean(import, i, name))
+			continue;
+		if (found >= 0)
+			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_ALIAS),
+					errmsg("table name \"%s\" is ambiguous", name),
+					errhint("Write \"%s\" or \"%s\", with the quotes.",
+							import->local_names[found],
+							import->local_names[i]));
+		found = i;
+	}
+	return found;
+}
+
+/* The server would ignore the first part of "other.orders". */
+static void
+check_qualifier(const ImportForeignSchemaStmt *statement,
+				const RangeVar				  *listed)
+{
+	if (listed->schemaname != NULL &&
+		pg_strcasecmp(listed->schemaname, statement->remote_schema) != 0 &&
+		strcmp(listed->schemaname, statement->local_schema) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("table \"%s.%s\" is not in Paimon database \"%s\"",
+					   listed->schemaname, listed->relname,
+					   statement->remote_schema),
+				errhint("Put a name that holds a dot in double quotes."));
+}
+
+/* A location without a table is nearly always one level too high or too low. */
+static void
+check_location_has_tables(const PaimonImport *import)
+{
+	const PmTableRequest *request = &import->options->request;
+
+	if (request->location != NULL && import->tables.count == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_FDW_SCHEMA_NOT_FOUND),
+			errmsg("there are no Paimon tables in folder \"%s\"",
+				   paimon_printable(request->location)),
+			errhint(
+				"On an import, \"location\" names the folder of a database, such as \"%s.db\", and not that of the warehouse or of a table.",
+				paimon_printable(request->database)));
+}
+
+/* Refuses to create a schema for the views under a name that was not meant. */
+static void
+check_views_schema(const char *views)
+{
+	const char *folded;
+	bool		flag;
+
+	if (views == NULL || OidIsValid(get_namespace_oid(views, true)))
+		return;
+	folded = downcase_identifier(views, (int) strlen(views), false, false);
+	if (OidIsValid(get_namespace_oid(folded, true)))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
+			errmsg("schema \"%s\" does not exist", views),
+			errhint(
+				"Perhaps you meant \"%s\"; the option \"views\" keeps its case.",
+				folded));
+	if ((strlen(views) > 1 && parse_bool(views, &flag)) || views[0] == '"' ||
+		strlen(views) >= NAMEDATALEN)
+		ereport(
+			ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+			errmsg("invalid value for option \"%s\": \"%s\"", "views", views),
+			errhint(
+				"Give the name of a schema for the views, without double quotes."));
 }
 
 static void
@@ -299,14 +385,17 @@ paimon_import_schema(ImportForeignSchemaStmt *statement, Oid serverid)
 	bool	 *is_listed = palloc0(import->tables.count);
 	ListCell *cell;
 
+	check_location_has_tables(import);
+	check_views_schema(import->options->style.views);
 	foreach(cell, statement->table_list)
 	{
 		const char *name = lfirst_node(RangeVar, cell)->relname;
 		int			number = find_listed(import, name);
 
+		check_qualifier(statement, lfirst(cell));
 		if (number >= 0)
 			is_listed[number] = true;
-		else if (only_listed)
+		else
 			warn_of_missing(import, name);
 	}
 	for (int i = 0; i < import->tables.count; i++)

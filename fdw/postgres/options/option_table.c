@@ -13,9 +13,11 @@
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/memutils.h"
+#include "utils/guc.h"
 
 #include "catalog/catalog.h"
 #include "postgres/host.h"
+#include "postgres/options/instant.h"
 #include "postgres/options/option_table.h"
 #include "postgres/options/option_values.h"
 
@@ -176,10 +178,27 @@ parse_duration(const char *value, void *field)
 	return paimon_parse_duration(value, field);
 }
 
+/* Raises for a value that could mean two things. */
+static bool
+is_unambiguous(const char *option, const char *value, const char *problem,
+			   const char *hint)
+{
+	if (problem != NULL && problem != paimon_unreadable)
+		ereport(
+			ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+			errmsg("ambiguous value for option \"%s\": \"%s\"", option, value),
+			errdetail_internal("%s", problem), errhint("%s", hint));
+	return problem == NULL;
+}
+
+#define ZONE_HINT  "Give a time zone such as \"Asia/Shanghai\" or \"+08:00\"."
+#define AS_OF_HINT "Give a timestamp such as \"2026-01-31 12:00:00+00\"."
+
 static bool
 parse_zone(const char *value, void *field)
 {
-	return paimon_zone_is_known(value) && parse_name(value, field);
+	return is_unambiguous("writer_time_zone", value,
+						  paimon_parse_zone(value, field), ZONE_HINT);
 }
 
 /* A stored option must not change its meaning with the reader's time zone. */
@@ -189,7 +208,9 @@ parse_as_of(const char *value, void *field)
 	PmTableRequest *request = field;
 
 	request->has_as_of = true;
-	return paimon_parse_instant(value, NULL, &request->as_of_ms);
+	return is_unambiguous("as_of", value,
+						  paimon_parse_instant(value, NULL, &request->as_of_ms),
+						  AS_OF_HINT);
 }
 
 static bool
@@ -229,10 +250,8 @@ static const ValueKind snapshot_id = {parse_snapshot_id,
 static const ValueKind schema_id = {parse_schema_id, "Give a whole number."};
 static const ValueKind duration = {
 	parse_duration, "Give a duration such as \"500ms\", \"5s\" or \"2min\"."};
-static const ValueKind zone = {
-	parse_zone, "Give a time zone such as \"Asia/Shanghai\" or \"+08:00\"."};
-static const ValueKind as_of = {
-	parse_as_of, "Give a timestamp such as \"2026-01-31 12:00:00+00\"."};
+static const ValueKind zone = {parse_zone, ZONE_HINT};
+static const ValueKind as_of = {parse_as_of, AS_OF_HINT};
 static const ValueKind shard = {
 	parse_shard, "Give a share such as \"2/4\", the second of four."};
 
@@ -503,4 +522,69 @@ paimon_apply_options(List *given, PaimonOptionPlace place, void *target)
 		if (!store_value(option, value, target))
 			report_value(option, value);
 	}
+}
+
+static const char *
+find_ambiguity(DefElem *element)
+{
+	const char *value = paimon_trim(defGetString(element));
+	const char *ignored;
+	int64		unix_ms;
+
+	if (strcmp(element->defname, "as_of") == 0)
+		return paimon_parse_instant(value, NULL, &unix_ms);
+	if (strcmp(element->defname, "writer_time_zone") == 0)
+		return paimon_parse_zone(value, &ignored);
+	return NULL;
+}
+
+List *
+paimon_options_to_validate(List *given)
+{
+	List	 *kept = NIL;
+	ListCell *cell;
+
+	if (check_function_bodies)
+		return given;
+	foreach(cell, given)
+	{
+		DefElem	   *element = lfirst_node(DefElem, cell);
+		const char *problem = find_ambiguity(element);
+
+		if (problem == NULL)
+			kept = lappend(kept, element);
+		else
+			ereport(WARNING, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+					errmsg("invalid value for option \"%s\": \"%s\"",
+						   element->defname, defGetString(element)),
+					errdetail_internal("%s", problem),
+					errhint("Queries will fail until the option is changed."));
+	}
+	return kept;
+}
+
+void
+paimon_note_import_options(List *given)
+{
+	const char *found = NULL;
+	ListCell   *cell;
+
+	foreach(cell, given)
+	{
+		const char *option = lfirst_node(DefElem, cell)->defname;
+
+		if (strcmp(option, "schema_id") == 0)
+			return;
+		if (strcmp(option, "collation") == 0 ||
+			strcmp(option, "lower_case") == 0 || strcmp(option, "views") == 0)
+			found = option;
+	}
+	if (found != NULL)
+		ereport(
+			NOTICE,
+			errmsg(
+				"option \"%s\" does not change a table that is declared by hand",
+				found),
+			errdetail(
+				"It applies to IMPORT FOREIGN SCHEMA, and to what paimon_sync adds."));
 }

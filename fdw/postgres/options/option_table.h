@@ -28,6 +28,17 @@ extern void paimon_apply_options(List *given, PaimonOptionPlace place,
 extern void paimon_validate_options(List *given, PaimonOptionPlace place,
 									PaimonOptions *options);
 
+/*
+ * Returns the list, unless a dump is being restored, which is told by
+ * check_function_bodies.  Then a moment or a zone that an older release took,
+ * and that we refuse, is left out with a warning.
+ */
+extern List *paimon_options_to_validate(List *given);
+
+/* Tells the user if a table's own options hold one that only an import obeys.
+ */
+extern void paimon_note_import_options(List *given);
+
 /* Can the name stand in a path as one folder or file, and lead nowhere else? */
 extern bool paimon_is_plain_name(const char *name);
 

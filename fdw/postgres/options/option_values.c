@@ -10,18 +10,12 @@
 #include <math.h>
 
 #include "parser/scansup.h"
-#include "utils/datetime.h"
 #include "utils/formatting.h"
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
-#include "postgres/host.h"
+#include "base/base.h"
 #include "postgres/options/option_values.h"
-
-#define DIGITS "0123456789"
-
-/* Fewer digits than this spell a date, such as 20260131. */
-#define MIN_EPOCH_DIGITS 12
 
 #define MAX_TYPO_DISTANCE 4
 
@@ -46,48 +40,6 @@ paimon_parse_positive(const char *text, int64 *number)
 	errno = 0;
 	*number = strtoll(text, &end, 10);
 	return errno == 0 && end != text && *end == '\0' && *number > 0;
-}
-
-/*
- * Splits a timestamp into its fields.  Without "west" to take the offset, one
- * that names a zone fails.
- */
-static bool
-decode_timestamp(const char *text, struct pg_tm *tm, fsec_t *fsec, int *west)
-{
-	char  room[MAXDATELEN + MAXDATEFIELDS];
-	char *fields[MAXDATEFIELDS];
-	int	  types[MAXDATEFIELDS];
-	int	  count;
-	int	  kind;
-
-	return ParseDateTime(text, room, sizeof(room), fields, types, MAXDATEFIELDS,
-						 &count) == 0 &&
-		   paimon_decode_datetime(fields, types, count, &kind, tm, fsec,
-								  west) == 0 &&
-		   kind == DTK_DATE;
-}
-
-bool
-paimon_parse_instant(const char *text, pg_tz *zone, int64 *unix_ms)
-{
-	struct pg_tm tm;
-	fsec_t		 fsec;
-	int			 west;
-	Timestamp	 instant;
-
-	text = paimon_trim(text);
-	if (strspn(text, DIGITS) >= MIN_EPOCH_DIGITS)
-		return paimon_parse_positive(text, unix_ms);
-
-	if (decode_timestamp(text, &tm, &fsec, NULL))
-		west = zone ? DetermineTimeZoneOffset(&tm, zone) : 0;
-	else if (!decode_timestamp(text, &tm, &fsec, &west))
-		return false;
-	if (tm2timestamp(&tm, fsec, &west, &instant) != 0)
-		return false;
-	*unix_ms = pm_floor_div(instant, 1000) + PAIMON_EPOCH_MICROS / 1000;
-	return true;
 }
 
 bool

@@ -7,16 +7,8 @@
 #ifndef PAIMON_OPTIONS_OPTION_VALUES_H
 #define PAIMON_OPTIONS_OPTION_VALUES_H
 
-#include "pgtime.h"
-
 /* The text without the blanks around it; the argument, if it has none. */
 extern const char *paimon_trim(const char *text);
-
-/*
- * A timestamp, or milliseconds since 1970.  One that names no zone is in the
- * zone given, or in UTC if that is NULL.
- */
-extern bool paimon_parse_instant(const char *text, pg_tz *zone, int64 *unix_ms);
 
 /* A duration such as "5s" or "2 minutes"; a bare number is milliseconds. */
 extern bool paimon_parse_duration(const char *text, int64 *ms);

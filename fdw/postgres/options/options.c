@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -12,7 +13,7 @@
 #include "catalog/catalog.h"
 #include "postgres/host.h"
 #include "postgres/options/option_table.h"
-#include "postgres/options/option_values.h"
+#include "postgres/options/instant.h"
 #include "postgres/options/settings.h"
 
 static bool
@@ -72,10 +73,31 @@ paimon_name(const PaimonOptions *options, const char *name)
 static void
 apply_as_of_setting(PmTableRequest *request)
 {
-	if (paimon_as_of[0] != '\0' && request->snapshot_id == 0 &&
-		request->tag == NULL && !request->has_as_of)
-		request->has_as_of = paimon_parse_instant(
-			paimon_as_of, session_timezone, &request->as_of_ms);
+	const char *problem;
+
+	if (paimon_as_of[0] == '\0' || request->snapshot_id != 0 ||
+		request->tag != NULL || request->has_as_of)
+		return;
+	problem = paimon_parse_instant(paimon_as_of, session_timezone,
+								   &request->as_of_ms);
+	if (problem != NULL)
+		paimon_report_setting("paimon_fdw.as_of", paimon_as_of, problem);
+	request->has_as_of = true;
+}
+
+/*
+ * Will every server that makes this request read the same snapshot?  The margin
+ * keeps servers whose clocks differ of one mind about a moment such as "now".
+ */
+static bool
+is_pinned(const PmTableRequest *request)
+{
+	int64 soon_ms = (GetCurrentStatementStartTimestamp() + PAIMON_EPOCH_MICROS +
+					 USECS_PER_HOUR) /
+					1000;
+
+	return request->snapshot_id != 0 || request->tag != NULL ||
+		   (request->has_as_of && request->as_of_ms < soon_ms);
 }
 
 PmCatalogConfig *
@@ -101,6 +123,7 @@ paimon_declared_options(Oid relid, Oid userid)
 			paimon_name(options, get_namespace_name(get_rel_namespace(relid)));
 	if (request->table == NULL)
 		request->table = paimon_name(options, get_rel_name(relid));
+	options->shards_files = is_pinned(request);
 	return options;
 }
 
@@ -110,6 +133,7 @@ paimon_table_options(Oid relid, Oid userid)
 	PaimonOptions *options = paimon_declared_options(relid, userid);
 
 	apply_as_of_setting(&options->request);
+	options->shards_files = is_pinned(&options->request);
 	return options;
 }
 

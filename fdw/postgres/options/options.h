@@ -31,6 +31,7 @@ typedef struct PaimonOptions
 	bool			  replace_invalid_text;
 	int				  shard; /* as in PmScanSpec */
 	int				  nshards;
+	bool			  shards_files;
 	PaimonImportStyle style;
 } PaimonOptions;
 

@@ -8,11 +8,15 @@
 
 #include <limits.h>
 
+#include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/datetime.h"
 #include "utils/guc.h"
 #include "utils/guc_tables.h"
+#include "utils/timestamp.h"
 
-#include "postgres/options/option_values.h"
+#include "postgres/host.h"
+#include "postgres/options/instant.h"
 #include "postgres/options/settings.h"
 
 #define MEGABYTES(count) ((count) *1024)
@@ -50,14 +54,45 @@ define_number(const char *name, const char *description, int *variable, int min,
 							max, context, unit | GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
+/* Replaces the setting's text by one that names the moment in UTC. */
+static bool
+spell_out(char **value, int64 unix_ms)
+{
+	Timestamp	 instant = (unix_ms - PAIMON_EPOCH_MICROS / 1000) * 1000;
+	char		 text[MAXDATELEN + 1];
+	struct pg_tm tm;
+	fsec_t		 fsec;
+	char		*copy;
+
+	if (timestamp2tm(instant, NULL, &tm, &fsec, NULL, NULL) != 0)
+		return false;
+	tm.tm_isdst = 0;
+	EncodeDateTime(&tm, fsec, true, 0, NULL, USE_ISO_DATES, text);
+	copy = paimon_guc_strdup(text);
+	if (copy == NULL)
+		return false;
+	paimon_guc_free(*value);
+	*value = copy;
+	return true;
+}
+
+/*
+ * SET fixes the moment, so that neither a later change of TimeZone nor the
+ * passing of "now" moves it.  A default for later sessions stays as it is.
+ */
 static bool
 check_as_of(char **value, void **extra, GucSource source)
 {
-	int64 unix_ms;
+	const char *problem;
+	int64		unix_ms;
 
-	if (**value == '\0' ||
-		paimon_parse_instant(*value, session_timezone, &unix_ms))
+	if (**value == '\0')
 		return true;
+	problem = paimon_parse_instant(*value, session_timezone, &unix_ms);
+	if (problem == NULL)
+		return source != PGC_S_SESSION || spell_out(value, unix_ms);
+	if (problem != paimon_unreadable)
+		GUC_check_errdetail("%s", problem);
 	GUC_check_errhint(
 		"Give a timestamp such as \"2026-01-31 12:00:00+00\", or an empty string.");
 	return false;
@@ -148,16 +183,48 @@ paimon_early_setting(const char *name)
 	return NULL;
 }
 
+void
+paimon_report_setting(const char *name, const char *value, const char *problem)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for parameter \"%s\": \"%s\"", name, value),
+			errdetail_internal("%s", problem),
+			errhint("Set it to a valid value, or reset it."));
+}
+
+static const char *
+check_size(const char *value)
+{
+	int kilobytes;
+
+	return parse_int(value, &kilobytes, GUC_UNIT_KB, NULL) && kilobytes >= 0
+			   ? NULL
+			   : "It is not a size such as \"10GB\".";
+}
+
+static const char *
+check_moment(const char *value)
+{
+	int64 unix_ms;
+
+	return paimon_parse_instant(value, session_timezone, &unix_ms);
+}
+
 /*
- * A connection's options have replaced the role's value before we were there to
- * forbid it.  PostgreSQL would now only warn, and leave no limit at all.
+ * Until we are loaded, any role can give a setting any value.  PostgreSQL would
+ * now only warn of a wrong one, and go on with no limit or with the newest
+ * snapshot.  A connection's options even make it forget the role's value.
  */
 static void
-check_not_overridden(const char *name)
+check_early_value(const char *name, const char *(*check)(const char *value))
 {
 	const struct config_generic *setting = paimon_early_setting(name);
+	const char					*value = GetConfigOption(name, true, false);
+	const char					*problem;
 
-	if (setting != NULL && setting->reset_source == PGC_S_CLIENT &&
+	if (setting == NULL || process_shared_preload_libraries_in_progress)
+		return;
+	if (setting->reset_source == PGC_S_CLIENT &&
 		pg_parameter_aclcheck(name, setting->reset_srole, ACL_SET) !=
 			ACLCHECK_OK)
 		ereport(
@@ -165,14 +232,16 @@ check_not_overridden(const char *name)
 			errmsg("permission denied to set parameter \"%s\"", name),
 			errhint(
 				"Remove it from the connection's options, and connect again."));
+	if (value[0] != '\0' && (problem = check(value)) != NULL)
+		paimon_report_setting(name, value, problem);
 }
 
 void
 paimon_define_settings(void)
 {
-	check_not_overridden("paimon_fdw.max_bytes_read");
-	check_not_overridden("paimon_fdw.max_scan_memory");
-	check_not_overridden("paimon_fdw.as_of");
+	check_early_value("paimon_fdw.max_bytes_read", check_size);
+	check_early_value("paimon_fdw.max_scan_memory", check_size);
+	check_early_value("paimon_fdw.as_of", check_moment);
 	define_switches();
 	define_reading();
 	define_caches();

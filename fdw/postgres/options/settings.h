@@ -33,4 +33,9 @@ extern PmIoSettings paimon_io_settings(void);
 /* While the library loads: a setting that was given a value before, or NULL. */
 extern const struct config_generic *paimon_early_setting(const char *name);
 
+/* Raises for a value that PostgreSQL has let pass. */
+extern pm_noreturn void paimon_report_setting(const char *name,
+											  const char *value,
+											  const char *problem);
+
 #endif

@@ -161,7 +161,8 @@ paimon_validate_options(List *given, PaimonOptionPlace place,
 Datum
 paimon_fdw_validator(PG_FUNCTION_ARGS)
 {
-	List			   *given = untransformRelOptions(PG_GETARG_DATUM(0));
+	List *given =
+		paimon_options_to_validate(untransformRelOptions(PG_GETARG_DATUM(0)));
 	PaimonOptions		options = {0};
 	PaimonColumnOptions column = {0};
 
@@ -175,6 +176,7 @@ paimon_fdw_validator(PG_FUNCTION_ARGS)
 			break;
 		case ForeignTableRelationId:
 			paimon_validate_options(given, PAIMON_ON_TABLE, &options);
+			paimon_note_import_options(given);
 			break;
 		case AttributeRelationId:
 			paimon_apply_options(given, PAIMON_ON_COLUMN, &column);

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
@@ -81,6 +84,60 @@ paimon_local_names(const char *const *names, int count, bool lower_case,
 	return chosen;
 }
 
+/* Are they the same but for case and punctuation, as en_US.UTF-8 and
+ * en_us.utf8? */
+static bool
+names_same_locale(const char *a, const char *b)
+{
+	for (;; a++, b++)
+	{
+		a += strspn(a, "-_");
+		b += strspn(b, "-_");
+		if (pg_ascii_tolower(*a) != pg_ascii_tolower(*b))
+			return false;
+		if (*a == '\0')
+			return true;
+	}
+}
+
+/* The one visible collation that is so named, or InvalidOid. */
+static Oid
+find_locale(const char *name)
+{
+	Relation	catalog = table_open(CollationRelationId, AccessShareLock);
+	SysScanDesc scan =
+		systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List	 *found = NIL;
+	HeapTuple tuple;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_collation collation = (Form_pg_collation) GETSTRUCT(tuple);
+
+		if (names_same_locale(NameStr(collation->collname), name) &&
+			CollationIsVisible(collation->oid))
+			found = lappend_oid(found, collation->oid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return list_length(found) == 1 ? linitial_oid(found) : InvalidOid;
+}
+
+/* The collation that SQL would read the name as, or InvalidOid. */
+static Oid
+find_identifier(const char *name)
+{
+	List	 *parts;
+	ListCell *cell;
+
+	if (!SplitIdentifierString(pstrdup(name), '.', &parts) || parts == NIL ||
+		list_length(parts) > 2)
+		return InvalidOid;
+	foreach(cell, parts)
+		lfirst(cell) = makeString(lfirst(cell));
+	return get_collation_oid(parts, true);
+}
+
 Oid
 paimon_style_collation(const PaimonImportStyle *style)
 {
@@ -89,15 +146,16 @@ paimon_style_collation(const PaimonImportStyle *style)
 
 	if (name == NULL)
 		return InvalidOid;
-
-	/* Take the name as it is spelt, or else as SQL would read it. */
 	collation = get_collation_oid(list_make1(makeString(pstrdup(name))), true);
-	if (OidIsValid(collation))
-		return collation;
-	if (pg_strcasecmp(name, "C") == 0)
-		return C_COLLATION_OID;
-	return get_collation_oid(textToQualifiedNameList(cstring_to_text(name)),
-							 false);
+	if (!OidIsValid(collation))
+		collation = find_identifier(name);
+	if (!OidIsValid(collation))
+		collation = find_locale(name);
+	if (!OidIsValid(collation))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("collation \"%s\" for encoding \"%s\" does not exist",
+					   name, GetDatabaseEncodingName()));
+	return collation;
 }
 
 /*
