@@ -12,6 +12,7 @@
 #include "io/http/libcurl.h"
 #include "postgres/aggregate/aggregate.h"
 #include "postgres/node/foreign_scan.h"
+#include "postgres/node/statement.h"
 #include "postgres/commands/import.h"
 #include "postgres/join/join.h"
 #include "postgres/modify/modify.h"
@@ -29,6 +30,7 @@ _PG_init(void)
 	paimon_check_cache_settings();
 	paimon_define_settings();
 	paimon_validator_init();
+	paimon_watch_queries();
 	paimon_join_init();
 
 	/* Spare every backend the loading.  One that needs it reports a failure. */

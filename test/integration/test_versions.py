@@ -82,6 +82,49 @@ def test_a_function_holds_the_transaction_too(db: Session, growing: Path, first_
     assert db.value("SELECT count(*) FROM growing") == 4
 
 
+TOTAL = """CREATE FUNCTION total(int) RETURNS numeric STABLE PARALLEL SAFE LANGUAGE plpgsql
+           AS 'BEGIN RETURN (SELECT sum(k) FROM growing); END';
+           CREATE TABLE probe AS SELECT generate_series(1, 1000) AS n; ANALYZE probe"""
+TOTALS_IN_WORKERS = "SELECT DISTINCT total(n) FROM probe WHERE total(n) > 0 AND n < 900"
+
+
+@pytest.mark.parametrize("first_use", ["SELECT total(0)", TOTALS_IN_WORKERS])
+def test_a_function_in_a_worker_shares_the_transactions_snapshot(
+    cluster: Cluster, db: Session, growing: Path, first_use: str
+) -> None:
+    db.execute(TOTAL)
+    with cluster.connect(db.info.dbname) as fresh:  # whose leader has not loaded the library
+        fresh.execute(PARALLEL)
+        for total in (6, 45):
+            fresh.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SAVEPOINT first")
+            assert fresh.rows(first_use) == [(total,)]
+            fresh.execute("ROLLBACK TO first")
+            fixtures.set_latest(growing, 10)
+            assert fresh.rows(TOTALS_IN_WORKERS) == fresh.rows("SELECT total(0)") == [(total,)]
+            assert any(node.get("Workers Launched") for node in fresh.plan(TOTALS_IN_WORKERS))
+            fresh.execute("COMMIT")
+    assert list(cluster.data.glob("base/pgsql_tmp/*paimon*")) == []
+
+
+@pytest.mark.parametrize(
+    ("sql", "later"),
+    [
+        ("SELECT total(1), pause(), total(2)", 6),
+        ("SELECT (SELECT sum(k) FROM growing), pause(), total(2)", 6),
+        ("SELECT total(1), pause(), (SELECT sum(k) FROM growing)", 6),
+        ("WITH added AS (INSERT INTO seen SELECT total(1), pause(), total(2) RETURNING *) TABLE added", 6),
+        ("SELECT total(1), pause(), newest()", 45),
+    ],
+)
+def test_a_stable_function_shares_its_callers_snapshot(
+    cluster: Cluster, db: Session, growing: Path, sql: str, later: int
+) -> None:
+    db.execute(f"{TOTAL}; CREATE TABLE seen (first numeric, paused boolean, second numeric)")
+    db.execute("CREATE FUNCTION newest() RETURNS numeric VOLATILE LANGUAGE sql AS 'SELECT sum(k) FROM growing'")
+    assert run_across(cluster, db, sql, lambda: fixtures.set_latest(growing, 10)) == [(6, True, later)]
+    assert db.value("SELECT total(0)") == 45
+
+
 def test_a_cursor_keeps_its_snapshot(db: Session, growing: Path) -> None:
     with db.transaction():
         db.execute("DECLARE c CURSOR FOR SELECT k FROM growing UNION ALL SELECT k FROM growing; MOVE 1 IN c")

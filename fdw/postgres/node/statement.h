@@ -2,8 +2,9 @@
  * statement.h
  *		Which version of a table a statement reads.
  *
- * All nodes of a statement read one version of each table.  Under REPEATABLE
- * READ and SERIALIZABLE, so do all statements of a transaction.
+ * All nodes of a statement read one version of each table, and so do the STABLE
+ * functions that it calls.  Under REPEATABLE READ and SERIALIZABLE, so do all
+ * statements of a transaction, in its parallel workers too.
  */
 #ifndef PAIMON_NODE_STATEMENT_H
 #define PAIMON_NODE_STATEMENT_H
@@ -38,5 +39,8 @@ extern PmTable *paimon_restore_version(const PaimonOptions *options,
 extern PmTable *paimon_statement_version(EState				 *estate,
 										 const PaimonOptions *options,
 										 PmScanCounters		 *counters);
+
+/* For _PG_init: installs the hook that tells us of every query's start. */
+extern void paimon_watch_queries(void);
 
 #endif
