@@ -8,6 +8,7 @@
  */
 #include "base/host.h"
 #include "scan/read/task.h"
+#include "scan/shard.h"
 
 #define MAX_OPEN_FILES 256
 
@@ -26,11 +27,12 @@ typedef struct Side
 
 struct PmScan
 {
-	PmScanSpec		spec;
-	PmStreamContext context;
-	Side			sides[2];
-	int				nsides;
-	PmArena		   *arena;
+	PmScanSpec		   spec;
+	PmStreamContext	   context;
+	Side			   sides[2];
+	int				   nsides;
+	PmArena			  *arena;
+	const PmPredicate *shard;
 
 	/* From one start to the next. */
 	PmArena			  *run;
@@ -88,6 +90,7 @@ pm_scan_create(PmArena *arena, const PmScanSpec *spec)
 
 	scan->arena = arena;
 	scan->spec = *spec;
+	scan->shard = pm_shard_predicate(arena, &scan->spec);
 	scan->context.spec = &scan->spec;
 	add_side(scan, spec->table);
 	if (spec->table->fallback != NULL)
@@ -116,6 +119,8 @@ pm_scan_start(PmScan *scan, const PmPredicate *predicate, int64_t rows_wanted)
 
 	/* Reads in flight, and all that was reported, go with the arena. */
 	pm_arena_reset(scan->run);
+	if (scan->shard->kind != PM_TRUE)
+		predicate = pm_and2(scan->run, predicate, scan->shard);
 	memset(&scan->tasks, 0, sizeof(scan->tasks));
 	scan->walk = NULL;
 	scan->narrowing = NULL;

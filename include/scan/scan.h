@@ -99,6 +99,9 @@ typedef struct PmScanSpec
 	int shard;
 	int nshards;
 
+	/* All shares are of one snapshot, so files can be shared out one by one. */
+	bool shards_files;
+
 	const struct PmChooser *chooser; /* for fdw/scan's own use */
 } PmScanSpec;
 

@@ -228,6 +228,7 @@ scan_randomly(Subject *subject, const PmPredicate *predicate)
 	spec.io.hole_size = (int64_t) unit_random(2) * PM_MB;
 	spec.io.memory = unit_random(3) ? 256 * PM_MB : 4 * PM_KB;
 	spec.nshards = way == 1 ? nscans : 0;
+	spec.shards_files = unit_random(2) > 0;
 	spec.claim_split = way == 2 ? claim_in_turn : NULL;
 	spec.piece_rows = 1 + (int64_t) unit_random(200);
 	spec.argument = &next;

@@ -94,6 +94,7 @@ paimon_binding_scan_spec(PaimonBinding *binding, List *attnums, int noutputs,
 		.counters = counters,
 		.shard = binding->options->shard,
 		.nshards = binding->options->nshards,
+		.shards_files = binding->options->shards_files,
 	};
 }
 

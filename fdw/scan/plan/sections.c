@@ -36,9 +36,9 @@ is_own_share(const PmScanSpec *spec, PmBytes name, int32_t number)
 }
 
 static bool
-shards_by_bucket(const PmBucket *bucket)
+shards_by_bucket(const PmScanSpec *spec, const PmBucket *bucket)
 {
-	return bucket->layout->key.count > 0 ||
+	return !spec->shards_files || bucket->layout->key.count > 0 ||
 		   bucket->layout->table->schema->bucket_key.count > 0;
 }
 
@@ -113,7 +113,7 @@ add_lone_unit(const PmBucket *bucket, const PmScanSpec *spec, PmUnit *unit,
 	pm_check_interrupts();
 	if (pm_unit_verdict(bucket, unit, bucket->plan->prune) == PM_NO_ROW)
 		return;
-	if (spec->nshards > 0 && !shards_by_bucket(bucket) &&
+	if (spec->nshards > 0 && !shards_by_bucket(spec, bucket) &&
 		!is_own_share(
 			spec, pm_cstring_bytes(pm_part_details(bucket, unit->parts)->name),
 			0))
@@ -293,7 +293,7 @@ pm_bucket_units(const PmBucket *bucket, const PmScanSpec *spec, PmUnitList *out)
 {
 	const PmChooser *chooser = spec->chooser;
 
-	if (spec->nshards > 0 && shards_by_bucket(bucket) &&
+	if (spec->nshards > 0 && shards_by_bucket(spec, bucket) &&
 		!is_own_share(spec, bucket->partition->row, bucket->number))
 		return;
 	if (chooser != NULL && !chooser->takes_bucket(chooser, bucket))
