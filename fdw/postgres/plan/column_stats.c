@@ -31,7 +31,6 @@
 #include "postgres/expr/comparison.h"
 #include "postgres/plan/estimate.h"
 #include "postgres/host.h"
-#include "postgres/options/settings.h"
 #include "postgres/subtransaction.h"
 
 /* Planning does not walk the files of a larger table. */
@@ -333,7 +332,7 @@ work_out_statistics(PaimonRel *prel, AttrNumber attnum, int position)
 	HeapTuple	  tuple;
 
 	/* Without the cache, what the planner reads would be read again. */
-	if (prel->whole.files > MAX_FILES || paimon_manifest_cache_snapshots == 0 ||
+	if (prel->whole.files > MAX_FILES || !paimon_manifests_are_cached() ||
 		table->snapshot == NULL || !take_survey(&survey))
 		survey = blank;
 	MemoryContextSwitchTo(caller);

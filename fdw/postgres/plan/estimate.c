@@ -41,6 +41,13 @@ typedef struct KnownSize
 	TimestampTz		since;
 } KnownSize;
 
+bool
+paimon_manifests_are_cached(void)
+{
+	return paimon_manifest_cache_snapshots > 0 &&
+		   pm_cache_enabled(PM_MANIFEST_CACHE);
+}
+
 /* Names the rows that the foreign table shows, and how well they are known. */
 static PmCacheKey
 contents_key(const PaimonBinding *binding)
@@ -48,7 +55,7 @@ contents_key(const PaimonBinding *binding)
 	const PmTable *table = binding->table;
 	PmCacheKey key = pm_key_numbered((PmCacheKey){table->schema->fingerprint},
 									 binding->options->nshards,
-									 paimon_manifest_cache_snapshots > 0);
+									 paimon_manifests_are_cached());
 
 	return table->snapshot
 			   ? pm_key_named(key,

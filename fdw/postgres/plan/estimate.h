@@ -10,6 +10,9 @@
 /* About the pages that the same rows would take in a heap. */
 extern BlockNumber paimon_heap_pages(const PmTableEstimate *size);
 
+/* Will the executor find the manifests that the planner reads? */
+extern bool paimon_manifests_are_cached(void);
+
 /* Fills in the size of the whole table. */
 extern void paimon_estimate_table(PaimonRel *prel);
 
