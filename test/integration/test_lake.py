@@ -59,6 +59,20 @@ def test_a_transaction_keeps_its_snapshot(db: Session, scratch: Path, level: str
     assert db.scan("SELECT * FROM orders")["Snapshot"] == 4
 
 
+def test_secrets_among_a_tables_options_need_the_server(db: Session, scratch: Path) -> None:
+    path = fixtures.copy_table("effects.growing", scratch) / "schema/schema-0"
+    schema = json.loads(path.read_text())
+    secrets = {"s3.secret-key": "one", "fs.oss.accessKeyId": "two"}
+    schema["options"] |= {"owner": "me"} | secrets
+    path.write_text(json.dumps(schema))
+    db.create_server(scratch, "copy")
+    db.attach("effects", server="copy")
+    for role, shown in (("postgres", secrets), ("pg_read_all_data", dict.fromkeys(secrets, "******"))):
+        db.execute(f"SET ROLE {role}")
+        assert dict(db.rows("SELECT * FROM paimon_options('growing')")).items() >= (schema["options"] | shown).items()
+        assert db.value("SELECT options FROM paimon_schemas('growing')") == schema["options"] | shown
+
+
 def test_a_tag_shows_its_retention(db: Session, scratch: Path) -> None:
     tag = fixtures.copy_table("sales.orders", scratch) / "tag" / "tag-audit"
     retention = {"tagCreateTime": [2026, 9, 1, 8, 30], "tagTimeRetained": 90000.5}
@@ -85,6 +99,40 @@ def test_shards_give_each_row_once(db: Session, suite: str) -> None:
         assert sum(map(Counter, shares), Counter()) == Counter(db.rows(f"SELECT whole::text FROM {name} whole")), name
         divided += sum(map(bool, shares)) > 1
     assert divided > 0
+
+
+@pytest.mark.parametrize("name", ["log", "daily_log"])
+@pytest.mark.parametrize("options", [{}, {"as_of": "2100-01-01"}])
+def test_shards_survive_a_compaction_between_their_reads(
+    db: Session, scratch: Path, name: str, options: dict[str, str]
+) -> None:
+    table = fixtures.copy_table(f"interface.{name}", scratch)
+    db.create_server(scratch, "copy")
+    db.attach("interface", server="copy")
+    queries = ["SELECT * FROM @", "SELECT kind FROM @ WHERE n > 100", "SELECT dt FROM @"]
+    shares = {sql: Counter[object]() for sql in queries}
+    for shard, snapshot in ((1, 6), (2, 7), (3, 6)):
+        fixtures.set_latest(table, snapshot)
+        db.execute(f"CREATE SCHEMA shard{shard}")
+        db.attach("interface", server="copy", into=f"shard{shard}", shard=f"{shard}/3", **options)
+        assert (
+            0
+            < db.value(f"SELECT count(*) FROM shard{shard}.{name}")
+            == len(db.rows(f"TABLE shard{shard}.{name}"))
+            < 600
+        )
+        for sql in queries:
+            shares[sql].update(db.rows(sql.replace("@", f"shard{shard}.{name}")))
+    assert shares == {sql: Counter(db.rows(sql.replace("@", name))) for sql in queries}
+
+
+def test_pinned_shards_read_each_file_once(db: Session) -> None:
+    scans = []
+    for shard in (1, 2):
+        db.execute(f"CREATE SCHEMA shard{shard}")
+        db.attach("interface", "log", into=f"shard{shard}", shard=f"{shard}/2", snapshot_id=6)
+        scans.append(db.scan(f"TABLE shard{shard}.log"))
+    assert [sum(scan[key] for scan in scans) for key in ("Actual Rows", "Files Read")] == [600, 6]
 
 
 def test_a_coordinator_fans_out_over_three_clusters(db: Session, warehouse: Path) -> None:

@@ -12,6 +12,8 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/jsonb.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
@@ -24,8 +26,23 @@
 #include "postgres/node/statement.h"
 #include "table/system.h"
 
+#define MASK "******"
+
+/* The column of paimon_schemas that holds a table's options. */
+#define SCHEMA_OPTIONS 4
+
+/* What a system table could show to a role that should not see it. */
+typedef enum Exposure
+{
+	EXPOSES_NOTHING,
+	EXPOSES_OPTION_ROWS, /* a row for each of the table's options */
+	EXPOSES_OPTION_OBJECTS,
+	EXPOSES_VALUES /* of the rows, in bounds and partitions */
+} Exposure;
+
 typedef struct Inspection
 {
+	Exposure		 masked;
 	FunctionCallInfo fcinfo;
 	PmSystemScan	 scan;
 	PmIoCounters	 counters;
@@ -89,6 +106,63 @@ make_datum(Oid typid, const PmValue *value)
 	}
 }
 
+/* Writers often leave the keys of a store or a source among a table's options.
+ */
+static bool
+names_secret(const char *name, size_t length)
+{
+	static const char *const marks[] = {
+		"secret",	   "password",	 "token",	   "credential",  "accesskey",
+		"access-key",  "access.key", "access_key", "account.key", "private-key",
+		"private.key", "api-key",	 "jaas"};
+	const char *folded = asc_tolower(name, length);
+
+	for (size_t i = 0; i < lengthof(marks); i++)
+		if (strstr(folded, marks[i]) != NULL)
+			return true;
+	return false;
+}
+
+static Datum
+mask_object(Datum datum)
+{
+	JsonbIterator	*iterator = JsonbIteratorInit(&DatumGetJsonbP(datum)->root);
+	JsonbParseState *state = NULL;
+	JsonbValue		*result = NULL;
+	bool			 is_secret = false;
+	JsonbIteratorToken token;
+	JsonbValue		   item;
+
+	if (!JB_ROOT_IS_OBJECT(DatumGetJsonbP(datum)))
+		return datum;
+	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+			is_secret = names_secret(item.val.string.val, item.val.string.len);
+		else if (token == WJB_VALUE && is_secret)
+			item = (JsonbValue){
+				.type = jbvString,
+				.val.string = {.len = (int) strlen(MASK), .val = MASK}};
+		result = pushJsonbValue(&state, token,
+								token == WJB_KEY || token == WJB_VALUE ? &item
+																	   : NULL);
+	}
+	return JsonbPGetDatum(JsonbValueToJsonb(result));
+}
+
+static void
+mask_secrets(Exposure exposure, const PmSystemRow *row, Datum *values)
+{
+	const PmValue *first = &row->values[0];
+
+	if (exposure == EXPOSES_OPTION_ROWS &&
+		names_secret((const char *) first->bytes.data, first->bytes.length))
+		values[1] = CStringGetTextDatum(MASK);
+	if (exposure == EXPOSES_OPTION_OBJECTS &&
+		!row->values[SCHEMA_OPTIONS].is_null)
+		values[SCHEMA_OPTIONS] = mask_object(values[SCHEMA_OPTIONS]);
+}
+
 static void
 take_row(void *argument, const PmSystemRow *row)
 {
@@ -107,6 +181,7 @@ take_row(void *argument, const PmSystemRow *row)
 			values[i] = make_datum(TupleDescAttr(result->setDesc, i)->atttypid,
 								   &row->values[i]);
 	}
+	mask_secrets(inspection->masked, row, values);
 	MemoryContextSwitchTo(caller);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
@@ -174,7 +249,7 @@ own_branch(PmTable *table, const char *branch)
 
 static Datum
 inspect(FunctionCallInfo fcinfo, void (*read)(PmSystemScan *),
-		bool			 shows_values)
+		Exposure		 exposure)
 {
 	Relation	   rel = paimon_open_readable(PG_GETARG_OID(0));
 	PmArena		  *arena = pm_arena_create(paimon_arena(CurrentMemoryContext),
@@ -189,16 +264,19 @@ inspect(FunctionCallInfo fcinfo, void (*read)(PmSystemScan *),
 	caller = MemoryContextSwitchTo(paimon_context(arena));
 	options = paimon_table_options(RelationGetRelid(rel), GetUserId());
 
-	/* They show what is left to choose from, once the table's choice is gone.
+	/* The history can be listed even if the table's own snapshot has expired.
 	 */
-	if (!shows_values)
+	if (exposure != EXPOSES_VALUES)
 		paimon_choose_snapshot(options, 0);
 	table = own_branch(paimon_use_version(options, &inspection->counters),
 					   options->request.branch);
-	if (shows_values)
+	if (exposure == EXPOSES_VALUES)
 		check_sees_all_values(rel, options, table);
 
 	inspection->fcinfo = fcinfo;
+	if (!paimon_may_use_server(
+			GetForeignTable(RelationGetRelid(rel))->serverid))
+		inspection->masked = exposure;
 	inspection->scan =
 		(PmSystemScan){.arena = arena,
 					   .row_arena = pm_arena_create(arena, "paimon system row"),
@@ -216,19 +294,19 @@ inspect(FunctionCallInfo fcinfo, void (*read)(PmSystemScan *),
 	return (Datum) 0;
 }
 
-#define SYSTEM_TABLE(name, shows_values) \
+#define SYSTEM_TABLE(name, exposure) \
 	PG_FUNCTION_INFO_V1(paimon_##name); \
 	Datum paimon_##name(PG_FUNCTION_ARGS) \
 	{ \
-		return inspect(fcinfo, pm_system_##name, shows_values); \
+		return inspect(fcinfo, pm_system_##name, exposure); \
 	} \
 	extern int no_such_variable
 
-SYSTEM_TABLE(snapshots, false);
-SYSTEM_TABLE(schemas, false);
-SYSTEM_TABLE(options, false);
-SYSTEM_TABLE(tags, false);
-SYSTEM_TABLE(branches, false);
-SYSTEM_TABLE(partitions, true);
-SYSTEM_TABLE(files, true);
-SYSTEM_TABLE(manifests, true);
+SYSTEM_TABLE(snapshots, EXPOSES_NOTHING);
+SYSTEM_TABLE(schemas, EXPOSES_OPTION_OBJECTS);
+SYSTEM_TABLE(options, EXPOSES_OPTION_ROWS);
+SYSTEM_TABLE(tags, EXPOSES_NOTHING);
+SYSTEM_TABLE(branches, EXPOSES_NOTHING);
+SYSTEM_TABLE(partitions, EXPOSES_VALUES);
+SYSTEM_TABLE(files, EXPOSES_VALUES);
+SYSTEM_TABLE(manifests, EXPOSES_VALUES);
