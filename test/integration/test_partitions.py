@@ -70,7 +70,9 @@ def test_analyze_samples_within_the_bounds(db: Session, layout: str) -> None:
     make_parents(db, *LAYOUTS[layout])
     db.execute("ANALYZE lake1")
     assert db.value("SELECT reltuples FROM pg_class WHERE relname = 'lake1'") == db.value("SELECT count(*) FROM heap1")
-    sampled = "SELECT unnest(histogram_bounds::text::bigint[]) FROM pg_stats WHERE (tablename, attname) = ('lake1', 'id')"
+    sampled = (
+        "SELECT unnest(histogram_bounds::text::bigint[]) FROM pg_stats WHERE (tablename, attname) = ('lake1', 'id')"
+    )
     assert db.rows(sampled) and db.rows(f"{sampled} EXCEPT SELECT id FROM heap1") == []
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.cluster import Cluster
-from support.fixtures import java_rows
+from support.fixtures import copy_table, java_rows
 from support.session import Session
 
 ORDERS = {row[0]: row for row in java_rows("sales.orders")}
@@ -46,6 +46,26 @@ def test_restore_needs_no_warehouse(cluster, database, db, scratch):
     cluster.run("pg_dump", "--format=custom", "--file", dump, database)
     cluster.run("pg_restore", "--exit-on-error", "--clean", "--dbname", database, dump)
     assert "not-mounted-yet" in db.error(LOOKUP).message_primary
+
+
+def test_a_materialized_view_can_be_filled_after_a_restore(cluster, database, db, scratch):
+    """As docs/install.md describes for a warehouse that cannot be reached yet."""
+    db.attach("sales")
+    db.execute("CREATE MATERIALIZED VIEW statuses AS SELECT status, count(*) FROM orders GROUP BY 1")
+    db.execute(f"ALTER SERVER lake OPTIONS (SET warehouse '{scratch}')")
+    dump, contents = cluster.folder / f"{database}.dump", cluster.folder / f"{database}.list"
+    cluster.run("pg_dump", "--format=custom", "--file", dump, database)
+    restore = ["pg_restore", "--clean", "--dbname", database, dump]
+    with pytest.raises(RuntimeError, match="errors ignored on restore: 1"):
+        cluster.run(*restore)
+
+    entries = cluster.run("pg_restore", "--list", dump).splitlines(keepends=True)
+    contents.write_text("".join(entry for entry in entries if "MATERIALIZED VIEW DATA" not in entry))
+    cluster.run(*restore, "--single-transaction", "--use-list", contents)
+    assert db.error("TABLE statuses").sqlstate == "55000"
+    copy_table("sales.orders", scratch)
+    db.execute("REFRESH MATERIALIZED VIEW statuses")
+    assert db.value("SELECT sum(count) FROM statuses") == len(ORDERS)
 
 
 def test_dump_with_foreign_data(cluster, database, db):
