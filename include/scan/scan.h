@@ -109,7 +109,7 @@ typedef struct PmScanSpec
 static inline bool
 pm_scan_can_order(const PmTable *table)
 {
-	return table->schema->key.count > 0 &&
+	return table->schema->key.count > 0 && table->rules.keeps_key_order &&
 		   table->schema->partition.count == 0 && table->fallback == NULL;
 }
 
