@@ -248,7 +248,7 @@ list_entries(Version *version)
 	for (const PmSplit *split; (split = pm_scan_next_split(scan)) != NULL;)
 	{
 		add_entries(version, split);
-		pm_lease_drop(split->bucket->lease);
+		pm_shared_arena_release(split->bucket->memory);
 	}
 	pm_arena_delete(arena);
 	if (version->entries.count > 0)

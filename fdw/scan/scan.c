@@ -183,7 +183,7 @@ claim_next_split(PmScan *scan)
 
 	while ((split = pm_scan_next_split(scan)) != NULL &&
 		   scan->splits_seen++ < claimed)
-		pm_lease_drop(split->bucket->lease);
+		pm_shared_arena_release(split->bucket->memory);
 	return split;
 }
 
@@ -208,7 +208,7 @@ begin_task(PmScan *scan)
 		return NULL;
 	while ((split = claim_next_split(scan)) != NULL &&
 		   is_answered_by_summary(scan, split))
-		pm_lease_drop(split->bucket->lease);
+		pm_shared_arena_release(split->bucket->memory);
 	if (split == NULL)
 		return NULL;
 	if (scan->spec.counters->access == PM_ACCESS_METADATA)

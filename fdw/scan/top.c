@@ -190,7 +190,7 @@ find_extent(const Top *top, PmScan *scan, PmInt128 *least, PmInt128 *most)
 			*least = pm_min(*least, stats.min.number);
 			*most = pm_max(*most, stats.max.number);
 		}
-		pm_lease_drop(split->bucket->lease);
+		pm_shared_arena_release(split->bucket->memory);
 	}
 	return *least < *most;
 }

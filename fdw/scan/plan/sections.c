@@ -47,7 +47,7 @@ add_visible_units(const PmBucket *bucket, const PmScanSpec *spec,
 				  PmUnitList *out)
 {
 	const PmReadRules	*rules = &bucket->layout->table->rules;
-	PmArena				*arena = bucket->lease->arena;
+	PmArena				*arena = bucket->memory->arena;
 	PmDataFiles			 files = {0};
 	PM_ARRAY(PmUnitPart) parts = {0};
 
@@ -106,7 +106,7 @@ static void
 add_lone_unit(const PmBucket *bucket, const PmScanSpec *spec, PmUnit *unit,
 			  PmSplitList *out)
 {
-	PmArena *arena = bucket->lease->arena;
+	PmArena *arena = bucket->memory->arena;
 	int64_t	 rows = unit->rows.end - unit->rows.first;
 	int		 pieces = count_pieces(spec, rows);
 
@@ -161,7 +161,7 @@ decode_key(const PmBucket *bucket, PmBytes row)
 {
 	const PmLayout *layout = bucket->layout;
 	PmValue		   *key =
-		pm_new_array(bucket->lease->arena, PmValue, layout->key.count);
+		pm_new_array(bucket->memory->arena, PmValue, layout->key.count);
 
 	for (int i = 0; i < layout->key.count; i++)
 		key[i] = pm_binary_row_field(
@@ -175,7 +175,7 @@ add_merge(const PmScanSpec *spec, PmSplit split, const PmValue *min,
 		  const PmValue *max, PmSplitList *out)
 {
 	const PmLayout *layout = split.bucket->layout;
-	PmArena		   *arena = split.bucket->lease->arena;
+	PmArena		   *arena = split.bucket->memory->arena;
 	int				column = layout->key.items[0];
 	const PmType   *type = pm_layout_type(layout, column);
 	PmBound			low = PM_UNBOUNDED;
@@ -224,7 +224,7 @@ static KeyedUnit *
 sort_units(const PmBucket *bucket, PmUnitList units)
 {
 	KeyedUnit *keyed =
-		pm_new_array(bucket->lease->arena, KeyedUnit, units.count);
+		pm_new_array(bucket->memory->arena, KeyedUnit, units.count);
 
 	for (int i = 0; i < units.count; i++)
 		keyed[i] =

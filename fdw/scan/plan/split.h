@@ -36,18 +36,18 @@ typedef struct PmUnit
 	const PmIndexFile *only_deleted_by;
 } PmUnit;
 
-/* What the splits of a partition or of a bucket share, until the last ends. */
-typedef struct PmLease
+/* The memory of a partition or a bucket, which goes with its last split. */
+typedef struct PmSharedArena
 {
-	PmArena		   *arena;
-	int				holders;
-	struct PmLease *parent;
-	PmPartition	   *partition; /* released with it, or NULL */
-} PmLease;
+	PmArena				 *arena;
+	int					  references;
+	struct PmSharedArena *parent;
+	PmPartition			 *partition; /* released with it, or NULL */
+} PmSharedArena;
 
 typedef struct PmBucket
 {
-	PmLease		  *lease;
+	PmSharedArena *memory;
 	PmLayout	  *layout;
 	PmPartition	  *partition;
 	const PmValue *constants; /* by column: the partition's values */
@@ -82,8 +82,9 @@ struct PmChooser
 	bool orders_each_bucket;
 };
 
-extern PmLease *pm_lease_create(PmArena *arena, PmLease *parent);
-extern void		pm_lease_drop(PmLease *lease);
+extern PmSharedArena *pm_shared_arena_create(PmArena	   *arena,
+											 PmSharedArena *parent);
+extern void			  pm_shared_arena_release(PmSharedArena *memory);
 
 /* A file's details, decoded when they are first needed. */
 extern const PmFileDetails *pm_part_details(const PmBucket *bucket,
@@ -155,7 +156,8 @@ extern PmWalk *pm_walk_create(PmArena *arena, const PmScanSpec *spec,
 							  PmFileSet			*shadowing,
 							  const PmPredicate *predicate);
 
-/* The next split, or NULL.  The caller drops its bucket's lease when done. */
+/* The next split, or NULL.  The caller releases its bucket's memory when done.
+ */
 extern const PmSplit *pm_walk_next(PmWalk *walk);
 
 /* The same for a scan that was started, in place of reading it. */

@@ -103,12 +103,12 @@ find_unchanged_rows(const PmBucket *bucket, PmUnitPart *group, PmUnitPart *part)
 					 part->details.first_row_id < end_row_id(older);
 	if (!has_older || pm_data_format(part->details.name) != PM_FORMAT_BLOB)
 		return;
-	arena = pm_arena_create(bucket->lease->arena, "paimon blob index");
+	arena = pm_arena_create(bucket->memory->arena, "paimon blob index");
 	reader =
 		pm_part_reader(arena, bucket, part, pm_part_path(arena, bucket, part));
 	while (!pm_reader_open(reader))
 		pm_io_wait(bucket->layout->io);
-	part->unchanged = pm_rows(bucket->lease->arena);
+	part->unchanged = pm_rows(bucket->memory->arena);
 	pm_blob_file_unchanged(reader, &part->unchanged);
 	pm_arena_delete(arena);
 }
@@ -119,7 +119,7 @@ unit_from(const PmBucket *bucket, const PmUnitPart *group, int count,
 		  int64_t row)
 {
 	PmLayout			*layout = bucket->layout;
-	PmArena				*arena = bucket->lease->arena;
+	PmArena				*arena = bucket->memory->arena;
 	int					*part_of = pm_new_array(arena, int, layout->ncolumns);
 	int64_t				 end = group->file.row_count;
 	PM_ARRAY(PmUnitPart) parts = {0};
@@ -170,7 +170,7 @@ stitch_group(const PmBucket *bucket, PmUnitPart *group, int count,
 		PmUnit unit = unit_from(bucket, group, count, row);
 
 		pm_check_interrupts();
-		*PM_PUSH(bucket->lease->arena, *out) = unit;
+		*PM_PUSH(bucket->memory->arena, *out) = unit;
 		row = unit.rows.end;
 	}
 }

@@ -17,7 +17,7 @@ const PmFileDetails *
 pm_part_details(const PmBucket *bucket, PmUnitPart *part)
 {
 	if (!part->has_details)
-		pm_file_details(bucket->lease->arena, bucket->partition, &part->file,
+		pm_file_details(bucket->memory->arena, bucket->partition, &part->file,
 						&part->details);
 	part->has_details = true;
 	return &part->details;
@@ -74,7 +74,7 @@ pm_unit_files_key(const PmBucket *bucket, const PmUnit *unit)
 	{
 		const PmFileDetails *details = pm_part_details(bucket, &unit->parts[i]);
 		char				*path =
-			pm_part_path(bucket->lease->arena, bucket, &unit->parts[i]);
+			pm_part_path(bucket->memory->arena, bucket, &unit->parts[i]);
 		PmCacheKey file = pm_store_key(bucket->layout->table->store, path);
 
 		/* Partitions that are NULL, empty or blank share one folder. */

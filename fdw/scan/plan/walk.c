@@ -36,38 +36,38 @@ struct PmWalk
 	const PmPredicate *particular;
 	PartitionPlan	  *common_plan;
 
-	PmBucket partition; /* a template for its buckets; no lease between two */
+	PmBucket	   partition; /* a template for its buckets, if it has memory */
 	PartitionPlan *partition_plan;
 	int32_t		   next; /* route, or bucket */
 
-	PmLease	   *bucket_lease;
-	PmSplitList splits;
-	int			next_split;
+	PmSharedArena *bucket_memory;
+	PmSplitList	   splits;
+	int			   next_split;
 };
 
-PmLease *
-pm_lease_create(PmArena *arena, PmLease *parent)
+PmSharedArena *
+pm_shared_arena_create(PmArena *arena, PmSharedArena *parent)
 {
-	PmArena *own = pm_arena_create(arena, "paimon files");
-	PmLease *lease = pm_new(own, PmLease);
+	PmArena		  *own = pm_arena_create(arena, "paimon files");
+	PmSharedArena *memory = pm_new(own, PmSharedArena);
 
-	*lease = (PmLease){own, 1, parent};
+	*memory = (PmSharedArena){own, 1, parent};
 	if (parent != NULL)
-		parent->holders++;
-	return lease;
+		parent->references++;
+	return memory;
 }
 
 void
-pm_lease_drop(PmLease *lease)
+pm_shared_arena_release(PmSharedArena *memory)
 {
-	while (lease != NULL && --lease->holders == 0)
+	while (memory != NULL && --memory->references == 0)
 	{
-		PmLease *parent = lease->parent;
+		PmSharedArena *parent = memory->parent;
 
-		if (lease->partition != NULL)
-			pm_partition_release(lease->partition);
-		pm_arena_delete(lease->arena);
-		lease = parent;
+		if (memory->partition != NULL)
+			pm_partition_release(memory->partition);
+		pm_arena_delete(memory->arena);
+		memory = parent;
 	}
 }
 
@@ -253,7 +253,7 @@ create_partition_plan(PmArena *arena, const PmWalk *walk,
 static PartitionPlan *
 choose_partition_plan(PmWalk *walk, const PmPredicate *particular)
 {
-	PmArena		*arena = walk->partition.lease->arena;
+	PmArena		*arena = walk->partition.memory->arena;
 	PmPartition *partition = walk->partition.partition;
 
 	if (particular->kind == PM_TRUE &&
@@ -276,14 +276,14 @@ enter_next_partition(PmWalk *walk)
 	PmPartition *partition;
 	PmArena		*arena;
 
-	pm_lease_drop(template->lease);
-	template->lease = NULL;
+	pm_shared_arena_release(template->memory);
+	template->memory = NULL;
 	partition = pm_partition_next(walk->partitions);
 	if (partition == NULL)
 		return false;
-	template->lease = pm_lease_create(walk->arena, NULL);
-	template->lease->partition = template->partition = partition;
-	arena = template->lease->arena;
+	template->memory = pm_shared_arena_create(walk->arena, NULL);
+	template->memory->partition = template->partition = partition;
+	arena = template->memory->arena;
 	template->layout = walk->layout;
 	template->constants =
 		partition_constants(arena, walk->layout, partition->values);
@@ -335,7 +335,7 @@ find_next_bucket(PmWalk *walk, PmBucket *bucket)
 static void
 add_ordered_split(PmWalk *walk, PmBucket *bucket)
 {
-	PmArena	  *arena = bucket->lease->arena;
+	PmArena	  *arena = bucket->memory->arena;
 	PmUnitList units = {0};
 
 	pm_bucket_units(bucket, walk->spec, &units);
@@ -356,20 +356,20 @@ enter_next_bucket(PmWalk *walk)
 {
 	PmBucket *bucket;
 
-	pm_lease_drop(walk->bucket_lease);
-	walk->bucket_lease = NULL;
+	pm_shared_arena_release(walk->bucket_memory);
+	walk->bucket_memory = NULL;
 	walk->splits = (PmSplitList){0};
 	walk->next_split = 0;
-	while (walk->partition.lease == NULL ||
+	while (walk->partition.memory == NULL ||
 		   !find_next_bucket(walk, &walk->partition))
 		if (!enter_next_partition(walk))
 			return false;
 
-	walk->bucket_lease =
-		pm_lease_create(walk->partition.lease->arena, walk->partition.lease);
-	bucket = pm_new(walk->bucket_lease->arena, PmBucket);
+	walk->bucket_memory = pm_shared_arena_create(walk->partition.memory->arena,
+												 walk->partition.memory);
+	bucket = pm_new(walk->bucket_memory->arena, PmBucket);
 	*bucket = walk->partition;
-	bucket->lease = walk->bucket_lease;
+	bucket->memory = walk->bucket_memory;
 	if (walk->spec->in_key_order)
 		add_ordered_split(walk, bucket);
 	else
@@ -386,6 +386,6 @@ pm_walk_next(PmWalk *walk)
 		if (!enter_next_bucket(walk))
 			return NULL;
 	}
-	walk->bucket_lease->holders++;
+	walk->bucket_memory->references++;
 	return &walk->splits.items[walk->next_split++];
 }

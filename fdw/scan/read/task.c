@@ -93,7 +93,7 @@ PmTask *
 pm_task_begin(PmStreamContext *context, const PmSplit *split)
 {
 	const PmBucket *bucket = split->bucket;
-	PmArena *arena = pm_arena_create(bucket->lease->arena, "paimon split");
+	PmArena *arena = pm_arena_create(bucket->memory->arena, "paimon split");
 	PmTask	*task = pm_new(arena, PmTask);
 
 	task->arena = arena;
@@ -118,10 +118,10 @@ pm_task_begin(PmStreamContext *context, const PmSplit *split)
 void
 pm_task_end(PmTask *task)
 {
-	PmLease *lease = task->split->bucket->lease;
+	PmSharedArena *memory = task->split->bucket->memory;
 
 	pm_arena_delete(task->arena);
-	pm_lease_drop(lease);
+	pm_shared_arena_release(memory);
 }
 
 const PmSplit *
