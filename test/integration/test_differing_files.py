@@ -160,3 +160,9 @@ def test_bloom_filters_are_not_asked_for_what_may_have_wrapped(db, attach_file, 
     content = handmade.parquet(page + bloom, 1, more=more, annotation={6: converted_type})
     attach_file({"v": "TINYINT"}, "f.parquet", content, 1)
     assert db.value("SELECT count(*) FROM t WHERE v = 5") == found
+
+
+def test_keys_that_orc_cut_are_sorted_again(db):
+    db.attach("differing", "orc_long_keys")
+    db.execute("SET enable_sort = off")
+    assert db.rows('SELECT n FROM orc_long_keys ORDER BY k COLLATE "C", n') == [(n,) for n in range(2, 10)]
