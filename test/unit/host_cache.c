@@ -1,5 +1,5 @@
 /*
- * host_blobs.c
+ * host_cache.c
  *		The blob store for a plain process: a list that never evicts.
  */
 #include "base/cache.h"

@@ -1,5 +1,5 @@
 /*
- * cache_key.c
+ * key.c
  *		Derives the keys of the cache.
  */
 #define XXH_INLINE_ALL
