@@ -19,8 +19,6 @@ typedef struct PmExtent
 	int64_t handle[2]; /* the format's, to find it again */
 } PmExtent;
 
-#define PM_NO_DICTIONARY (-1)
-
 /* The fields of a file's own schema have numbers of the format's choosing. */
 #define PM_ROOT_FIELD 0
 #define PM_NO_FIELD	  (-1)

@@ -2,9 +2,9 @@
  * pages.c
  *		Holds a column's decoded pages, and shares them through the page cache.
  *
- * A cached page is a PageHeader followed by the three buffers of the builder
- * that it was decoded into, and is read in place.  A dictionary is cached the
- * same way, apart from the pages that refer to it.
+ * A page is cached in the light encoding of encoded_page.c.  A dictionary is
+ * cached apart from the pages that refer to it, as a DictionaryHeader and the
+ * three buffers of the builder that it was decoded into, and is read in place.
  */
 #include "format/pages.h"
 #include "base/host.h"
@@ -12,19 +12,21 @@
 
 #define MAX_SPARE_BYTES (32 * PM_MB)
 
+/* Encoding is wasted on a full cache, so a scan then offers only so often. */
+#define OFFER_EVERY 16
+
 typedef enum PageKind
 {
 	DATA_PAGE,
 	DICTIONARY_PAGE
 } PageKind;
 
-typedef struct PageHeader
+typedef struct DictionaryHeader
 {
-	int32_t	 count;
-	int32_t	 dictionary;
+	int64_t	 count;
 	uint32_t nulls_size;
 	uint32_t values_size;
-} PageHeader;
+} DictionaryHeader;
 
 static int64_t
 builder_bytes(const PmBuilder *builder)
@@ -35,9 +37,11 @@ builder_bytes(const PmBuilder *builder)
 
 /* A page with a builder.  If an error loses it, the context's arena has it. */
 static PmHeldPage *
-take_spare_page(PmReadContext *context, PmStorage storage)
+take_spare_page(PmColumn *column)
 {
-	PmHeldPage *held = context->spare_pages[storage];
+	PmReadContext *context = column->reader->context;
+	PmStorage	   storage = pm_type_storage(column->type);
+	PmHeldPage	  *held = context->spare_pages[storage];
 
 	if (held == NULL)
 	{
@@ -47,6 +51,7 @@ take_spare_page(PmReadContext *context, PmStorage storage)
 	context->spare_pages[storage] = held->next_spare;
 	context->spare_bytes -= builder_bytes(&held->builder);
 	pm_builder_reset(&held->builder, storage);
+	held->column = column;
 	held->dictionary = PM_NO_DICTIONARY;
 	return held;
 }
@@ -68,12 +73,19 @@ recycle_page(PmReadContext *context, PmHeldPage *held)
 static void
 drop_page(PmReader *reader, PmHeldPage *held)
 {
-	if (held->entry.data == NULL)
+	if (held->kind == PM_HELD_DECODED)
 	{
 		recycle_page(reader->context, held);
 		return;
 	}
-	pm_cache_unpin(reader->pins, &held->entry);
+	if (held->kind == PM_HELD_DICTIONARY)
+		pm_cache_unpin(reader->pins, &held->entry);
+	else
+	{
+		pm_encoded_close(&held->encoded);
+		if (held->decoded != NULL)
+			recycle_page(reader->context, held->decoded);
+	}
 	pm_free(held);
 }
 
@@ -86,58 +98,70 @@ pm_column_close(PmColumn *column)
 		drop_page(column->reader, column->dictionaries.items[i]);
 }
 
-/* Pins a page of the cache, or returns NULL. */
-static PmHeldPage *
-find_cached(PmColumn *column, PageKind kind, int64_t number)
+PmCacheKey
+pm_column_key(const PmColumn *column)
 {
-	PmReader		 *reader = column->reader;
-	const PageHeader *header;
-	const uint8_t	 *values;
-	PmHeldPage		 *held;
-	PmCacheEntry	  entry;
+	return column->key;
+}
+
+/* Makes a vector of what was just decoded. */
+static void
+adopt_decoded(PmHeldPage *held)
+{
+	held->page.vector = pm_builder_vector(&held->builder);
+	held->page.vector.nentries = held->builder.count;
+	held->private_bytes = builder_bytes(&held->builder);
+	held->column->reader->context->held_bytes += held->private_bytes;
+}
+
+/* Dictionaries */
+
+static PmHeldPage *
+find_cached_dictionary(PmColumn *column, int dictionary)
+{
+	PmReader			   *reader = column->reader;
+	const DictionaryHeader *header;
+	const uint8_t		   *values;
+	PmHeldPage			   *held;
+	PmCacheEntry			entry;
 
 	if (!pm_reader_uses_cache(reader) ||
-		!pm_cache_find(reader->pins, PM_PAGE_CACHE,
-					   pm_key_numbered(column->key, kind, number),
-					   reader->options->priority, &entry))
+		!pm_cache_find(
+			reader->pins, PM_PAGE_CACHE,
+			pm_key_numbered(column->key, DICTIONARY_PAGE, dictionary),
+			reader->options->priority, &entry))
 		return NULL;
 	header = entry.data;
 	values = (const uint8_t *) (header + 1) + pm_align8(header->nulls_size);
 
 	held = pm_alloc(reader->arena, sizeof(PmHeldPage));
+	held->kind = PM_HELD_DICTIONARY;
 	held->entry = entry;
-	held->dictionary = header->dictionary;
 	held->page.vector = (PmVector){
 		.storage = pm_type_storage(column->type),
-		.nentries = header->count,
+		.nentries = (int) header->count,
 		.nulls = header->nulls_size ? (const uint8_t *) (header + 1) : NULL,
 		.int64s = (const int64_t *) values,
 		.heap = values + pm_align8(header->values_size)};
 	return held;
 }
 
-/* Makes a page of what was just decoded, and offers it to the cache. */
 static void
-adopt_decoded(PmColumn *column, PmHeldPage *held, PageKind kind, int64_t number)
+offer_dictionary(const PmHeldPage *held, int dictionary)
 {
-	PmReader		*reader = column->reader;
+	PmReader		*reader = held->column->reader;
 	const PmBuilder *builder = &held->builder;
-	PageHeader		 header = {builder->count, held->dictionary,
-							   (uint32_t) builder->nulls.length,
+	DictionaryHeader header = {builder->count, (uint32_t) builder->nulls.length,
 							   (uint32_t) builder->values.length};
 	PmBytes			 parts[] = {
 				 pm_bytes(&header, sizeof(header)), pm_buffer_bytes(&builder->nulls),
 				 pm_buffer_bytes(&builder->values), pm_buffer_bytes(&builder->heap)};
 
-	held->page.vector = pm_builder_vector(builder);
-	held->page.vector.nentries = builder->count;
-	held->private_bytes = builder_bytes(builder);
-	reader->context->held_bytes += held->private_bytes;
 	if (pm_reader_uses_cache(reader))
-		pm_cache_insert(reader->pins, PM_PAGE_CACHE,
-						pm_key_numbered(column->key, kind, number),
-						reader->options->priority, parts, pm_lengthof(parts),
-						NULL);
+		pm_cache_insert(
+			reader->pins, PM_PAGE_CACHE,
+			pm_key_numbered(held->column->key, DICTIONARY_PAGE, dictionary),
+			reader->options->priority, parts, pm_lengthof(parts), NULL);
 }
 
 static void
@@ -159,7 +183,7 @@ find_dictionary(PmColumn *column, int dictionary, int64_t until)
 		if (column->dictionaries.items[i]->dictionary == dictionary)
 			held = column->dictionaries.items[i];
 	if (held == NULL &&
-		(held = find_cached(column, DICTIONARY_PAGE, dictionary)) != NULL)
+		(held = find_cached_dictionary(column, dictionary)) != NULL)
 		hold_dictionary(column, held, dictionary);
 	if (held != NULL)
 		held->page.end_row = pm_max(held->page.end_row, until);
@@ -180,17 +204,20 @@ pm_column_dictionary(PmColumn *column, int dictionary, int64_t until)
 
 	if (held != NULL)
 		return &held->page.vector;
-	held = take_spare_page(reader->context, pm_type_storage(column->type));
+	held = take_spare_page(column);
 	if (!column->format->decode_dictionary(column, dictionary, &held->builder))
 	{
 		recycle_page(reader->context, held);
 		return NULL;
 	}
-	adopt_decoded(column, held, DICTIONARY_PAGE, dictionary);
+	adopt_decoded(held);
+	offer_dictionary(held, dictionary);
 	hold_dictionary(column, held, dictionary);
 	held->page.end_row = until;
 	return &held->page.vector;
 }
+
+/* Finding and decoding pages */
 
 /* The index of the first held page that ends after the row. */
 static int
@@ -222,39 +249,143 @@ find_held(const PmColumn *column, int64_t row)
 	return &column->pages.items[at]->page;
 }
 
-/* Joins the page to its dictionary and holds it; NULL if that has not come. */
 static const PmPage *
 hold_page(PmColumn *column, PmHeldPage *held, const PmExtent *extent)
 {
-	PmVector *vector = &held->page.vector;
-	int		  at = page_index(column, extent->first_row);
+	int at = page_index(column, extent->first_row);
 
-	pm_check(vector->nentries == extent->end_row - extent->first_row,
-			 "a page of column \"%s\" has the wrong number of rows",
-			 column->name);
-	if (held->dictionary != PM_NO_DICTIONARY)
-	{
-		const PmVector *entries =
-			pm_column_dictionary(column, held->dictionary, extent->end_row);
-		PmVector codes = *vector;
-
-		if (entries == NULL)
-		{
-			drop_page(column->reader, held);
-			return NULL;
-		}
-		*vector = *entries;
-		vector->nulls = codes.nulls;
-		vector->codes = (const uint32_t *) codes.int64s;
-	}
+	pm_assert(find_held(column, extent->first_row) == NULL);
 	held->page.first_row = extent->first_row;
 	held->page.end_row = extent->end_row;
+	held->page.is_encoded = held->kind == PM_HELD_ENCODED;
 
 	(void) PM_PUSH(column->reader->arena, column->pages);
 	memmove(&column->pages.items[at + 1], &column->pages.items[at],
 			(column->pages.count - 1 - at) * sizeof(PmHeldPage *));
 	column->pages.items[at] = held;
 	return &held->page;
+}
+
+static void
+check_row_count(const PmColumn *column, const PmExtent *extent, int count)
+{
+	pm_check(count == extent->end_row - extent->first_row,
+			 "a page of column \"%s\" has the wrong number of rows",
+			 column->name);
+}
+
+static PmPageCounters *
+counters_of(const PmReader *reader)
+{
+	static PmPageCounters unwanted;
+
+	return reader->options->counters ? reader->options->counters : &unwanted;
+}
+
+/* Opens a page in the cache, or returns NULL. */
+static PmHeldPage *
+find_encoded(PmColumn *column, const PmExtent *extent)
+{
+	PmReader   *reader = column->reader;
+	PmHeldPage *held;
+
+	if (!pm_reader_uses_cache(reader))
+		return NULL;
+	held = pm_alloc(reader->arena, sizeof(PmHeldPage));
+	if (!pm_encoded_open(
+			&held->encoded, reader->pins, reader->arena,
+			pm_key_numbered(column->key, DATA_PAGE, extent->first_row),
+			pm_type_storage(column->type), reader->options->priority))
+	{
+		pm_free(held);
+		return NULL;
+	}
+	held->column = column;
+	held->kind = PM_HELD_ENCODED;
+	held->dictionary = held->encoded.header.dictionary;
+	held->is_lost = false;
+	held->decoded = NULL;
+	check_row_count(column, extent, held->encoded.header.count);
+	return held;
+}
+
+/* Joins the page to its dictionary and holds it; NULL if that has not come. */
+static const PmPage *
+hold_encoded(PmColumn *column, PmHeldPage *held, const PmExtent *extent)
+{
+	if (held->dictionary >= 0)
+	{
+		const PmVector *entries =
+			pm_column_dictionary(column, held->dictionary, extent->end_row);
+
+		if (entries == NULL)
+		{
+			drop_page(column->reader, held);
+			return NULL;
+		}
+		held->encoded.entries = *entries;
+	}
+	if (pm_cached_page_is_in_memory(&held->encoded.cached))
+		counters_of(column->reader)->memory_hits++;
+	else
+		counters_of(column->reader)->disk_hits++;
+	return hold_page(column, held, extent);
+}
+
+static void
+offer_page(const PmHeldPage *held, const PmExtent *extent)
+{
+	PmReader	   *reader = held->column->reader;
+	PmReadContext  *context = reader->context;
+	PmCachePriority priority = reader->options->priority;
+	PmBytes			parts[2];
+
+	if (context->unoffered > 0 && priority == PM_PRIORITY_LOW)
+		context->unoffered--;
+	else if (pm_page_encode(&held->page.vector, held->builder.count,
+							held->dictionary, &context->page_scratch, parts) &&
+			 !pm_cached_page_insert(reader->pins,
+									pm_key_numbered(held->column->key,
+													DATA_PAGE,
+													extent->first_row),
+									priority, parts, pm_lengthof(parts)) &&
+			 !pm_cache_has_spare_room())
+		context->unoffered = OFFER_EVERY - 1;
+}
+
+/* Decodes a page and offers it to the cache.  Returns NULL while waiting. */
+static PmHeldPage *
+decode_page(PmColumn *column, const PmExtent *extent)
+{
+	PmReader	   *reader = column->reader;
+	PmHeldPage	   *held = take_spare_page(column);
+	PmVector	   *vector = &held->page.vector;
+	const PmVector *entries = NULL;
+
+	if (!column->format->decode(column, extent, &held->builder,
+								&held->dictionary) ||
+		(held->dictionary != PM_NO_DICTIONARY &&
+		 (entries = pm_column_dictionary(column, held->dictionary,
+										 extent->end_row)) == NULL))
+	{
+		recycle_page(reader->context, held);
+		return NULL;
+	}
+	check_row_count(column, extent, held->builder.count);
+	adopt_decoded(held);
+	if (entries != NULL)
+	{
+		PmVector codes = *vector;
+
+		*vector = *entries;
+		vector->nulls = codes.nulls;
+		vector->codes = (const uint32_t *) codes.int64s;
+	}
+	if (pm_reader_uses_cache(reader))
+		offer_page(held, extent);
+	counters_of(reader)->decoded++;
+	pm_io_progress(reader->context->io);
+	return held;
 }
 
 static bool
@@ -288,24 +419,14 @@ load_page(PmColumn *column, int64_t row)
 		pm_check(row >= reader->row_count, "it ends before its last row");
 		return &past_the_end;
 	}
-	held = find_cached(column, DATA_PAGE, extent.first_row);
-	if (held == NULL)
-	{
-		held = take_spare_page(reader->context, pm_type_storage(column->type));
-		if (!column->format->decode(column, &extent, &held->builder,
-									&held->dictionary))
-		{
-			recycle_page(reader->context, held);
-			return NULL;
-		}
-		adopt_decoded(column, held, DATA_PAGE, extent.first_row);
-		pm_io_progress(reader->context->io);
-	}
-	return hold_page(column, held, &extent);
+	if ((held = find_encoded(column, &extent)) != NULL)
+		return hold_encoded(column, held, &extent);
+	held = decode_page(column, &extent);
+	return held ? hold_page(column, held, &extent) : NULL;
 }
 
 const PmPage *
-pm_column_page(PmColumn *column, int64_t row)
+pm_column_hold(PmColumn *column, int64_t row)
 {
 	const PmPage *page = find_held(column, row);
 	PmFileScope	  scope;
@@ -317,6 +438,140 @@ pm_column_page(PmColumn *column, int64_t row)
 	pm_scope_leave(&scope);
 	return page;
 }
+
+/* Reading pages */
+
+/* Is the page to be read from the cache? */
+static inline bool
+is_in_cache(const PmHeldPage *held)
+{
+	return held->page.is_encoded && !held->is_lost;
+}
+
+static PmPageScratch *
+scratch_of(const PmHeldPage *held)
+{
+	return &held->column->reader->context->page_scratch;
+}
+
+/* Vectors that were read from the encoded page stay good. */
+static void
+stand_in(PmHeldPage *held, PmHeldPage *decoded)
+{
+	held->decoded = decoded;
+	held->page.vector = decoded->page.vector;
+	held->page.is_encoded = false;
+}
+
+/* Gives a vector to a page that the cache has lost.  False while waiting. */
+static bool
+ensure_vector(PmHeldPage *held)
+{
+	PmColumn   *column = held->column;
+	PmHeldPage *decoded = NULL;
+	PmFileScope scope;
+	PmExtent	extent;
+
+	if (!held->page.is_encoded)
+		return true;
+	held->is_lost = true;
+	pm_scope_enter(&scope, pm_file_path(column->reader->file));
+	if (locate(column, held->page.first_row, &extent))
+		decoded = decode_page(column, &extent);
+	pm_scope_leave(&scope);
+	if (decoded != NULL)
+		stand_in(held, decoded);
+	return decoded != NULL;
+}
+
+static inline int
+slot_of(const PmPage *page, int64_t row, int count)
+{
+	pm_assert(page->first_row <= row && row + count <= page->end_row);
+	return (int) (row - page->first_row);
+}
+
+bool
+pm_page_read(const PmPage *page, int64_t first, PmSelection selection,
+			 PmBuilder *room, PmVector *out)
+{
+	PmHeldPage *held = (PmHeldPage *) page;
+	int			slot = slot_of(page, first, pm_selection_span(selection));
+	PmVector	rest;
+
+	if (is_in_cache(held) && pm_encoded_read(&held->encoded, slot, selection,
+											 scratch_of(held), room, out))
+		return true;
+	if (!ensure_vector(held))
+		return false;
+	rest = pm_vector_skip(&page->vector, slot);
+	*out = pm_vector_gather(&rest, selection, room);
+	return true;
+}
+
+bool
+pm_page_keep_between(const PmPage *page, int64_t first, int count, int64_t low,
+					 int64_t high, uint8_t *mask)
+{
+	PmHeldPage *held = (PmHeldPage *) page;
+	int			slot = slot_of(page, first, count);
+
+	if (is_in_cache(held) &&
+		pm_encoded_keep_between(&held->encoded, slot, count, low, high,
+								scratch_of(held), mask))
+		return true;
+	if (!ensure_vector(held))
+		return false;
+	for (int i = 0; i < count; i++)
+		if (pm_vector_is_null(&page->vector, slot + i) ||
+			page->vector.int64s[slot + i] < low ||
+			page->vector.int64s[slot + i] > high)
+			mask[i / 8] &= (uint8_t) ~(1 << i % 8);
+	return true;
+}
+
+bool
+pm_page_search(const PmPage *page, PmRowRange *rows, const PmValue *value,
+			   PmSearchSide side, bool is_near)
+{
+	PmHeldPage *held = (PmHeldPage *) page;
+	int			low = slot_of(page, rows->first, 0);
+	int			high = slot_of(page, rows->end, 0);
+	int			found = low;
+
+	if (!is_in_cache(held) ||
+		!pm_encoded_search(&held->encoded, &found, high, value, side, is_near,
+						   scratch_of(held)))
+	{
+		if (!ensure_vector(held))
+			return false;
+		found = pm_search(&page->vector, low, high, value, side);
+	}
+	rows->first = page->first_row + found;
+	return true;
+}
+
+const PmPage *
+pm_column_page(PmColumn *column, int64_t row)
+{
+	const PmPage *page = pm_column_hold(column, row);
+	PmHeldPage	 *whole;
+
+	if (page == NULL || !page->is_encoded)
+		return page;
+	whole = take_spare_page(column);
+	if (pm_page_read(
+			page, page->first_row,
+			(PmSelection){(int) (page->end_row - page->first_row), NULL},
+			&whole->builder, &whole->page.vector) &&
+		page->is_encoded)
+		stand_in((PmHeldPage *) page, whole);
+	else
+		recycle_page(column->reader->context, whole);
+	return page->is_encoded ? NULL : page;
+}
+
+/* Planning and releasing */
 
 /* Plans the page of a row.  Returns the row after it, or -1 while waiting. */
 static int64_t
@@ -332,8 +587,8 @@ plan_page(PmColumn *column, int64_t row)
 	if (!locate(column, row, &extent))
 		return -1;
 	pm_check(extent.end_row > row, "it ends before its last row");
-	cached = find_cached(column, DATA_PAGE, extent.first_row);
-	if (cached == NULL || hold_page(column, cached, &extent) == NULL)
+	cached = find_encoded(column, &extent);
+	if (cached == NULL || hold_encoded(column, cached, &extent) == NULL)
 		column->format->ranges(column, &extent);
 	return extent.end_row;
 }

@@ -5,17 +5,38 @@
 #ifndef PM_FORMAT_PAGES_H
 #define PM_FORMAT_PAGES_H
 
+#include "format/encoded_page.h"
 #include "format/format.h"
 
-/* A decoded page or dictionary, in private memory or pinned in the cache. */
+typedef enum PmHeldKind
+{
+	PM_HELD_DECODED,	/* a page or a dictionary, in private memory */
+	PM_HELD_DICTIONARY, /* pinned in the cache */
+	PM_HELD_ENCODED		/* a page in either tier of the cache */
+} PmHeldKind;
+
 typedef struct PmHeldPage
 {
-	PmPage			   page; /* a dictionary is kept until its end_row */
-	int				   dictionary;
-	PmCacheEntry	   entry;
-	PmBuilder		   builder;
-	int64_t			   private_bytes;
-	struct PmHeldPage *next_spare;
+	PmPage	   page; /* a dictionary is kept until its end_row */
+	PmColumn  *column;
+	PmHeldKind kind;
+	int		   dictionary;
+	union
+	{
+		struct
+		{
+			PmBuilder		   builder;
+			int64_t			   private_bytes;
+			struct PmHeldPage *next_spare;
+		};
+		PmCacheEntry entry;
+		struct
+		{
+			PmEncodedPage	   encoded;
+			bool			   is_lost;
+			struct PmHeldPage *decoded; /* what stands in for it, or NULL */
+		};
+	};
 } PmHeldPage;
 
 struct PmReadContext
@@ -24,6 +45,8 @@ struct PmReadContext
 	PmIo		 *io;
 	PmReadOptions options;
 	PmBuffer	  scratch[PM_SCRATCH_BUFFERS];
+	PmPageScratch page_scratch;
+	int unoffered; /* pages that will not be offered to a full cache */
 
 	/* Released pages keep their memory: fresh memory costs page faults. */
 	PmHeldPage *spare_pages[PM_STORAGE_BYTES + 1];

@@ -30,6 +30,7 @@ pm_read_context_create(PmArena *arena, PmIo *io, const PmReadOptions *options)
 	context->options = *options;
 	for (int i = 0; i < PM_SCRATCH_BUFFERS; i++)
 		context->scratch[i] = pm_buffer(arena);
+	pm_page_scratch_init(&context->page_scratch, arena);
 	return context;
 }
 
@@ -96,6 +97,7 @@ pm_reader_create(PmArena *arena, PmReadContext *context,
 	reader->file = pm_file_open(arena, context->io, file->path, file->size);
 	reader->key = reader_key(context, file);
 	reader->pins = pm_pins_create(arena);
+	pm_pins_label(reader->pins, context->options.owner, 0);
 	pm_arena_on_release(arena, close_reader, reader);
 	return reader;
 }

@@ -6,13 +6,27 @@
  * each arm of an OR only those that the arms before it failed.  Terms move
  * forward as they prove to drop many rows for little work.  A callback may
  * raise on a row that another term would have settled, so those come last.
+ *
+ * A column that is still encoded is unpacked when a term first reads it, and
+ * only for the rows left if those are few.  A range of numbers is tested on the
+ * encoded bits.
  */
 #include "predicate/filter.h"
 #include "base/host.h"
 #include "predicate/kernels.h"
 #include "predicate/keyhash.h"
+#include "predicate/keyset.h"
 
 #define REORDER_EVERY 8 /* batches */
+
+/* Fewer than a row in so many are picked out, rather than all unpacked or
+ * tested. */
+#define SPARSE_FOR_UNPACKING 3
+#define SPARSE_FOR_TESTING	 10
+
+/* Clearing this many bits of a bitmap costs about what hashing a row does. */
+#define BITS_PER_HASH	256
+#define MAX_BITMAP_BITS (UINT64_C(1) << 27)
 
 /* What is remembered of a dictionary entry; the first two are the answer. */
 #define ENTRY_UNTESTED 2
@@ -27,9 +41,11 @@ typedef struct Node
 	double rows_in; /* recently */
 	double rows_out;
 
-	PmKeyHash *hash;
-	uint64_t   dictionary_id;
-	PmBuffer   entries;
+	PmKeyHash		  *hash;
+	const PmKeyBitmap *bitmap;
+	uint64_t		   rows_hashed;
+	uint64_t		   dictionary_id;
+	PmBuffer		   entries;
 } Node;
 
 struct PmFilter
@@ -38,7 +54,17 @@ struct PmFilter
 	uint16_t rows[PM_SELECTION_ROOM];
 };
 
-static int evaluate(Node *node, const PmVector *columns, PmSelection selection,
+/* The batch at hand. */
+typedef struct Batch
+{
+	const PmVector		 *columns;
+	const PmFilterSource *source;	/* NULL if no column is encoded */
+	PmVector			 *unpacked; /* the same columns */
+	int					  span;
+	bool				  is_waiting;
+} Batch;
+
+static int evaluate(Node *node, Batch *batch, PmSelection selection,
 					uint16_t *out);
 
 static void
@@ -147,6 +173,42 @@ select_by_value(const PmPredicate *leaf, const PmVector *vector,
 	return kept;
 }
 
+/* Does the leaf pass just the INT64 numbers from one to another? */
+static bool
+is_number_range(const PmPredicate *leaf, int64_t *low, int64_t *high)
+{
+	if (leaf->kind == PM_RANGE && leaf->storage == PM_STORAGE_INT64)
+	{
+		*low = (int64_t) leaf->range.low.value.number;
+		*high = (int64_t) leaf->range.high.value.number;
+		return true;
+	}
+	if (leaf->kind != PM_SET || leaf->set.width > 1 ||
+		leaf->storage != PM_STORAGE_INT64)
+		return false;
+	*low = leaf->set.keys->int64s[0];
+	*high = leaf->set.keys->int64s[leaf->set.count - 1];
+	return pm_keyset_range(&leaf->set) == (uint64_t) leaf->set.count - 1;
+}
+
+/* A set that came without a bitmap gets one once hashing has cost as much. */
+static const PmKeyBitmap *
+bitmap_of(Node *node, int rows)
+{
+	const PmKeySet *set = &node->predicate->set;
+
+	if (set->width > 1 || set->keys->storage != PM_STORAGE_INT64)
+		return NULL;
+	if (node->bitmap == NULL)
+		node->bitmap = set->bitmap;
+	node->rows_hashed += rows;
+	if (node->bitmap == NULL && pm_keyset_range(set) < MAX_BITMAP_BITS &&
+		pm_keyset_range(set) / BITS_PER_HASH <=
+			node->rows_hashed + 4 * (uint64_t) set->count)
+		node->bitmap = pm_keyset_bitmap(node->entries.arena, set);
+	return node->bitmap;
+}
+
 static int
 select_in_set(Node *node, const PmVector *columns, PmSelection selection,
 			  uint16_t *out)
@@ -156,15 +218,9 @@ select_in_set(Node *node, const PmVector *columns, PmSelection selection,
 	const PmVector	  *vector = &columns[leaf->column];
 	int				   kept = 0;
 
-	if (set->width == 1 && leaf->storage == PM_STORAGE_INT64)
-	{
-		int64_t first = set->keys->int64s[0];
-		int64_t last = set->keys->int64s[set->count - 1];
-
-		if ((PmInt128) last - first == set->count - 1)
-			return pm_select_between(vector->int64s, first, last,
-									 !leaf->negated, selection, out);
-	}
+	if (bitmap_of(node, selection.count) != NULL)
+		return pm_select_in_bitmap(vector->int64s, set, node->bitmap,
+								   !leaf->negated, selection, out);
 	if (set->width == 1 && set->count == 1 && leaf->storage == PM_STORAGE_BYTES)
 	{
 		PmBytes key = pm_vector_bytes(set->keys, 0);
@@ -200,11 +256,13 @@ select_compared(const PmPredicate *leaf, const PmVector *columns,
 }
 
 static int
-evaluate_leaf(Node *node, const PmVector *columns, PmSelection selection,
-			  uint16_t *out)
+test_leaf(Node *node, const PmVector *columns, PmSelection selection,
+		  uint16_t *out)
 {
 	const PmPredicate *leaf = node->predicate;
 	const PmVector	  *vector = &columns[leaf->column];
+	int64_t			   low;
+	int64_t			   high;
 
 	if (leaf->kind == PM_IS_NULL && !leaf->negated)
 		return vector->nulls
@@ -217,13 +275,96 @@ evaluate_leaf(Node *node, const PmVector *columns, PmSelection selection,
 		return select_compared(leaf, columns, selection, out);
 	if (vector->codes != NULL && (leaf->kind != PM_SET || leaf->set.width == 1))
 		return select_by_entry(node, vector, selection, out);
+	if (is_number_range(leaf, &low, &high))
+		return pm_select_between(vector->int64s, low, high,
+								 leaf->kind == PM_RANGE || !leaf->negated,
+								 selection, out);
 	if (leaf->kind == PM_SET)
 		return select_in_set(node, columns, selection, out);
-	if (leaf->kind == PM_RANGE && leaf->storage == PM_STORAGE_INT64)
-		return pm_select_between(
-			vector->int64s, (int64_t) leaf->range.low.value.number,
-			(int64_t) leaf->range.high.value.number, true, selection, out);
 	return select_by_value(leaf, vector, selection, out);
+}
+
+static bool
+is_encoded(const Batch *batch, int column)
+{
+	return batch->source != NULL && batch->source->is_encoded[column];
+}
+
+static bool
+read_rows(Batch *batch, int column, PmSelection selection)
+{
+	batch->is_waiting |= !batch->source->read(
+		batch->source->argument, column, selection, &batch->unpacked[column]);
+	return !batch->is_waiting;
+}
+
+static void
+unpack_column(Batch *batch, int column)
+{
+	if (is_encoded(batch, column) &&
+		read_rows(batch, column, (PmSelection){batch->span, NULL}))
+		batch->source->is_encoded[column] = false;
+}
+
+static int
+select_encoded_range(Batch *batch, int column, int64_t low, int64_t high,
+					 PmSelection selection, uint16_t *out)
+{
+	uint8_t mask[PM_BATCH_ROWS / 8];
+
+	memset(mask, 0xff, sizeof(mask));
+	batch->is_waiting = !batch->source->keep_between(
+		batch->source->argument, column, pm_selection_span(selection), low,
+		high, mask);
+	return batch->is_waiting ? 0 : pm_select_masked(mask, selection, out);
+}
+
+static int
+select_gathered(Node *node, Batch *batch, PmSelection selection, uint16_t *out)
+{
+	uint16_t places[PM_SELECTION_ROOM];
+	int		 kept;
+
+	if (!read_rows(batch, node->predicate->column, selection))
+		return 0;
+	kept = test_leaf(node, batch->columns, (PmSelection){selection.count, NULL},
+					 places);
+	for (int i = 0; i < kept; i++)
+		out[i] = (uint16_t) pm_selected(selection, places[i]);
+	return kept;
+}
+
+/* It is kept out of line, since ORs may nest deeply and it has large arrays. */
+static __attribute__((noinline)) int
+evaluate_leaf(Node *node, Batch *batch, PmSelection selection, uint16_t *out)
+{
+	const PmPredicate *leaf = node->predicate;
+	int				   width = leaf->kind == PM_SET ? leaf->set.width : 1;
+	int64_t			   low;
+	int64_t			   high;
+
+	if (batch->is_waiting || selection.count == 0)
+		return 0;
+	if (is_encoded(batch, leaf->column) && leaf->kind != PM_COMPARE &&
+		width == 1)
+	{
+		int span = pm_selection_span(selection);
+
+		if (selection.count * SPARSE_FOR_TESTING >= span &&
+			is_number_range(leaf, &low, &high) &&
+			(leaf->kind == PM_RANGE || !leaf->negated))
+			return select_encoded_range(batch, leaf->column, low, high,
+										selection, out);
+		if (selection.count * SPARSE_FOR_UNPACKING < batch->span)
+			return select_gathered(node, batch, selection, out);
+	}
+	unpack_column(batch, leaf->column);
+	for (int i = 1; i < width; i++)
+		unpack_column(batch, leaf->set.columns[i]);
+	if (leaf->kind == PM_COMPARE)
+		unpack_column(batch, leaf->compare.other);
+	return batch->is_waiting ? 0
+							 : test_leaf(node, batch->columns, selection, out);
 }
 
 /* Rows dropped for each unit of work, as far as the term has shown. */
@@ -237,6 +378,8 @@ term_merit(const Node *term)
 		return 0;
 	if (predicate->kind == PM_OR)
 		cost = 2.0 * predicate->children.count;
+	else if (term->bitmap != NULL)
+		cost = 3;
 	else if (term->hash != NULL || (predicate->storage != PM_STORAGE_INT64 &&
 									term->dictionary_id == 0))
 		cost = 8;
@@ -264,8 +407,7 @@ reorder_terms(Node *terms, int count)
 }
 
 static int
-evaluate_and(Node *node, const PmVector *columns, PmSelection selection,
-			 uint16_t *out)
+evaluate_and(Node *node, Batch *batch, PmSelection selection, uint16_t *out)
 {
 	int count = node->predicate->children.count;
 
@@ -276,7 +418,7 @@ evaluate_and(Node *node, const PmVector *columns, PmSelection selection,
 		Node *term = &node->children[i];
 
 		term->rows_in += selection.count;
-		selection = selection_of(out, evaluate(term, columns, selection, out));
+		selection = selection_of(out, evaluate(term, batch, selection, out));
 		term->rows_out += selection.count;
 	}
 	return selection.count;
@@ -284,8 +426,7 @@ evaluate_and(Node *node, const PmVector *columns, PmSelection selection,
 
 /* Its memory is not on the stack, since ORs may nest deeply. */
 static int
-evaluate_or(Node *node, const PmVector *columns, PmSelection selection,
-			uint16_t *out)
+evaluate_or(Node *node, Batch *batch, PmSelection selection, uint16_t *out)
 {
 	uint16_t *passing = pm_buffer_reserve(
 		&node->entries, PM_SELECTION_ROOM * (2 * sizeof(uint16_t) + 1));
@@ -296,7 +437,7 @@ evaluate_or(Node *node, const PmVector *columns, PmSelection selection,
 	memset(passed, 0, pm_selection_span(selection));
 	for (int i = 0; i < node->predicate->children.count && left.count > 0; i++)
 	{
-		int count = evaluate(&node->children[i], columns, left, passing);
+		int count = evaluate(&node->children[i], batch, left, passing);
 
 		pm_check_interrupts();
 		for (int j = 0; j < count; j++)
@@ -311,8 +452,7 @@ evaluate_or(Node *node, const PmVector *columns, PmSelection selection,
 }
 
 static int
-evaluate(Node *node, const PmVector *columns, PmSelection selection,
-		 uint16_t *out)
+evaluate(Node *node, Batch *batch, PmSelection selection, uint16_t *out)
 {
 	switch (node->predicate->kind)
 	{
@@ -321,18 +461,37 @@ evaluate(Node *node, const PmVector *columns, PmSelection selection,
 		case PM_FALSE:
 			return 0;
 		case PM_AND:
-			return evaluate_and(node, columns, selection, out);
+			return evaluate_and(node, batch, selection, out);
 		case PM_OR:
-			return evaluate_or(node, columns, selection, out);
+			return evaluate_or(node, batch, selection, out);
 		default:
-			return evaluate_leaf(node, columns, selection, out);
+			return evaluate_leaf(node, batch, selection, out);
 	}
+}
+
+static PmSelection
+apply(PmFilter *filter, Batch *batch, PmSelection selection)
+{
+	pm_assert(pm_selection_is_valid(selection));
+	selection = selection_of(
+		filter->rows, evaluate(&filter->root, batch, selection, filter->rows));
+	pm_assert(pm_selection_is_valid(selection));
+	return selection;
 }
 
 PmSelection
 pm_filter_apply(PmFilter *filter, const PmVector *columns,
 				PmSelection selection)
 {
-	return selection_of(filter->rows, evaluate(&filter->root, columns,
-											   selection, filter->rows));
+	return apply(filter, &(Batch){columns}, selection);
+}
+
+bool
+pm_filter_apply_encoded(PmFilter *filter, const PmFilterSource *source,
+						PmVector *columns, PmSelection *selection)
+{
+	Batch batch = {columns, source, columns, pm_selection_span(*selection)};
+
+	*selection = apply(filter, &batch, *selection);
+	return !batch.is_waiting;
 }

@@ -92,6 +92,78 @@ pm_select_between(const int64_t *numbers, int64_t low, int64_t high,
 	return kept;
 }
 
+/* Bits past the count may add rows, which come last and are taken off. */
+static pm_kernel int
+rows_of_mask(const uint8_t *mask, int count, uint16_t *out)
+{
+	int kept = 0;
+
+	for (int first = 0; first < count; first += 64)
+	{
+		uint64_t word = pm_load_le64(mask + first / 8);
+
+		if (word == 0)
+			continue;
+		for (int row = first; row < first + 64; row += 8, word >>= 8)
+		{
+			EightRows rows = set_bits[word & 0xff] + (uint16_t) row;
+
+			memcpy(out + kept, &rows, sizeof(rows));
+			kept += __builtin_popcount(word & 0xff);
+		}
+	}
+	while (kept > 0 && out[kept - 1] >= count)
+		kept--;
+	return kept;
+}
+
+int
+pm_select_masked(const uint8_t *mask, PmSelection selection, uint16_t *out)
+{
+	int kept = 0;
+
+	if (selection.rows == NULL)
+		return rows_of_mask(mask, selection.count, out);
+	PM_SELECT(selection, out, kept, row, mask[row / 8] >> row % 8 & 1);
+	return kept;
+}
+
+/* A number outside the set's range looks at its first key, and is rejected. */
+static pm_always_inline bool
+is_in_bitmap(const uint64_t *words, uint64_t first_bit, uint64_t distance,
+			 uint64_t width)
+{
+	bool	 is_inside = distance <= width;
+	uint64_t bit = first_bit + (distance & -(uint64_t) is_inside);
+
+	return words[bit / 64] >> bit % 64 & is_inside;
+}
+
+int
+pm_select_in_bitmap(const int64_t *numbers, const PmKeySet *set,
+					const PmKeyBitmap *bitmap, bool wanted,
+					PmSelection selection, uint16_t *out)
+{
+	uint64_t least = (uint64_t) set->keys->int64s[0];
+	uint64_t width = (uint64_t) set->keys->int64s[set->count - 1] - least;
+	uint64_t first_bit = least - (uint64_t) bitmap->base;
+	uint8_t	 flags[PM_BATCH_ROWS];
+	int		 kept = 0;
+
+	if (selection.rows != NULL)
+	{
+		PM_SELECT(selection, out, kept, row,
+				  is_in_bitmap(bitmap->words, first_bit,
+							   (uint64_t) numbers[row] - least,
+							   width) == wanted);
+		return kept;
+	}
+	for (int row = 0; row < selection.count; row++)
+		flags[row] = is_in_bitmap(bitmap->words, first_bit,
+								  (uint64_t) numbers[row] - least, width);
+	return rows_of_flags(flags, wanted, selection.count, out);
+}
+
 /* As floats, -0 is stored as -1 and must equal 0. */
 static pm_always_inline bool
 is_accepted(int64_t a, int64_t b, int accepted, bool floats)

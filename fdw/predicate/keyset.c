@@ -3,7 +3,8 @@
  *		Sorted sets of tuples.
  *
  * Sorting is by radix where the tuples are plain numbers, so that a million
- * keys cost linear time, and by merging otherwise.
+ * keys cost linear time, and by merging otherwise.  Dense numbers are sorted by
+ * setting their bits in a bitmap, which the set keeps for testing rows.
  */
 #include "predicate/keyset.h"
 #include "base/host.h"
@@ -13,6 +14,10 @@
 #define RADIX		 (1 << RADIX_BITS)
 #define WORTH_RADIX	 64
 #define CHECK_STRIDE 0x3fff
+
+/* With no more numbers than this to a key, a bitmap is no larger than the keys.
+ */
+#define DENSE_RANGE_PER_KEY 64
 
 typedef struct Tuples
 {
@@ -167,6 +172,62 @@ has_null(Tuples tuples, int row)
 	return false;
 }
 
+static PmKeyBitmap *
+make_bitmap(PmArena *arena, const PmVector *keys, int count, int64_t least,
+			uint64_t range)
+{
+	PmKeyBitmap *bitmap =
+		pm_alloc_zeroed(arena, range / 64 + 2, sizeof(uint64_t));
+
+	bitmap->base = least;
+	for (int i = 0; i < count; i = next_checked(i))
+	{
+		uint64_t bit = (uint64_t) keys->int64s[i] - (uint64_t) least;
+
+		if (!pm_vector_is_null(keys, i))
+			bitmap->words[bit / 64] |= UINT64_C(1) << bit % 64;
+	}
+	return bitmap;
+}
+
+const PmKeyBitmap *
+pm_keyset_bitmap(PmArena *arena, const PmKeySet *set)
+{
+	return make_bitmap(arena, set->keys, set->count, set->keys->int64s[0],
+					   pm_keyset_range(set));
+}
+
+/* Fills in a set of one column, unless its numbers are too far apart. */
+static bool
+sort_by_bitmap(PmArena *arena, const PmVector *numbers, int count,
+			   PmKeySet *set, PmVector *keys)
+{
+	int64_t	 least = INT64_MAX;
+	int64_t	 most = INT64_MIN;
+	int64_t *sorted;
+	uint64_t range;
+
+	for (int i = 0; i < count; i = next_checked(i))
+		if (!pm_vector_is_null(numbers, i))
+		{
+			least = pm_min(least, numbers->int64s[i]);
+			most = pm_max(most, numbers->int64s[i]);
+		}
+	range = (uint64_t) most - (uint64_t) least;
+	if (least > most || range / DENSE_RANGE_PER_KEY > (uint64_t) count)
+		return false;
+
+	set->bitmap = make_bitmap(arena, numbers, count, least, range);
+	sorted =
+		pm_alloc(arena, pm_min((uint64_t) count, range + 1) * sizeof(int64_t));
+	for (int i = 0; i <= (int) (range / 64); i = next_checked(i))
+		for (uint64_t word = set->bitmap->words[i]; word != 0; word &= word - 1)
+			sorted[set->count++] =
+				least + (INT64_C(64) * i + __builtin_ctzll(word));
+	*keys = (PmVector){.storage = PM_STORAGE_INT64, .int64s = sorted};
+	return true;
+}
+
 PmKeySet
 pm_keyset_sort(PmArena *arena, int width, const int *columns,
 			   const PmVector *tuples, int count)
@@ -177,10 +238,17 @@ pm_keyset_sort(PmArena *arena, int width, const int *columns,
 	int		 *order;
 	int		  kept = 0;
 	int		  distinct = 0;
+	PmKeySet  set = {width, 0, own_columns, keys};
 
 	if (count > PM_MAX_KEYS)
 		pm_error(PM_ERROR_LIMIT, "cannot look up more than %d keys at once",
 				 PM_MAX_KEYS);
+	memcpy(own_columns, columns, width * sizeof(int));
+	if (width == 1 && tuples->storage == PM_STORAGE_INT64 &&
+		count >= WORTH_RADIX &&
+		sort_by_bitmap(arena, tuples, count, &set, keys))
+		return set;
+
 	order = pm_alloc(arena, count * sizeof(int));
 	for (int row = 0; row < count; row = next_checked(row))
 		if (!has_null(input, row))
@@ -191,12 +259,10 @@ pm_keyset_sort(PmArena *arena, int width, const int *columns,
 			order[distinct++] = order[i];
 
 	for (int i = 0; i < width; i++)
-	{
-		own_columns[i] = columns[i];
 		keys[i] = gather_values(arena, &tuples[i], order, distinct);
-	}
 	pm_free(order);
-	return (PmKeySet){width, distinct, own_columns, keys};
+	set.count = distinct;
+	return set;
 }
 
 PmKeySet
@@ -220,7 +286,8 @@ pm_keyset_slice(PmArena *arena, const PmKeySet *set, int first, int end)
 
 	for (int i = 0; i < set->width; i++)
 		keys[i] = pm_vector_skip(&set->keys[i], first);
-	return (PmKeySet){set->width, pm_max(end - first, 0), set->columns, keys};
+	return (PmKeySet){set->width, pm_max(end - first, 0), set->columns, keys,
+					  set->bitmap};
 }
 
 int

@@ -217,6 +217,18 @@ pm_callback(PmArena *arena, int column, PmStorage storage, PmValueTest test,
 	return leaf;
 }
 
+const PmPredicate *
+pm_keyed_callback(PmArena *arena, const PmPredicate *callback,
+				  const PmKeyedFunction *keyed)
+{
+	PmPredicate *copy = pm_new(arena, PmPredicate);
+
+	pm_assert(callback->kind == PM_CALLBACK);
+	*copy = *callback;
+	copy->callback.keyed = keyed;
+	return copy;
+}
+
 static bool
 set_holds(const PmKeySet *set, const PmValue *value)
 {

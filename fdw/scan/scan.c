@@ -18,6 +18,16 @@
 /* Splits that wait their turn are advanced once in this many batches. */
 #define LOOK_AHEAD_EVERY 16
 
+/* One start builds the indexes of columns for about this many rows. */
+#define ROWS_INDEXED_PER_START 1000000
+
+/*
+ * So many keys, with no more rows than this to each, are tested faster by a
+ * filter on every row than they are hashed to their buckets and searched for.
+ */
+#define MANY_KEYS		   16384
+#define ROWS_PER_DENSE_KEY 32
+
 /* The table, or the branch that it falls back on. */
 typedef struct Side
 {
@@ -33,6 +43,7 @@ struct PmScan
 	int				   nsides;
 	PmArena			  *arena;
 	const PmPredicate *shard;
+	bool may_look_up; /* the spec's key_lookup is that of this start */
 
 	/* From one start to the next. */
 	PmArena			  *run;
@@ -59,10 +70,14 @@ pm_scan_counters_add(PmScanCounters *total, const PmScanCounters *more)
 	total->manifests.outcome =
 		pm_max(total->manifests.outcome, more->manifests.outcome);
 	total->manifests.manifests_read += more->manifests.manifests_read;
+	total->pages.memory_hits += more->pages.memory_hits;
+	total->pages.disk_hits += more->pages.disk_hits;
+	total->pages.decoded += more->pages.decoded;
 	total->files_total = pm_max(total->files_total, more->files_total);
 	total->partitions_read += more->partitions_read;
 	total->files_read += more->files_read;
 	total->files_hidden += more->files_hidden;
+	total->index_hits += more->index_hits;
 	total->runs_merged += more->runs_merged;
 	if (__builtin_add_overflow(total->lookup_keys, more->lookup_keys,
 							   &total->lookup_keys))
@@ -74,8 +89,12 @@ add_side(PmScan *scan, PmTable *table)
 {
 	PmScanCounters *counters = scan->spec.counters;
 	Side		   *side = &scan->sides[scan->nsides++];
+	PmReadOptions  *options;
 
 	side->layout = pm_layout_create(scan->arena, &scan->spec, table);
+	options = pm_read_context_options(side->layout->reads);
+	options->owner = pm_files_owner(table);
+	options->counters = &counters->pages;
 	if (table->snapshot != NULL)
 		side->files =
 			pm_files_open(scan->arena, table, side->layout->io,
@@ -91,6 +110,7 @@ pm_scan_create(PmArena *arena, const PmScanSpec *spec)
 	scan->arena = arena;
 	scan->spec = *spec;
 	scan->shard = pm_shard_predicate(arena, &scan->spec);
+	scan->may_look_up = spec->key_lookup;
 	scan->context.spec = &scan->spec;
 	add_side(scan, spec->table);
 	if (spec->table->fallback != NULL)
@@ -109,6 +129,21 @@ note_access(PmScan *scan, PmAccessKind access, int64_t keys)
 	PmScanCounters more = {.access = access, .lookup_keys = keys};
 
 	pm_scan_counters_add(scan->spec.counters, &more);
+}
+
+static bool
+has_dense_keys(const PmScan *scan)
+{
+	const PmSnapshot  *snapshot = scan->spec.table->snapshot;
+	const PmLayout	  *layout = scan->sides->layout;
+	const PmPredicate *list;
+
+	return snapshot != NULL && snapshot->total_records >= 0 &&
+		   layout->key.count == 1 &&
+		   pm_covering_lists(scan->predicate, layout->key, &list) > 0 &&
+		   list->set.width == 1 && list->storage == PM_STORAGE_INT64 &&
+		   list->set.count >= MANY_KEYS &&
+		   list->set.count >= snapshot->total_records / ROWS_PER_DENSE_KEY;
 }
 
 void
@@ -131,18 +166,26 @@ pm_scan_start(PmScan *scan, const PmPredicate *predicate, int64_t rows_wanted)
 	scan->context.rows_examined = scan->context.rows_delivered = 0;
 	scan->context.narrow = NULL;
 
+	/* Reading for later scans must not make this one exceed its quota. */
+	scan->context.may_fill = scan->spec.io.max_bytes_read == 0;
+	scan->context.rows_to_index =
+		scan->context.may_fill ? ROWS_INDEXED_PER_START : 0;
+
 	/*
 	 * The caller's columns, and their twins as stored, are the same on both
 	 * sides.
 	 */
 	scan->predicate =
 		pm_plan_prepare(scan->run, scan->sides->layout, predicate);
-	if (scan->spec.key_lookup)
+	scan->spec.key_lookup = scan->may_look_up && !has_dense_keys(scan);
+	if (scan->may_look_up)
 		access = pm_plan_access(scan->run, scan->sides->layout, scan->predicate,
 								&keys);
 	for (int i = 0; i < scan->nsides; i++)
 		pm_read_context_options(scan->sides[i].layout->reads)->priority =
-			access == PM_ACCESS_SCAN ? PM_PRIORITY_LOW : PM_PRIORITY_HIGH;
+			access == PM_ACCESS_SCAN || !scan->spec.key_lookup
+				? PM_PRIORITY_LOW
+				: PM_PRIORITY_HIGH;
 
 	/* Where summaries may answer, it is a scan only once a file is opened. */
 	if (access == PM_ACCESS_SCAN &&
@@ -311,6 +354,8 @@ pm_scan_next(PmScan *scan)
 		if (!begin_tasks_ahead(scan))
 			pm_io_wait(pm_task_io(scan->tasks.items[0]));
 	}
+	pm_assert(scan->context.batch.selection.count > 0 &&
+			  pm_selection_is_valid(scan->context.batch.selection));
 	scan->context.rows_delivered += scan->context.batch.selection.count;
 	return &scan->context.batch;
 }

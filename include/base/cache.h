@@ -2,14 +2,24 @@
  * cache.h
  *		The shared store of immutable, pointer-free entries behind both caches.
  *
- * The host provides all of this but the making of keys.  An entry is read in
- * place, at an address that is a multiple of 8 and is followed by
- * PM_BUFFER_SLACK readable bytes.  It is never freed while pinned.
+ * The manifest cache lies in memory.  The page cache has a second tier on disk,
+ * which outlives the process.  An entry is read in place, at an address that is
+ * a multiple of 8 and is followed by PM_BUFFER_SLACK readable bytes.  It is
+ * never freed while pinned.
  */
 #ifndef PM_BASE_CACHE_H
 #define PM_BASE_CACHE_H
 
-#include "base/arena.h"
+#include "base/buffer.h"
+
+/*
+ * Raise this with any change to the form or the meaning of an entry of the page
+ * cache, a corrected decoder included.  Entries of other versions are misses.
+ */
+#define PM_CACHE_FORMAT_VERSION 1
+
+/* An entry that has not been used for this long gives way to any other. */
+#define PM_CACHE_STALE_SECONDS 600
 
 typedef enum PmCache
 {
@@ -58,11 +68,6 @@ typedef struct PmCacheEntry
 /* Owns pins, and drops those left when its arena goes, on an error too. */
 typedef struct PmPins PmPins;
 
-extern PmPins *pm_pins_create(PmArena *arena);
-
-/* Is the cache in use?  If not, nothing is found and nothing is published. */
-extern bool pm_cache_enabled(PmCache cache);
-
 /* Pins the entry if it is there, raising its priority to the one given. */
 extern bool pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
 						  PmCachePriority priority, PmCacheEntry *found);
@@ -79,7 +84,85 @@ extern bool pm_cache_insert(PmPins *pins, PmCache cache, PmCacheKey key,
 /* Unpins the entry and zeroes the struct. */
 extern void pm_cache_unpin(PmPins *pins, PmCacheEntry *found);
 
-/* A cache's ceiling and its unused part, in bytes. */
+/* The size of some parts as one entry, and a copy of a piece of that entry. */
+extern size_t pm_parts_size(const PmBytes *parts, int nparts);
+extern void	  pm_parts_copy(const PmBytes *parts, int nparts, size_t offset,
+							size_t length, void *out);
+
+/* So many of an entry's first bytes come with finding it on disk. */
+#define PM_CACHE_HEAD_SIZE 80
+
+/* Where an entry lies on disk: a slot of that tier's index. */
+typedef struct PmDiskEntry
+{
+	PmCacheKey key;
+	uint64_t   owner;
+	uint64_t   serial; /* of its segment */
+	int64_t	   offset;
+	uint8_t	   head[PM_CACHE_HEAD_SIZE];
+	uint32_t   size;
+	uint32_t   checksum; /* of the fields above */
+} PmDiskEntry;
+
+/* An entry of the page cache that is read in pieces, from either tier. */
+typedef struct PmCachedPage
+{
+	PmCacheEntry	entry; /* to be unpinned; no entry while it is on disk */
+	PmPins		   *pins;
+	PmCachePriority priority;
+	bool			is_offered; /* to the tier in memory */
+	PmDiskEntry		place;
+} PmCachedPage;
+
+extern bool pm_cached_page_open(PmPins *pins, PmCacheKey key,
+								PmCachePriority priority, PmCachedPage *page);
+
+/* As pm_cache_insert, for an entry that will be opened so. */
+extern bool pm_cached_page_insert(PmPins *pins, PmCacheKey key,
+								  PmCachePriority priority,
+								  const PmBytes *parts, int nparts);
+
+static inline bool
+pm_cached_page_is_in_memory(const PmCachedPage *page)
+{
+	return page->entry.data != NULL;
+}
+
+/* Its first PM_CACHE_HEAD_SIZE bytes, or as many as it has. */
+static inline const void *
+pm_cached_page_head(const PmCachedPage *page)
+{
+	return page->entry.data ? page->entry.data : page->place.head;
+}
+
+/* Announces a read of many rows or of a few, which may move it to memory. */
+extern void pm_cached_page_use(PmCachedPage *page, bool in_bulk);
+
+/*
+ * Gives a piece, in place or appended to "room".  Returns NULL if it is damaged
+ * or gone, after which the entry is no longer found.
+ */
+extern const uint8_t *pm_cached_page_read(const PmCachedPage *page,
+										  size_t offset, size_t length,
+										  PmBuffer *room);
+
+/* Could the page cache take more pages, without losing any that are in use? */
+extern bool pm_cache_has_spare_room(void);
+
+/* The host provides the rest. */
+
+extern PmPins *pm_pins_create(PmArena *arena);
+
+/* Is the cache in use?  If not, nothing is found and nothing is published. */
+extern bool pm_cache_enabled(PmCache cache);
+
+/*
+ * Counts an event under a key, for all processes, and returns the new count.
+ * A count may be forgotten at any time, and one event may be lost to another.
+ */
+extern int64_t pm_cache_count(PmCacheKey key);
+
+/* A cache's ceiling in memory and its unused part, in bytes. */
 typedef struct PmCacheRoom
 {
 	int64_t capacity;

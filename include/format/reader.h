@@ -3,15 +3,16 @@
  *		Parquet, ORC and Avro files behind one interface.
  *
  * A column is a sequence of pages, each decoded whole into a vector and shared
- * through the page cache.  Nothing here blocks: a function that lacks bytes
- * requests them and returns false or NULL, and is called again, with the same
- * arguments, after pm_io_wait().
+ * through the page cache, from which only the wanted rows are unpacked. Nothing
+ *here blocks: a function that lacks bytes requests them and returns false or
+ *NULL, and is called again, with the same arguments, after pm_io_wait().
  */
 #ifndef PM_FORMAT_READER_H
 #define PM_FORMAT_READER_H
 
 #include "predicate/predicate.h"
 #include "base/rows.h"
+#include "base/types/search.h"
 #include "io/readahead.h"
 
 typedef enum PmFormatKind
@@ -26,6 +27,14 @@ typedef enum PmFormatKind
 /* What the readers of one scan share: the I/O, and memory for pages. */
 typedef struct PmReadContext PmReadContext;
 
+/* Data pages, by where they came from. */
+typedef struct PmPageCounters
+{
+	int64_t memory_hits;
+	int64_t disk_hits;
+	int64_t decoded;
+} PmPageCounters;
+
 typedef struct PmReadOptions
 {
 	const char *writer_time_zone;
@@ -36,6 +45,8 @@ typedef struct PmReadOptions
 	bool ignore_case;			/* the opposite of case-sensitive */
 	bool use_page_cache;
 	PmCachePriority priority; /* of data pages in that cache */
+	uint64_t		owner;	  /* what its entries there are labelled with */
+	PmPageCounters *counters; /* added to; may be NULL */
 } PmReadOptions;
 
 /* It and the PmIo must outlive its readers, whose arenas lie below this one. */
@@ -103,18 +114,55 @@ extern bool	   pm_column_plan(PmColumn *column, const PmRows *rows);
 extern int64_t pm_reader_noted(const PmReader *reader);
 extern void	   pm_reader_report(PmReader *reader);
 
+/* Tells this column of this file, as it is read, from any other in the cache.
+ */
+extern PmCacheKey pm_column_key(const PmColumn *column);
+
+/* In place of the number of a dictionary in the file. */
+#define PM_NO_DICTIONARY (-1)
+
 typedef struct PmPage
 {
 	int64_t	 first_row;
 	int64_t	 end_row;
-	PmVector vector; /* its slot 0 is first_row */
+	bool	 is_encoded; /* as the cache holds it, so that it has no vector */
+	PmVector vector;	 /* its slot 0 is first_row */
 } PmPage;
 
 /*
  * The page that holds a row.  The column holds it until it is released.  If
  * the row count was not given, a row past the last gives a page of no rows.
  */
+extern const PmPage *pm_column_hold(PmColumn *column, int64_t row);
+
+/* The same, but the page is never encoded. */
 extern const PmPage *pm_column_page(PmColumn *column, int64_t row);
+
+/*
+ * The functions on a held page wait only if the cache turns out to have lost
+ * it.  The page is then decoded from the file, and is no longer encoded.
+ *
+ * This gives the selected rows, counted from row "first", one after another.
+ * They lie in "room" or in the page.  A selection without a list of rows may be
+ * of any length.
+ */
+extern bool pm_page_read(const PmPage *page, int64_t first,
+						 PmSelection selection, PmBuilder *room, PmVector *out);
+
+/*
+ * For a page of INT64: clears the bit in "mask" of each of "count" rows that is
+ * NULL or is not from low to high.
+ */
+extern bool pm_page_keep_between(const PmPage *page, int64_t first, int count,
+								 int64_t low, int64_t high, uint8_t *mask);
+
+/*
+ * For sorted rows: moves the start of the range to what pm_search, or
+ * pm_search_near, would return.
+ */
+extern bool pm_page_search(const PmPage *page, PmRowRange *rows,
+						   const PmValue *value, PmSearchSide side,
+						   bool is_near);
 
 /* Lets go of the held pages that lie wholly from "first" up to "end". */
 extern void pm_column_release(PmColumn *column, int64_t first, int64_t end);

@@ -19,4 +19,25 @@ extern PmFilter *pm_filter_create(PmArena *arena, const PmPredicate *predicate);
 extern PmSelection pm_filter_apply(PmFilter *filter, const PmVector *columns,
 								   PmSelection selection);
 
+/* Gives a filter those of a batch's columns that are not vectors yet. */
+typedef struct PmFilterSource
+{
+	bool *is_encoded; /* by column; the filter clears it as it sets a vector */
+	void *argument;
+
+	/* As pm_page_read and pm_page_keep_between, from the batch's first row. */
+	bool (*read)(void *argument, int column, PmSelection selection,
+				 PmVector *out);
+	bool (*keep_between)(void *argument, int column, int count, int64_t low,
+						 int64_t high, uint8_t *mask);
+} PmFilterSource;
+
+/*
+ * As pm_filter_apply, but it unpacks only what it has to.  It overwrites the
+ * vectors of encoded columns.  Returns false if the source has to wait.
+ */
+extern bool pm_filter_apply_encoded(PmFilter			 *filter,
+									const PmFilterSource *source,
+									PmVector *columns, PmSelection *selection);
+
 #endif

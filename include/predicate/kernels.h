@@ -34,6 +34,15 @@ extern int pm_select_flagged(const uint8_t *flags, bool wanted,
 extern int pm_select_between(const int64_t *numbers, int64_t low, int64_t high,
 							 bool wanted, PmSelection selection, uint16_t *out);
 
+/* Rows whose bit is set.  The mask has a word for each 64 of the span. */
+extern int pm_select_masked(const uint8_t *mask, PmSelection selection,
+							uint16_t *out);
+
+/* Rows whose number is, or is not, in a set that has this bitmap. */
+extern int pm_select_in_bitmap(const int64_t *numbers, const PmKeySet *set,
+							   const PmKeyBitmap *bitmap, bool wanted,
+							   PmSelection selection, uint16_t *out);
+
 /* Rows in which a is to b as "accepted" allows (PM_LESS and so on). */
 extern int pm_select_compared(const int64_t *a, const int64_t *b, int accepted,
 							  bool floats, PmSelection selection,

@@ -19,6 +19,18 @@ extern PmKeySet pm_keyset_pick(PmArena *arena, const PmKeySet *set,
 extern PmKeySet pm_keyset_slice(PmArena *arena, const PmKeySet *set, int first,
 								int end);
 
+/* For a set of one INT64 column: its last key less its first. */
+static inline uint64_t
+pm_keyset_range(const PmKeySet *set)
+{
+	return (uint64_t) set->keys->int64s[set->count - 1] -
+		   (uint64_t) set->keys->int64s[0];
+}
+
+/* A new bitmap of such a set, which takes a bit for each number in that range.
+ */
+extern const PmKeyBitmap *pm_keyset_bitmap(PmArena *arena, const PmKeySet *set);
+
 /* Where in its tuples the set holds a column, or -1. */
 extern int pm_keyset_place(const PmKeySet *set, int column);
 

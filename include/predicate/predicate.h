@@ -6,7 +6,7 @@
  * node: the compiler pushes negation down to the leaves, and every leaf but
  * PM_IS_NULL rejects a NULL, negated or not.  Constants are in the column's own
  * storage and order (base/types/type.h), so that coercion is over before a
- *predicate exists: "f = 0" on a float arrives as the set of both zeros.
+ * predicate exists: "f = 0" on a float arrives as the set of both zeros.
  *
  * Columns are numbers that the caller chooses.  Predicates never change once
  * built, and the constructors simplify, so they may return any kind of node.
@@ -40,6 +40,13 @@ typedef struct PmBound
 
 #define PM_UNBOUNDED ((PmBound){.value = PM_NULL})
 
+/* Bit i says whether base + i is a key. */
+typedef struct PmKeyBitmap
+{
+	int64_t	 base;
+	uint64_t words[];
+} PmKeyBitmap;
+
 /* Tuples without NULLs, sorted and distinct, held column by column. */
 typedef struct PmKeySet
 {
@@ -47,6 +54,10 @@ typedef struct PmKeySet
 	int				count;
 	const int	   *columns;
 	const PmVector *keys; /* without codes */
+
+	/* Of a dense set of INT64, or NULL.  It holds from the first key to the
+	 * last. */
+	const PmKeyBitmap *bitmap;
 } PmKeySet;
 
 typedef enum PmMatchKind
@@ -62,6 +73,24 @@ typedef enum PmMatchKind
 
 /* Decides on a value that is not NULL.  It may raise, and must be pure. */
 typedef bool (*PmValueTest)(void *argument, const PmValue *value);
+
+/*
+ * Says that a callback passes only values whose image under a function is one
+ * of some strings, so that an index of the images can stand in for most calls.
+ */
+typedef struct PmKeyedFunction
+{
+	uint64_t identity[2]; /* a hash of all that the images depend on */
+	PmVector keys;
+	int		 count;
+
+	/*
+	 * Gives the image of a value that is not NULL, good until the next call.
+	 * Returns false for a value that it cannot take.
+	 */
+	bool (*apply)(const struct PmKeyedFunction *function, const PmValue *value,
+				  PmValue *image);
+} PmKeyedFunction;
 
 typedef struct PmPredicate PmPredicate;
 
@@ -97,8 +126,9 @@ struct PmPredicate
 		} compare;
 		struct
 		{
-			PmValueTest test;
-			void	   *argument;
+			PmValueTest			   test;
+			void				  *argument;
+			const PmKeyedFunction *keyed; /* or NULL */
 		} callback;
 	};
 };
@@ -136,6 +166,11 @@ extern const PmPredicate *pm_compare(PmArena *arena, int column, int other,
 extern const PmPredicate *pm_callback(PmArena *arena, int column,
 									  PmStorage storage, PmValueTest test,
 									  void *argument);
+
+/* A copy of a callback that has a keyed function, which must last as long. */
+extern const PmPredicate *pm_keyed_callback(PmArena				  *arena,
+											const PmPredicate	  *callback,
+											const PmKeyedFunction *keyed);
 
 /*
  * AND keeps one set or range for each column where it can.  OR turns equalities

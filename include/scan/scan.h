@@ -5,6 +5,7 @@
 #ifndef PM_SCAN_H
 #define PM_SCAN_H
 
+#include "format/reader.h"
 #include "table/manifest/files.h"
 
 /* A column of the table, or a field of nested ROWs. */
@@ -33,12 +34,14 @@ typedef struct PmScanCounters
 	PmAccessKind	   access;
 	PmManifestCounters manifests;
 	PmIoCounters	   io;
+	PmPageCounters	   pages;
 	int64_t			   lookup_keys;
 	int64_t			   partitions_read;
 	int64_t			   files_total;
 	int64_t			   files_read;
 	int64_t			   files_hidden; /* on level 0, until compaction */
 	int64_t			   runs_merged;
+	int64_t			   index_hits; /* searches of cached column indexes */
 } PmScanCounters;
 
 /* Adds one set of counters to another. */

@@ -47,6 +47,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fuzz_reply(arena, content);
 	else if (strcmp(header, "binary_row\n") == 0)
 		fuzz_binary_row(arena, content);
+	else if (strcmp(header, "disk_cache\n") == 0)
+		fuzz_disk_cache(arena, content);
 	else if (strcmp(header, "variant\n") == 0)
 		fuzz_variant(arena, pm_bytes_copy(arena, content));
 	pm_arena_delete(arena);

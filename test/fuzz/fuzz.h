@@ -83,6 +83,10 @@ extern void fuzz_variant(PmArena *arena, PmBytes packed);
 /* A row with a field of each type that fuzz_binary_row reads. */
 extern PmBytes fuzz_sound_binary_row(PmArena *arena);
 
+/* disk_cache.c: takes the bytes for the files of a cache, or gives such. */
+extern void	   fuzz_disk_cache(PmArena *arena, PmBytes content);
+extern PmBytes fuzz_sound_disk_cache(PmArena *arena);
+
 /* seeds.c: writes the seeds of each target into a folder of its name. */
 extern void fuzz_write_seeds(const char *folder);
 

@@ -3,7 +3,7 @@
 
 FUZZ_SECONDS = 600
 FUZZ_SOURCES = $(CORE_SOURCES) $(wildcard test/unit/host*.c) \
-	test/unit/data_file.c test/unit/slow_store.c \
+	test/unit/data_file.c test/unit/disk_tier.c test/unit/slow_store.c \
 	$(filter-out %/replay.c,$(wildcard test/fuzz/*.c))
 FUZZ_FLAGS = -g -O1 -fwrapv -fno-strict-aliasing -DPM_CHECKED -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -fno-sanitize-coverage=stack-depth,indirect-calls

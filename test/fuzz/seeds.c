@@ -186,6 +186,7 @@ fuzz_write_seeds(const char *folder)
 	for (int i = 0; i < pm_lengthof(replies); i++)
 		write_seed("reply", "reply", pm_cstring_bytes(replies[i]));
 	write_seed("binary_row", "binary_row", fuzz_sound_binary_row(arena));
+	write_seed("disk_cache", "disk_cache", fuzz_sound_disk_cache(arena));
 	globfree(&found);
 	pm_arena_delete(arena);
 }

@@ -25,7 +25,7 @@ PARTS = 24
 FILES = 3000
 SETTINGS = ["paimon_fdw.manifest_cache_size=256kB", "paimon_fdw.page_cache_size=256kB", "log_min_messages=warning"]
 SETTINGS += ["parallel_setup_cost=0", "parallel_tuple_cost=0", "min_parallel_table_scan_size=0"]
-SETTINGS += ["log_line_prefix='%m [%p] %b '"]
+SETTINGS += ["paimon_fdw.disk_cache_size=1MB", "log_line_prefix='%m [%p] %b '"]
 OUTPUT = Path(__file__).parents[2] / "build/stress"
 INTERRUPTED = ("57014", "57P01")
 OVERTIME = 60
@@ -85,6 +85,7 @@ class Stress:
                 if random.random() < 0.05:
                     session.execute("SELECT paimon_cache_reset()")
                 assert session.value("SELECT bool_and(bytes <= capacity_bytes) FROM paimon_cache_stats")
+                assert session.value("SELECT bool_and(disk_bytes <= disk_capacity_bytes) FROM paimon_cache_stats")
                 self.has_evicted = session.value("SELECT sum(evictions) > 0 FROM paimon_cache_stats")
                 time.sleep(0.05)
         return Counter()
@@ -150,6 +151,7 @@ def test_answers_stay_right_and_nothing_leaks(
     (OUTPUT / "counts").write_text(f"{dict(done)}\n{db.rows('TABLE paimon_cache_stats')}\n")
     assert min(done["answers"], done["commits"], done["interruptions"]) > 0
     assert stress.has_evicted
+    assert db.value("SELECT hits > 0 AND disk_hits > 0 FROM paimon_cache_stats WHERE cache = 'page'")
     assert db.rows("SELECT pins FROM paimon_cache_stats") == [(0,), (0,)]
 
     # No claim is left to wait for, and no byte once the entries are gone.

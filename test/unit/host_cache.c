@@ -1,9 +1,8 @@
 /*
  * host_cache.c
- *		The blob store for a plain process: a list that never evicts.
+ *		The cache for a plain process: a list that never evicts, and a folder.
  */
-#include "base/cache.h"
-#include "base/buffer.h"
+#include "base/cache/host.h"
 #include "unit.h"
 
 typedef struct Entry
@@ -13,18 +12,28 @@ typedef struct Entry
 	PmBytes	   bytes;
 } Entry;
 
+typedef struct Count
+{
+	PmCacheKey key;
+	int64_t	   count;
+} Count;
+
 struct PmPins
 {
-	int count;
+	int		 count;
+	PmArena *arena;
+	uint64_t owner;
 };
 
 static PmArena		  *store;
 static PM_ARRAY(Entry) entries;
+static PM_ARRAY(Count) counts;
 static int			   pinned;
 static int64_t		   used;
 
 bool	unit_cache_is_paused[PM_PAGE_CACHE + 1];
 int64_t unit_blobs_found;
+PmDisk *unit_disk;
 int64_t unit_cache_capacity = 256 * PM_MB;
 
 void
@@ -33,9 +42,11 @@ unit_use_caches(bool enabled)
 	CHECK_EQUAL(pinned, 0);
 	if (store != NULL)
 		pm_arena_delete(store);
-	store = enabled ? pm_arena_create(NULL, "blobs") : NULL;
+	store = enabled ? pm_arena_create(NULL, "cache") : NULL;
 	memset(&entries, 0, sizeof(entries));
+	memset(&counts, 0, sizeof(counts));
 	used = 0;
+	unit_disk = NULL;
 }
 
 int
@@ -55,6 +66,7 @@ pm_pins_create(PmArena *arena)
 {
 	PmPins *pins = pm_new(arena, PmPins);
 
+	pins->arena = arena;
 	pm_arena_on_release(arena, drop_pins, pins);
 	return pins;
 }
@@ -80,8 +92,8 @@ find_entry(PmCacheKey key, bool is_note)
 }
 
 bool
-pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
-			  PmCachePriority priority, PmCacheEntry *blob)
+pm_memory_find(PmPins *pins, PmCache cache, PmCacheKey key,
+			   PmCachePriority priority, PmCacheEntry *found)
 {
 	const Entry *entry =
 		pm_cache_enabled(cache) ? find_entry(key, false) : NULL;
@@ -89,7 +101,7 @@ pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
 	(void) priority;
 	if (entry == NULL)
 		return false;
-	*blob =
+	*found =
 		(PmCacheEntry){.data = entry->bytes.data, .size = entry->bytes.length};
 	pins->count++;
 	pinned++;
@@ -98,9 +110,9 @@ pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
 }
 
 bool
-pm_cache_insert(PmPins *pins, PmCache cache, PmCacheKey key,
-				PmCachePriority priority, const PmBytes *parts, int nparts,
-				PmCacheEntry *blob)
+pm_memory_insert(PmPins *pins, PmCache cache, PmCacheKey key,
+				 PmCachePriority priority, PmEntrySource source,
+				 PmCacheEntry *found)
 {
 	PmBuffer whole = pm_buffer(store);
 
@@ -108,30 +120,51 @@ pm_cache_insert(PmPins *pins, PmCache cache, PmCacheKey key,
 		return false;
 	if (find_entry(key, false) == NULL)
 	{
-		for (int i = 0; i < nparts; i++)
-		{
-			size_t padding = pm_align8(whole.length) - whole.length;
-
-			memset(pm_buffer_extend(&whole, padding), 0, padding);
-			pm_buffer_append(&whole, parts[i].data, parts[i].length);
-		}
-		if (used + (int64_t) whole.length > unit_cache_capacity)
+		if (used + (int64_t) source.size > unit_cache_capacity ||
+			!source.fill(source.argument,
+						 pm_buffer_extend(&whole, source.size)))
 			return false;
 		used += (int64_t) whole.length;
 		*PM_PUSH(store, entries) = (Entry){key, false, pm_buffer_bytes(&whole)};
 	}
-	return blob == NULL || pm_cache_find(pins, cache, key, priority, blob);
+	return found == NULL || pm_memory_find(pins, cache, key, priority, found);
 }
 
 void
-pm_cache_unpin(PmPins *pins, PmCacheEntry *blob)
+pm_memory_unpin(PmPins *pins, const PmCacheEntry *entry)
 {
-	if (blob->data != NULL)
-	{
-		pins->count--;
-		pinned--;
-	}
-	*blob = (PmCacheEntry){0};
+	pins->count--;
+	pinned--;
+}
+
+PmArena *
+pm_pins_arena(const PmPins *pins)
+{
+	return pins->arena;
+}
+
+uint64_t
+pm_pins_owner(const PmPins *pins)
+{
+	return pins->owner;
+}
+
+PmDisk *
+pm_host_disk(void)
+{
+	return unit_disk != NULL && pm_disk_is_on(unit_disk) ? unit_disk : NULL;
+}
+
+int64_t
+pm_cache_count(PmCacheKey key)
+{
+	if (store == NULL)
+		return 0;
+	for (int i = 0; i < counts.count; i++)
+		if (pm_key_equal(counts.items[i].key, key))
+			return ++counts.items[i].count;
+	*PM_PUSH(store, counts) = (Count){key, 1};
+	return 1;
 }
 
 bool
@@ -169,6 +202,7 @@ pm_cache_room(PmCache cache)
 void
 pm_pins_label(PmPins *pins, uint64_t owner, uint64_t group)
 {
+	pins->owner = owner;
 }
 
 void

@@ -367,12 +367,59 @@ TEST(sorting_keys_can_be_cancelled_within_a_pass)
 	PmVector vector = {.storage = PM_STORAGE_INT64, .int64s = numbers};
 	int		 column = 0;
 
-	/* Two digits take two passes, each of which reads every key twice. */
-	for (int i = 0; i < count; i++)
-		numbers[i] = (int64_t) unit_random(1 << 16);
-	unit_checks_until_cancel = 4 * (count >> 14);
-	CHECK_ERROR(pm_keyset_sort(arena, 1, &column, &vector, count),
-				PM_ERROR_QUOTA, "cancelled");
+	/* Dense keys are read twice, and others twice for each of four digits. */
+	for (int bits = 16, passes = 2; bits <= 32; bits += 16, passes += 6)
+	{
+		for (int i = 0; i < count; i++)
+			numbers[i] = (int64_t) unit_random(UINT64_C(1) << bits);
+		unit_checks_until_cancel = passes * (count >> 14);
+		CHECK_ERROR(pm_keyset_sort(arena, 1, &column, &vector, count),
+					PM_ERROR_QUOTA, "cancelled");
+	}
+}
+
+TEST(sets_of_numbers_pass_their_members_however_dense)
+{
+	static const int64_t bases[] = {INT64_MIN, -500, INT64_MAX - (1 << 30)};
+	int64_t				 keys[2000];
+	int64_t				 numbers[PM_BATCH_ROWS];
+	PmVector key_vector = {.storage = PM_STORAGE_INT64, .int64s = keys};
+	PmVector vector = {.storage = PM_STORAGE_INT64, .int64s = numbers};
+	int		 column = 0;
+
+	for (int round = 0; round < 60; round++)
+	{
+		int				   count = 1 + (int) unit_random(round % 2 ? 9 : 2000);
+		uint64_t		   range = UINT64_C(2) << unit_random(30);
+		bool			   negated = unit_random(2);
+		const PmPredicate *set;
+		PmSelection		   passed;
+		int				   next = 0;
+
+		for (int i = 0; i < count; i++)
+			keys[i] = bases[round % 3] + (int64_t) unit_random(range);
+		for (int i = 0; i < PM_BATCH_ROWS; i++)
+			numbers[i] =
+				i % 7 ? keys[unit_random(count)] + i % 3 - 1 : bases[i % 3];
+		set = pm_and2(
+			arena, pm_set(arena, 1, &column, &key_vector, count, negated),
+			pm_range(arena, 0, PM_STORAGE_INT64,
+					 (PmBound){pm_number_value(keys[0])}, PM_UNBOUNDED));
+		passed = pm_filter_apply(pm_filter_create(arena, set), &vector,
+								 (PmSelection){PM_BATCH_ROWS, NULL});
+		for (int row = 0; row < PM_BATCH_ROWS; row++)
+		{
+			bool is_member = false;
+			bool has_passed =
+				next < passed.count && pm_selected(passed, next) == row;
+
+			for (int i = 0; i < count && !is_member; i++)
+				is_member = keys[i] == numbers[row];
+			CHECK_EQUAL(has_passed,
+						is_member != negated && numbers[row] >= keys[0]);
+			next += has_passed;
+		}
+	}
 }
 
 TEST(sorted_numbers_are_found_however_they_are_spread)

@@ -2,6 +2,7 @@
  * test_scan.c
  *		Scans of the fixtures: no setting changes the rows, and each saves work.
  */
+#include "disk_tier.h"
 #include "predicate/filter.h"
 #include "scan/scan.h"
 #include "scan/top.h"
@@ -291,15 +292,20 @@ scan_in_order(Subject *subject, const PmPredicate *predicate)
 	return digest;
 }
 
+/* With no cache, memory, both tiers, or a tier on disk alone that is damaged.
+ */
 static void
-check_table(PmArena *parent, const char *database, const char *name)
+check_table(PmArena *parent, const char *database, const char *name, int tiers)
 {
 	PmArena *arena = pm_arena_create(parent, "table");
 	Subject *subject;
 	PmVector copy[MAX_COLUMNS];
 	int		 rows;
 
-	unit_use_caches(unit_random(2));
+	unit_use_caches(tiers > 0);
+	if (tiers > 1)
+		unit_disk = disk_tier_create(arena, 64 * PM_MB);
+	unit_cache_capacity = tiers > 2 ? 0 : 256 * PM_MB;
 	slow_store = (SlowStore){.erratic = true};
 	subject = open_subject(arena, database, name, 0, unit_random(2));
 	rows = copy_table(subject, copy);
@@ -314,6 +320,8 @@ check_table(PmArena *parent, const char *database, const char *name)
 
 		for (int i = 0; i < subject->spec.ncolumns; i++)
 			subject->columns[i].is_output = in_order || unit_random(3) > 0;
+		if (tiers > 2)
+			disk_tier_damage(unit_disk);
 		expected = filter_copy(subject, copy, rows, predicate);
 		found = (in_order ? scan_in_order : scan_randomly)(subject, predicate);
 		if (found.rows != expected.rows || found.sum != expected.sum)
@@ -321,6 +329,7 @@ check_table(PmArena *parent, const char *database, const char *name)
 					  "%s.%s, round %d: %" PRId64 " rows for %" PRId64,
 					  database, name, round, found.rows, expected.rows);
 	}
+	unit_cache_capacity = 256 * PM_MB;
 	pm_arena_delete(arena);
 }
 
@@ -357,7 +366,10 @@ TEST(scan_returns_what_filtering_every_row_does)
 	};
 
 	for (int i = 0; i < pm_lengthof(tables); i++)
-		check_table(arena, tables[i][0], tables[i][1]);
+	{
+		check_table(arena, tables[i][0], tables[i][1], (int) unit_random(3));
+		check_table(arena, tables[i][0], tables[i][1], 3);
+	}
 }
 
 static const PmPredicate *

@@ -76,6 +76,9 @@ extern bool unit_cache_is_paused[];
 /* Publishing fails once the blobs would take more bytes than this. */
 extern int64_t unit_cache_capacity;
 
+/* The tier on disk, or NULL.  unit_use_caches takes it away. */
+extern struct PmDisk *unit_disk;
+
 /* How many times a blob has been found. */
 extern int64_t unit_blobs_found;
 

@@ -1,6 +1,6 @@
 /*
  * vector.c
- *		Builds vectors a value at a time.
+ *		Builds vectors a value at a time, and gathers their rows.
  */
 #include "base/types/packed.h"
 
@@ -127,6 +127,50 @@ pm_builder_vector(const PmBuilder *builder)
 		.nulls = builder->nulls.length ? builder->nulls.data : NULL,
 		.int64s = (const int64_t *) builder->values.data,
 		.heap = builder->heap.data ? builder->heap.data : no_heap};
+}
+
+bool
+pm_selection_is_valid(PmSelection selection)
+{
+	for (int i = 1; selection.rows != NULL && i < selection.count; i++)
+		if (selection.rows[i] <= selection.rows[i - 1])
+			return false;
+	return selection.count >= 0 &&
+		   pm_selection_span(selection) <= PM_BATCH_ROWS;
+}
+
+static pm_always_inline void *
+gather(const void *slots, size_t width, PmSelection selection, PmBuffer *room)
+{
+	uint8_t *out;
+
+	room->length = 0;
+	out = pm_buffer_reserve(room, selection.count * width);
+	for (int i = 0; i < selection.count; i++)
+		memcpy(out + i * width,
+			   (const uint8_t *) slots + selection.rows[i] * width, width);
+	return out;
+}
+
+PmVector
+pm_vector_gather(const PmVector *vector, PmSelection selection, PmBuilder *room)
+{
+	PmVector dense = *vector;
+
+	if (selection.rows == NULL)
+		return dense;
+	if (vector->nulls != NULL)
+		dense.nulls = gather(vector->nulls, 1, selection, &room->nulls);
+	if (vector->codes != NULL)
+		dense.codes =
+			gather(vector->codes, sizeof(uint32_t), selection, &room->values);
+	else if (vector->storage == PM_STORAGE_INT128)
+		dense.int128s =
+			gather(vector->int128s, sizeof(PmInt128), selection, &room->values);
+	else
+		dense.int64s = gather(vector->int64s, sizeof(int64_t), selection,
+							  &room->values); /* or spans */
+	return dense;
 }
 
 void

@@ -22,9 +22,6 @@
 
 #define FIRST_BUCKETS 256
 
-/* A scan's entry gives way to another's after this long without use. */
-#define STALE_MINUTES 10
-
 /* Eviction gives up after passing over this many pinned entries. */
 #define MOST_PINNED_PASSED 1000
 
@@ -37,6 +34,7 @@ enqueue(PaimonCache *cache, dsa_pointer pointer, PmCachePriority number)
 	PaimonEntry *entry = address_of(cache, pointer);
 	PaimonEntry *last = address_of(cache, queue->last);
 
+	Assert(LWLockHeldByMeInMode(&cache->shared->lock.lock, LW_EXCLUSIVE));
 	entry->queue = (uint8) number;
 	entry->previous = queue->last;
 	entry->next = InvalidDsaPointer;
@@ -83,6 +81,7 @@ free_entry(PaimonCache *cache, dsa_pointer pointer)
 {
 	PaimonEntry *entry = address_of(cache, pointer);
 
+	Assert(used_bytes(cache) >= paimon_entry_cost(entry->size));
 	pg_atomic_fetch_sub_u64(&cache->shared->used,
 							paimon_entry_cost(entry->size));
 	dsa_free(cache->area, entry->data);
@@ -99,10 +98,18 @@ remove_entry(PaimonCache *cache, dsa_pointer pointer, bool force)
 	if (!paimon_chains_hide(cache, entry, force) ||
 		pg_atomic_read_u32(&entry->pins) > 0)
 		return false;
+	Assert(!entry->is_findable && cache->shared->nentries > 0);
 	dequeue(cache, entry);
 	cache->shared->nentries--;
 	free_entry(cache, pointer);
 	return true;
+}
+
+static bool
+is_stale(const PaimonEntry *entry)
+{
+	return (int32) (current_minute() - entry->used_at) >=
+		   PM_CACHE_STALE_SECONDS / SECS_PER_MINUTE;
 }
 
 /* Evicts one entry of a queue, for an entry of the given priority. */
@@ -129,7 +136,7 @@ evict_from(PaimonCache *cache, PmCachePriority number, PmCachePriority priority)
 			continue;
 		}
 		if (priority == PM_PRIORITY_LOW && entry->is_findable &&
-			(int32) (current_minute() - entry->used_at) < STALE_MINUTES)
+			!is_stale(entry))
 		{
 			requeue(cache, pointer, number);
 			return false;
@@ -148,9 +155,14 @@ evict_from(PaimonCache *cache, PmCachePriority number, PmCachePriority priority)
 static bool
 evict(PaimonCache *cache, PmCachePriority priority)
 {
-	return evict_from(cache, PM_PRIORITY_LOW, priority) ||
-		   (priority == PM_PRIORITY_HIGH &&
-			evict_from(cache, PM_PRIORITY_HIGH, priority));
+	const PaimonEntry *wanted;
+
+	if (evict_from(cache, PM_PRIORITY_LOW, priority))
+		return true;
+	wanted = address_of(cache, cache->shared->queues[PM_PRIORITY_HIGH].first);
+	return wanted != NULL &&
+		   (priority == PM_PRIORITY_HIGH || is_stale(wanted)) &&
+		   evict_from(cache, PM_PRIORITY_HIGH, priority);
 }
 
 /*
@@ -245,7 +257,7 @@ allocate_entry(PaimonCache *cache, size_t size, PmCachePriority priority)
 	return pointer;
 }
 
-static void
+static bool
 fill_entry(PaimonCache *cache, PaimonEntry *entry,
 		   const PaimonInsertion *insertion)
 {
@@ -259,15 +271,7 @@ fill_entry(PaimonCache *cache, PaimonEntry *entry,
 	entry->is_findable = true;
 	pg_atomic_init_u32(&entry->pins, 1);
 	paimon_area_map_pages(at, entry->size);
-	for (int i = 0; i < insertion->nparts; i++)
-	{
-		PmBytes part = insertion->parts[i];
-
-		if (part.length > 0)
-			memcpy(at, part.data, part.length);
-		memset(at + part.length, 0, pm_align8(part.length) - part.length);
-		at += pm_align8(part.length);
-	}
+	return insertion->source.fill(insertion->source.argument, at);
 }
 
 /* Makes a filled entry findable.  Returns whichever entry has the key now. */
@@ -298,12 +302,11 @@ PaimonEntry *
 paimon_cache_insert(PaimonCache *cache, const PaimonInsertion *insertion)
 {
 	LWLock		*lock = &cache->shared->lock.lock;
-	size_t		 size = 0;
+	size_t		 size = insertion->source.size;
+	bool		 is_filled;
 	dsa_pointer	 pointer;
-	PaimonEntry *entry;
+	PaimonEntry *entry = NULL;
 
-	for (int i = 0; i < insertion->nparts; i++)
-		size = pm_align8(size) + insertion->parts[i].length;
 	if (size > PAIMON_MAX_ENTRY_SIZE)
 		return NULL;
 
@@ -313,9 +316,12 @@ paimon_cache_insert(PaimonCache *cache, const PaimonInsertion *insertion)
 	if (!DsaPointerIsValid(pointer))
 		return NULL;
 
-	fill_entry(cache, address_of(cache, pointer), insertion);
+	is_filled = fill_entry(cache, address_of(cache, pointer), insertion);
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	entry = link_entry(cache, pointer, insertion);
+	if (!is_filled)
+		free_entry(cache, pointer);
+	else
+		entry = link_entry(cache, pointer, insertion);
 	LWLockRelease(lock);
 	return entry;
 }

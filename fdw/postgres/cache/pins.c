@@ -1,6 +1,6 @@
 /*
  * pins.c
- *		The cache of base/cache.h, over the shared caches.
+ *		The host's part of base/cache.h, over the shared caches.
  *
  * Every pin is recorded in a PmPins before anything can raise.  Those go with
  * their memory contexts, and a list of them all serves at exit.
@@ -9,6 +9,7 @@
 
 #include "postgres/compat.h"
 
+#include "common/pg_prng.h"
 #include "lib/ilist.h"
 #include "utils/guc.h"
 
@@ -17,6 +18,9 @@
 #include "postgres/cache/shared.h"
 
 #define NO_PIN (-1)
+
+/* The bits of a shared word that hold a count.  The rest are of its key. */
+#define COUNT_MASK UINT64CONST(0xffffff)
 
 typedef struct Pin
 {
@@ -101,6 +105,18 @@ pm_pins_label(PmPins *pins, uint64_t owner, uint64_t group)
 	pins->group = group;
 }
 
+PmArena *
+pm_pins_arena(const PmPins *pins)
+{
+	return pins->arena;
+}
+
+uint64_t
+pm_pins_owner(const PmPins *pins)
+{
+	return pins->owner;
+}
+
 static inline void
 reserve_pin(PmPins *pins)
 {
@@ -152,8 +168,8 @@ pm_cache_room(PmCache number)
 }
 
 bool
-pm_cache_find(PmPins *pins, PmCache number, PmCacheKey key,
-			  PmCachePriority priority, PmCacheEntry *found)
+pm_memory_find(PmPins *pins, PmCache number, PmCacheKey key,
+			   PmCachePriority priority, PmCacheEntry *found)
 {
 	PaimonCache *cache = enabled_cache(number);
 	PaimonEntry *entry;
@@ -173,13 +189,13 @@ pm_cache_find(PmPins *pins, PmCache number, PmCacheKey key,
 }
 
 bool
-pm_cache_insert(PmPins *pins, PmCache number, PmCacheKey key,
-				PmCachePriority priority, const PmBytes *parts, int nparts,
-				PmCacheEntry *found)
+pm_memory_insert(PmPins *pins, PmCache number, PmCacheKey key,
+				 PmCachePriority priority, PmEntrySource source,
+				 PmCacheEntry *found)
 {
 	PaimonCache	   *cache = enabled_cache(number);
-	PaimonInsertion insertion = {key,	 priority,	  parts,
-								 nparts, pins->owner, pins->group};
+	PaimonInsertion insertion = {key, priority, source, pins->owner,
+								 pins->group};
 	PaimonEntry	   *entry;
 
 	if (cache == NULL)
@@ -198,11 +214,50 @@ pm_cache_insert(PmPins *pins, PmCache number, PmCacheKey key,
 }
 
 void
-pm_cache_unpin(PmPins *pins, PmCacheEntry *found)
+pm_memory_unpin(PmPins *pins, const PmCacheEntry *entry)
 {
-	if (found->data != NULL)
-		unpin(pins, found->pin);
-	*found = (PmCacheEntry){0};
+	Assert(entry->pin >= 0 && entry->pin < pins->pins.count);
+	unpin(pins, entry->pin);
+}
+
+/* A key that finds its set full takes a place at random, so old counts fade. */
+int64_t
+pm_cache_count(PmCacheKey key)
+{
+	PaimonShared	 *shared = paimon_shared();
+	uint64			  tag = key.high & ~COUNT_MASK;
+	pg_atomic_uint64 *set;
+	int				  place = -1;
+
+	if (shared == NULL)
+		return 0;
+	set = shared->counts[key.low % PAIMON_COUNT_SETS];
+	for (int way = 0; way < PAIMON_COUNT_WAYS; way++)
+	{
+		uint64 word = pg_atomic_read_u64(&set[way]);
+
+		if ((word & ~COUNT_MASK) == tag)
+		{
+			word += (word & COUNT_MASK) < COUNT_MASK;
+			pg_atomic_write_u64(&set[way], word);
+			return (int64) (word & COUNT_MASK);
+		}
+		if (word == 0)
+			place = way;
+	}
+	if (place < 0)
+		place =
+			(int) (pg_prng_uint32(&pg_global_prng_state) % PAIMON_COUNT_WAYS);
+	pg_atomic_write_u64(&set[place], tag + 1);
+	return 1;
+}
+
+void
+paimon_forget_counts(PaimonShared *shared)
+{
+	for (int i = 0; i < PAIMON_COUNT_SETS; i++)
+		for (int way = 0; way < PAIMON_COUNT_WAYS; way++)
+			pg_atomic_write_u64(&shared->counts[i][way], 0);
 }
 
 static int
@@ -262,11 +317,22 @@ pm_note_read(PmArena *arena, PmCacheKey key, PmBytes *note)
 	return true;
 }
 
+static bool
+fill_note(const void *argument, void *room)
+{
+	const PmBytes *note = argument;
+
+	pm_parts_copy(note, 1, 0, note->length, room);
+	return true;
+}
+
 void
 pm_note_write(PmCacheKey key, PmBytes note)
 {
 	PaimonCache	   *cache = enabled_cache(PAIMON_NOTES);
-	PaimonInsertion insertion = {key, PM_PRIORITY_HIGH, &note, 1,
+	PaimonInsertion insertion = {key,
+								 PM_PRIORITY_HIGH,
+								 {note.length, fill_note, &note},
 								 .replaces = true};
 	PaimonEntry *entry = cache ? paimon_cache_insert(cache, &insertion) : NULL;
 

@@ -58,8 +58,9 @@ is_overridden(const char *name)
 void
 paimon_check_cache_settings(void)
 {
-	static const char *const names[] = {"paimon_fdw.manifest_cache_size",
-										"paimon_fdw.page_cache_size"};
+	static const char *const names[] = {
+		"paimon_fdw.manifest_cache_size", "paimon_fdw.page_cache_size",
+		"paimon_fdw.disk_cache_size", "paimon_fdw.disk_cache_directory"};
 
 	for (int i = 0; i < pm_lengthof(names); i++)
 	{
@@ -70,7 +71,7 @@ paimon_check_cache_settings(void)
 					"parameter \"%s\" cannot be set for a connection, role or database",
 					names[i]),
 				errhint(
-					"Remove that setting and connect again. All sessions share the caches, so their sizes belong in the configuration file."));
+					"Remove that setting and connect again. All sessions share the caches, so their settings belong in the configuration file."));
 	}
 }
 
@@ -139,6 +140,7 @@ paimon_log_memory_limit(void)
 void
 paimon_flush_events(void)
 {
+	caches[PM_PAGE_CACHE].events[PAIMON_DISK_HIT] += paimon_disk_take_hits();
 	for (int i = 0; shared != NULL && i < PAIMON_NCACHES; i++)
 	{
 		for (int event = 0; event < PAIMON_NEVENTS; event++)
@@ -223,6 +225,11 @@ initialize(PaimonShared *fresh)
 	memset(fresh, 0, sizeof(*fresh));
 	fresh->tranche = LWLockNewTrancheId();
 	pg_atomic_init_flag(&fresh->has_logged_limit);
+	LWLockInitialize(&fresh->disk.lock, fresh->tranche);
+	pg_atomic_init_u64(&fresh->disk.configured_at, 0);
+	for (int i = 0; i < PAIMON_COUNT_SETS; i++)
+		for (int way = 0; way < PAIMON_COUNT_WAYS; way++)
+			pg_atomic_init_u64(&fresh->counts[i][way], 0);
 	LWLockInitialize(&fresh->claims.lock, fresh->tranche);
 	ConditionVariableInit(&fresh->claims.released);
 	for (int i = 0; i < PAIMON_TABLE_SETS; i++)
@@ -330,6 +337,7 @@ paimon_cache(int number)
 
 	if (unlikely(shared == NULL) && paimon_shared() == NULL)
 		return NULL;
+	paimon_disk_follow_settings(shared);
 	if (unlikely(cache->known_setting != paimon_cache_setting(number)))
 	{
 		cache->known_setting = paimon_cache_setting(number);

@@ -15,13 +15,13 @@
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
-#include "base/cache.h"
+#include "base/cache/host.h"
 
 /*
  * Raise this with any change to the structs below, or to the form of any entry
  * or note.  After an upgrade, backends of two versions may run at once.
  */
-#define PAIMON_LAYOUT_VERSION 1
+#define PAIMON_LAYOUT_VERSION 2
 
 /* The two of PmCache, and then one for notes. */
 #define PAIMON_NOTES   (PM_PAGE_CACHE + 1)
@@ -62,6 +62,7 @@ typedef enum PaimonCacheEvent
 	PAIMON_INCREMENTAL,
 	PAIMON_MISS,
 	PAIMON_EVICTION,
+	PAIMON_DISK_HIT,
 	PAIMON_NEVENTS
 } PaimonCacheEvent;
 
@@ -121,9 +122,22 @@ typedef struct PaimonTableSet
 	PaimonTableStats tables[PAIMON_SET_SIZE];
 } PaimonTableSet;
 
+/* Each count shares a word with a part of its key. */
+#define PAIMON_COUNT_SETS 8192
+#define PAIMON_COUNT_WAYS 4
+
+typedef struct PaimonSharedDisk
+{
+	LWLock			 lock;
+	pg_atomic_uint64 configured_at; /* the newest reload that it follows */
+	PmDiskState		 state;
+} PaimonSharedDisk;
+
 typedef struct PaimonShared
 {
 	PaimonSharedCache caches[PAIMON_NCACHES];
+	PaimonSharedDisk  disk;
+	pg_atomic_uint64  counts[PAIMON_COUNT_SETS][PAIMON_COUNT_WAYS];
 	PaimonClaims	  claims;
 	PaimonTableSet	  table_sets[PAIMON_TABLE_SETS];
 	int				  tranche;
@@ -166,6 +180,15 @@ extern void paimon_log_memory_limit(void);
 /* Adds this process's counts of events to the shared ones. */
 extern void paimon_flush_events(void);
 
+/* disk.c.  Makes the tier on disk follow the configuration, once reloaded. */
+extern void paimon_disk_follow_settings(PaimonShared *shared);
+
+/* The entries that this process has found there since it was last asked. */
+extern int64 paimon_disk_take_hits(void);
+
+/* pins.c.  Sets all of pm_cache_count's counts to zero. */
+extern void paimon_forget_counts(PaimonShared *shared);
+
 /* area.c */
 extern void paimon_cache_initialize(PaimonSharedCache *shared, int tranche);
 
@@ -186,20 +209,20 @@ typedef struct PaimonInsertion
 {
 	PmCacheKey		key;
 	PmCachePriority priority;
-	const PmBytes  *parts;
-	int				nparts;
+	PmEntrySource	source;
 	uint64			owner;
 	uint64			group;
 	bool			replaces; /* else an entry that has the key is kept */
 } PaimonInsertion;
 
-/* Returns the key's entry, pinned, or NULL if there is no room. */
+/* Returns the key's entry, pinned, or NULL if it lacks room or bytes. */
 extern PaimonEntry *paimon_cache_insert(PaimonCache			  *cache,
 										const PaimonInsertion *insertion);
 
 static inline void
 paimon_entry_unpin(PaimonEntry *entry)
 {
+	Assert(pg_atomic_read_u32(&entry->pins) > 0);
 	pg_atomic_fetch_sub_u32(&entry->pins, 1);
 }
 

@@ -42,11 +42,25 @@ typedef struct Row
 
 typedef PM_ARRAY(PaimonTableStats) Tables;
 
-/* The manifest cache's bytes, by owner. */
+typedef enum Place
+{
+	MANIFESTS,
+	PAGES_IN_MEMORY,
+	PAGES_ON_DISK,
+	NPLACES
+} Place;
+
+typedef struct Holding
+{
+	int64 bytes[NPLACES];
+} Holding;
+
+/* The caches' bytes, by owner. */
 typedef struct Holdings
 {
-	PmKeyMap		owners;
-	PM_ARRAY(int64) bytes;
+	PmKeyMap		  owners;
+	PM_ARRAY(Holding) all;
+	Place			  place; /* that is being counted */
 } Holdings;
 
 typedef struct Usage
@@ -86,7 +100,8 @@ return_row(FunctionCallInfo fcinfo, Row *row)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
-	if (result->setDesc->natts != row->count)
+	/* Until the extension is updated, its functions lack the last columns. */
+	if (result->setDesc->natts > row->count)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("paimon_fdw's SQL objects do not match its library"),
 				errhint("Run ALTER EXTENSION paimon_fdw UPDATE."));
@@ -168,19 +183,42 @@ paimon_table_stats(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static bool
-count_holding(PaimonEntry *entry, void *argument)
+static void
+add_holding(void *argument, uint64_t owner, int64_t bytes)
 {
 	Holdings *holdings = argument;
 	PmArena	 *arena = paimon_arena(CurrentMemoryContext);
-	int		  number =
-		pm_key_map_add(arena, &holdings->owners, (PmCacheKey){entry->owner});
+	int number = pm_key_map_add(arena, &holdings->owners, (PmCacheKey){owner});
 
-	if (number == holdings->bytes.count)
-		*PM_PUSH(arena, holdings->bytes) = 0;
-	if (entry->is_findable)
-		holdings->bytes.items[number] += paimon_entry_cost(entry->size);
+	if (number == holdings->all.count)
+		(void) PM_PUSH(arena, holdings->all);
+	holdings->all.items[number].bytes[holdings->place] += bytes;
+}
+
+static bool
+count_holding(PaimonEntry *entry, void *argument)
+{
+	add_holding(argument, entry->owner,
+				entry->is_findable ? paimon_entry_cost(entry->size) : 0);
 	return false;
+}
+
+static Holdings
+count_holdings(void)
+{
+	Holdings holdings = {0};
+
+	if (paimon_cache(PM_MANIFEST_CACHE) == NULL)
+		return holdings;
+	holdings.place = MANIFESTS;
+	paimon_cache_sweep(paimon_cache(PM_MANIFEST_CACHE), count_holding,
+					   &holdings);
+	holdings.place = PAGES_IN_MEMORY;
+	paimon_cache_sweep(paimon_cache(PM_PAGE_CACHE), count_holding, &holdings);
+	holdings.place = PAGES_ON_DISK;
+	if (pm_host_disk() != NULL)
+		pm_disk_visit(pm_host_disk(), add_holding, &holdings);
+	return holdings;
 }
 
 /* The foreign table of this database that last read an owner's table. */
@@ -201,7 +239,8 @@ relation_of(const Tables *tables, uint64 owner)
 }
 
 static void
-return_holding(FunctionCallInfo fcinfo, uint64 owner, Oid relid, int64 bytes)
+return_holding(FunctionCallInfo fcinfo, uint64 owner, Oid relid,
+			   const Holding *holding)
 {
 	PmCachedTable table;
 	Row			  row = {0};
@@ -224,27 +263,25 @@ return_holding(FunctionCallInfo fcinfo, uint64 owner, Oid relid, int64 bytes)
 					 FLOAT8PASSBYVAL, TYPALIGN_DOUBLE)),
 				 true);
 	add_number(&row, table.live_files);
-	add_number(&row, bytes);
+	for (int place = 0; place < NPLACES; place++)
+		add_number(&row, holding->bytes[place]);
 	return_row(fcinfo, &row);
 }
 
 Datum
 paimon_cache_tables(PG_FUNCTION_ARGS)
 {
-	PaimonCache *cache = paimon_cache(PM_MANIFEST_CACHE);
-	Tables		 tables = visible_tables(paimon_shared());
-	Holdings	 holdings = {0};
+	Tables	 tables = visible_tables(paimon_shared());
+	Holdings holdings = count_holdings();
 
 	InitMaterializedSRF(fcinfo, 0);
-	if (cache != NULL)
-		paimon_cache_sweep(cache, count_holding, &holdings);
-	for (int i = 0; i < holdings.bytes.count; i++)
+	for (int i = 0; i < holdings.all.count; i++)
 	{
 		uint64 owner = holdings.owners.keys.items[i].low;
 		Oid	   relid = relation_of(&tables, owner);
 
 		if (OidIsValid(relid) || sees_everything())
-			return_holding(fcinfo, owner, relid, holdings.bytes.items[i]);
+			return_holding(fcinfo, owner, relid, &holdings.all.items[i]);
 	}
 	return (Datum) 0;
 }
@@ -257,6 +294,19 @@ count_usage(PaimonEntry *entry, void *argument)
 	usage->entries += entry->is_findable;
 	usage->pins += pg_atomic_read_u32(&entry->pins);
 	return false;
+}
+
+static void
+add_disk_totals(Row *row, const PaimonCache *cache)
+{
+	const PmDisk *disk = cache->number == PM_PAGE_CACHE ? pm_host_disk() : NULL;
+
+	add_number(row, (int64) pg_atomic_read_u64(
+						&cache->shared->events[PAIMON_DISK_HIT]));
+	add_number(row, disk ? disk->state->used -
+							   disk->state->nbuckets * PM_DISK_BUCKET_SIZE
+						 : 0);
+	add_number(row, disk ? disk->state->allowed : 0);
 }
 
 Datum
@@ -278,7 +328,7 @@ paimon_cache_totals(PG_FUNCTION_ARGS)
 			break;
 		paimon_cache_sweep(cache, count_usage, &usage);
 		add_text(&row, names[i]);
-		for (int event = 0; event < PAIMON_NEVENTS; event++)
+		for (int event = 0; event <= PAIMON_EVICTION; event++)
 			add_number(&row, (int64) pg_atomic_read_u64(
 								 &cache->shared->events[event]));
 		add_number(&row, usage.entries);
@@ -288,6 +338,7 @@ paimon_cache_totals(PG_FUNCTION_ARGS)
 		add_number(&row, Max(used, (int64) pg_atomic_read_u64(
 									   &cache->shared->granted)));
 		add_number(&row, paimon_cache_capacity(cache));
+		add_disk_totals(&row, cache);
 		return_row(fcinfo, &row);
 	}
 	return (Datum) 0;
@@ -303,5 +354,9 @@ paimon_cache_reset(PG_FUNCTION_ARGS)
 		if (cache != NULL)
 			paimon_cache_clear(cache);
 	}
+	if (pm_host_disk() != NULL)
+		pm_disk_clear(pm_host_disk());
+	if (paimon_shared() != NULL)
+		paimon_forget_counts(paimon_shared());
 	PG_RETURN_VOID();
 }

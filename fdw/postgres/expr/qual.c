@@ -10,6 +10,7 @@
 #include "utils/array.h"
 
 #include "postgres/host.h"
+#include "postgres/expr/keyed_function.h"
 #include "postgres/expr/monotone.h"
 #include "postgres/expr/pattern.h"
 #include "postgres/expr/qual.h"
@@ -397,8 +398,12 @@ leaf_predicate(PaimonEvaluator *evaluator, const int *numbers, PaimonTest *test)
 		case PAIMON_TEST_COLUMNS:
 			return columns_predicate(&leaf, numbers[test->other - 1]);
 		case PAIMON_TEST_TEXT:
-			return or_null(&leaf, ask_server(&leaf),
-						   server_passes(&leaf, &PM_NULL));
+			return or_null(
+				&leaf,
+				pm_keyed_callback(
+					leaf.arena, ask_server(&leaf),
+					paimon_keyed_function(leaf.arena, leaf.evaluator, test)),
+				server_passes(&leaf, &PM_NULL));
 		default:
 			return value_predicate(&leaf);
 	}

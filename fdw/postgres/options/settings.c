@@ -35,6 +35,8 @@ int	  paimon_max_scan_memory = MEGABYTES(4096);
 int	  paimon_manifest_cache_size = MEGABYTES(256);
 int	  paimon_manifest_cache_snapshots = 4;
 int	  paimon_page_cache_size = MEGABYTES(256);
+int	  paimon_disk_cache_size = MEGABYTES(4096);
+char *paimon_disk_cache_directory;
 int	  paimon_max_staleness = 0;
 char *paimon_as_of;
 
@@ -162,6 +164,15 @@ define_caches(void)
 		"paimon_fdw.page_cache_size",
 		"Sets the most shared memory that cached pages and indexes may take.",
 		&paimon_page_cache_size, 0, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB);
+	define_number(
+		"paimon_fdw.disk_cache_size",
+		"Sets the most disk space that cached pages and indexes may take.",
+		&paimon_disk_cache_size, 0, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB);
+	DefineCustomStringVariable(
+		"paimon_fdw.disk_cache_directory",
+		"Sets where the disk cache lies; empty is inside the data directory.",
+		NULL, &paimon_disk_cache_directory, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY,
+		NULL, NULL, NULL);
 	define_number(
 		"paimon_fdw.max_staleness",
 		"Sets how long a known newest snapshot is used without asking the store.",

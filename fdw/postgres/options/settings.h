@@ -21,6 +21,8 @@ extern int	 paimon_max_scan_memory;
 extern int	 paimon_manifest_cache_size;
 extern int	 paimon_manifest_cache_snapshots;
 extern int	 paimon_page_cache_size;
+extern int	 paimon_disk_cache_size;
+extern char *paimon_disk_cache_directory;
 extern int	 paimon_max_staleness; /* in milliseconds */
 extern char *paimon_as_of;
 

@@ -76,38 +76,54 @@ pm_run_init(PmRun *run, PmArena *arena, PmStream *stream, bool is_alone)
 		start_at_min_key(run, arena);
 }
 
-/* A column that must be converted is loaded at most a batch at a time. */
-static bool
-load_columns(PmRun *run, PmColumnList columns)
+static PmBuilder *
+scratch_of(PmRun *run)
 {
-	PmInput *input = run->stream->input;
-	int64_t	 first = run->loaded.first;
+	if (run->scratch == NULL)
+		run->scratch = pm_layout_builders(run->stream->arena, layout_of(run));
+	return run->scratch;
+}
+
+/* Narrows the rows to be loaded to where a key that is looked up may lie. */
+static bool
+skip_to_key(PmRun *run)
+{
+	const PmStream *stream = run->stream;
+	const PmLookup *lookup = stream->split->plan->lookup;
+	PmColumnList	leading = {layout_of(run)->key.items, 1};
+	const PmPage   *page;
+
+	if (lookup == NULL)
+		return true;
+	if (!pm_input_load(stream->input, leading, run->loaded.first, &run->loaded))
+		return false;
+	page = pm_input_page(stream->input, leading.items[0]);
+	return page == NULL || !page->is_encoded ||
+		   pm_lookup_skip(lookup, page, stream->unit->rows.end,
+						  &scratch_of(run)[leading.items[0]], &run->loaded);
+}
+
+/* A column that must be unpacked or converted is loaded a batch at a time. */
+static bool
+view_columns(PmRun *run, PmColumnList columns)
+{
+	const PmLayout *layout = layout_of(run);
+	PmInput		   *input = run->stream->input;
+	int64_t			first = run->loaded.first;
 
 	if (!pm_input_load(input, columns, first, &run->loaded))
 		return false;
 	for (int i = 0; i < columns.count; i++)
 		if (!pm_input_is_in_place(input, columns.items[i]))
-		{
 			run->loaded.end = pm_min(run->loaded.end, first + PM_BATCH_ROWS);
-			if (run->scratch == NULL)
-				run->scratch =
-					pm_layout_builders(run->stream->arena, layout_of(run));
-		}
-	return true;
-}
-
-static void
-view_columns(PmRun *run, PmColumnList columns)
-{
-	const PmLayout *layout = layout_of(run);
-
-	pm_input_view(
-		run->stream->input, columns, run->loaded.first,
-		(PmSelection){(int) (run->loaded.end - run->loaded.first), NULL},
-		run->scratch, run->columns);
+	if (!pm_input_view(input, columns, first,
+					   (PmSelection){(int) (run->loaded.end - first), NULL},
+					   scratch_of(run), run->columns))
+		return false;
 	for (int i = 0; i < run->width; i++)
 		run->key[i] = run->columns[layout->key.items[i]];
 	check_int_key(run);
+	return true;
 }
 
 static void
@@ -127,12 +143,37 @@ find_rows(PmRun *run)
 	found->count = 0;
 }
 
+/* Searches first, so that a page without a wanted key loads nothing else. */
+static bool
+load_rows(PmRun *run)
+{
+	PmStream	*stream = run->stream;
+	PmColumnList key = {layout_of(run)->key.items, run->width};
+
+	run->rows.count = run->losers.count = 0;
+	if (!skip_to_key(run))
+		return false;
+	if (run->loaded.first == run->loaded.end)
+		return true;
+	if (stream->split->plan->lookup != NULL && stream->keyed.count > key.count)
+	{
+		if (!view_columns(run, key))
+			return false;
+		find_rows(run);
+		if (run->rows.count == 0)
+			return true;
+	}
+	if (!view_columns(run, stream->keyed))
+		return false;
+	find_rows(run);
+	return true;
+}
+
 bool
 pm_run_load(PmRun *run, PmArena *arena)
 {
 	PmStream	   *stream = run->stream;
 	const PmLayout *layout = layout_of(run);
-	PmColumnList	key = {layout->key.items, run->width};
 	bool			all_at_once = pm_input_is_row_oriented(stream->input) ||
 					   !stream->context->spec->late_materialization;
 
@@ -142,23 +183,8 @@ pm_run_load(PmRun *run, PmArena *arena)
 		(PmRowRange){pm_stream_next_candidate(stream), stream->unit->rows.end};
 	if ((all_at_once && !pm_input_load(stream->input, stream->probe,
 									   run->loaded.first, &run->loaded)) ||
-		!load_columns(run, key))
+		!load_rows(run))
 		return false;
-
-	/* Search first, so that a page without a wanted key loads nothing else. */
-	if (stream->split->plan->lookup != NULL && stream->keyed.count > key.count)
-	{
-		view_columns(run, key);
-		find_rows(run);
-	}
-	if (stream->split->plan->lookup == NULL ||
-		stream->keyed.count == key.count || run->rows.count > 0)
-	{
-		if (!load_columns(run, stream->keyed))
-			return false;
-		view_columns(run, stream->keyed);
-		find_rows(run);
-	}
 
 	if (layout->engine != NULL && run->fields == NULL)
 		run->fields =
@@ -170,7 +196,7 @@ pm_run_load(PmRun *run, PmArena *arena)
 		run->fields[layout->columns[column].source.positions[0]] =
 			run->columns[column];
 	}
-	pm_assert(run->loaded.first < run->loaded.end);
+	pm_assert(run->loaded.first <= run->loaded.end);
 	run->is_open = true;
 	run->range = 0;
 	return true;

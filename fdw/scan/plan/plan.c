@@ -44,14 +44,20 @@ pm_plan_create(PmArena *arena, const PmLayout *layout,
 	return plan;
 }
 
+PmFilter *
+pm_plan_compiled(PmPlan *plan)
+{
+	if (plan->filter == NULL)
+		plan->filter = pm_filter_create(plan->arena, plan->residual);
+	return plan->filter;
+}
+
 PmSelection
 pm_plan_filter(PmPlan *plan, const PmVector *columns, PmSelection selection)
 {
 	if (plan->residual->kind == PM_TRUE)
 		return selection;
-	if (plan->filter == NULL)
-		plan->filter = pm_filter_create(plan->arena, plan->residual);
-	return pm_filter_apply(plan->filter, columns, selection);
+	return pm_filter_apply(pm_plan_compiled(plan), columns, selection);
 }
 
 /* A copy of a leaf that reads other columns, given for each of its own. */

@@ -31,6 +31,9 @@ extern PmPlan *pm_plan_create(PmArena *arena, const PmLayout *layout,
 							  const PmPartition *partition,
 							  const PmPredicate *predicate, bool key_lookup);
 
+/* The residual as a filter, which is made on first use. */
+extern PmFilter *pm_plan_compiled(PmPlan *plan);
+
 /* Applies the residual, as pm_filter_apply does. */
 extern PmSelection pm_plan_filter(PmPlan *plan, const PmVector *columns,
 								  PmSelection selection);

@@ -186,7 +186,7 @@ open_index_if_cheaper(const Router *router, PmArena *arena, int32_t bucket)
 
 	/* A local index that the cache has room for is paid for only once. */
 	if (pm_path_is_local(path) && pm_cache_enabled(PM_PAGE_CACHE))
-		budget = pm_max(budget, pm_cache_room(PM_PAGE_CACHE).unused / 16);
+		budget = pm_max(budget, pm_cache_room(PM_PAGE_CACHE).capacity / 16);
 	return file.file_size <= budget ? index : NULL;
 }
 

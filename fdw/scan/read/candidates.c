@@ -39,6 +39,14 @@ choose_sample(PmStream *stream)
 	pm_rows_intersect(&stream->wanted, &stream->sample);
 }
 
+static bool
+seeks_keys(const PmStream *stream)
+{
+	const PmLookup *lookup = stream->split->plan->lookup;
+
+	return lookup != NULL && pm_lookup_seeks(lookup);
+}
+
 static void
 choose_columns(PmStream *stream)
 {
@@ -55,8 +63,7 @@ choose_columns(PmStream *stream)
 	pm_column_list_join(stream->arena, &stream->needed, stream->probe);
 	pm_column_list_join(stream->arena, &stream->needed, plan->filtered);
 
-	stream->is_eager = stream->filter == NULL &&
-					   (plan->lookup == NULL || !pm_lookup_seeks(plan->lookup));
+	stream->is_eager = stream->filter == NULL && !seeks_keys(stream);
 }
 
 /* Starts from what the manifest says. */
@@ -146,14 +153,20 @@ pm_stream_prepare(PmStream *stream, PmArena *parent)
 	}
 	if (stream->state == PM_STREAM_FOOTERS)
 	{
+		bool is_lookup;
+
 		if (!pm_input_open(stream->input, stream->needed) ||
 			!prune_stream(stream, pm_input_prune))
 			return false;
 		if (!stream->split->is_later_piece)
 			stream->context->spec->counters->files_read +=
 				pm_input_files(stream->input);
-		if (!close_if_empty(stream))
-			become_ready(stream);
+		is_lookup = seeks_keys(stream) || pm_stream_use_index(stream);
+		if (close_if_empty(stream))
+			return true;
+		become_ready(stream);
+		if (is_lookup)
+			pm_stream_fill_cache(stream);
 	}
 	return true;
 }

@@ -38,6 +38,8 @@ struct PmInput
 	InputColumn	   *columns;
 	PmDeletions	   *deletions;
 	PmDeletions	   *only_deleted_by;
+	bool		   *is_encoded; /* by column, for the filter */
+	PmBuilder		uncast;
 	int				nreaders;
 	bool			is_row_oriented;
 };
@@ -52,6 +54,8 @@ pm_input_create(PmArena *arena, const PmBucket *bucket, const PmUnit *unit)
 	input->layout = bucket->layout;
 	input->unit = unit;
 	input->columns = pm_new_array(arena, InputColumn, input->layout->ncolumns);
+	input->is_encoded = pm_new_array(arena, bool, input->layout->ncolumns);
+	pm_builder_init(&input->uncast, arena, PM_STORAGE_BYTES);
 	input->files = pm_new_array(arena, InputFile, unit->nparts);
 	for (int i = 0; i < unit->nparts; i++)
 		input->files[i].path = pm_part_path(arena, bucket, &unit->parts[i]);
@@ -339,7 +343,7 @@ pm_input_load(PmInput *input, PmColumnList columns, int64_t row,
 
 		if (bound->column == NULL)
 			continue;
-		bound->page = pm_column_page(bound->column, row - bound->offset);
+		bound->page = pm_column_hold(bound->column, row - bound->offset);
 		if (bound->page == NULL)
 			return false;
 		span->first =
@@ -349,13 +353,44 @@ pm_input_load(PmInput *input, PmColumnList columns, int64_t row,
 	return true;
 }
 
+static inline bool
+is_as_stored(const PmInput *input, int column)
+{
+	const InputColumn *bound = &input->columns[column];
+
+	pm_assert(bound->is_bound);
+	return bound->column != NULL && bound->cast == NULL &&
+		   !input->layout->columns[column].source.replace_text;
+}
+
+PmCacheKey
+pm_input_key(const PmInput *input, int column)
+{
+	pm_assert(is_as_stored(input, column));
+	return pm_column_key(input->columns[column].column);
+}
+
+bool
+pm_input_is_as_stored(PmInput *input, int column)
+{
+	get_column(input, column);
+	return input->unit->nparts == 1 && is_as_stored(input, column);
+}
+
+const PmPage *
+pm_input_page(PmInput *input, int column)
+{
+	const InputColumn *bound = &input->columns[column];
+
+	return is_as_stored(input, column) && bound->offset == 0 ? bound->page
+															 : NULL;
+}
+
 bool
 pm_input_is_in_place(PmInput *input, int column)
 {
-	const InputColumn *bound = get_column(input, column);
-
-	return bound->column != NULL && bound->cast == NULL &&
-		   !input->layout->columns[column].source.replace_text;
+	return is_as_stored(input, column) &&
+		   !input->columns[column].page->is_encoded;
 }
 
 /* A string is given as a dictionary of one, so that it is tested once. */
@@ -430,23 +465,113 @@ make_vector(PmInput *input, int column, PmSelection selection,
 	pm_scope_leave(&scope);
 }
 
-void
-pm_input_view(PmInput *input, PmColumnList columns, int64_t first,
-			  PmSelection selection, PmBuilder *scratch, PmVector *vectors)
+/* Reads some rows one after another, of which those "selected" must be right.
+ */
+static bool
+read_column(PmInput *input, int column, int64_t first, PmSelection rows,
+			PmSelection selected, PmBuilder *scratch, PmVector *vector)
+{
+	const InputColumn *bound = &input->columns[column];
+	bool			   is_final = is_as_stored(input, column);
+
+	if (bound->column != NULL &&
+		!pm_page_read(bound->page, first - bound->offset, rows,
+					  is_final ? scratch : &input->uncast, vector))
+		return false;
+	if (!is_final)
+		make_vector(input, column, selected, scratch, vector);
+	return true;
+}
+
+static bool
+read_columns(PmInput *input, PmColumnList columns, int64_t first,
+			 PmSelection rows, PmSelection selected, PmBuilder *scratch,
+			 PmVector *vectors)
 {
 	for (int i = 0; i < columns.count; i++)
 	{
-		int				   column = columns.items[i];
-		const InputColumn *bound = &input->columns[column];
+		int column = columns.items[i];
 
-		if (bound->column != NULL)
-			vectors[column] = pm_vector_skip(
-				&bound->page->vector,
-				(int) (first - bound->offset - bound->page->first_row));
-		if (!pm_input_is_in_place(input, column))
-			make_vector(input, column, selection, &scratch[column],
-						&vectors[column]);
+		if (!read_column(input, column, first, rows, selected, &scratch[column],
+						 &vectors[column]))
+			return false;
 	}
+	return true;
+}
+
+static PmSelection
+whole_span(PmSelection selection)
+{
+	return (PmSelection){pm_selection_span(selection), NULL};
+}
+
+bool
+pm_input_view(PmInput *input, PmColumnList columns, int64_t first,
+			  PmSelection selection, PmBuilder *scratch, PmVector *vectors)
+{
+	return read_columns(input, columns, first, whole_span(selection), selection,
+						scratch, vectors);
+}
+
+bool
+pm_input_gather(PmInput *input, PmColumnList columns, int64_t first,
+				PmSelection selection, PmBuilder *scratch, PmVector *vectors)
+{
+	return read_columns(input, columns, first, selection,
+						(PmSelection){selection.count, NULL}, scratch, vectors);
+}
+
+typedef struct FilteredRows
+{
+	PmInput *input;
+	int64_t	 first;
+} FilteredRows;
+
+static bool
+read_for_filter(void *argument, int column, PmSelection selection,
+				PmVector *out)
+{
+	const FilteredRows *rows = argument;
+	const InputColumn  *bound = &rows->input->columns[column];
+
+	return pm_page_read(bound->page, rows->first - bound->offset, selection,
+						&rows->input->layout->scratch[column], out);
+}
+
+static bool
+keep_between_for_filter(void *argument, int column, int count, int64_t low,
+						int64_t high, uint8_t *mask)
+{
+	const FilteredRows *rows = argument;
+	const InputColumn  *bound = &rows->input->columns[column];
+
+	return pm_page_keep_between(bound->page, rows->first - bound->offset, count,
+								low, high, mask);
+}
+
+bool
+pm_input_filter(PmInput *input, PmPlan *plan, int64_t first,
+				PmSelection *selection)
+{
+	PmLayout	  *layout = input->layout;
+	FilteredRows   rows = {input, first};
+	PmFilterSource source = {input->is_encoded, &rows, read_for_filter,
+							 keep_between_for_filter};
+
+	for (int i = 0; i < plan->filtered.count; i++)
+	{
+		int column = plan->filtered.items[i];
+
+		input->is_encoded[column] = is_as_stored(input, column) &&
+									input->columns[column].page->is_encoded;
+		if (!input->is_encoded[column] &&
+			!read_column(input, column, first, whole_span(*selection),
+						 *selection, &layout->scratch[column],
+						 &layout->vectors[column]))
+			return false;
+	}
+	return pm_filter_apply_encoded(pm_plan_compiled(plan), &source,
+								   layout->vectors, selection);
 }
 
 void

@@ -52,6 +52,15 @@ extern void	   pm_input_report(PmInput *input);
 extern bool pm_input_load(PmInput *input, PmColumnList columns, int64_t row,
 						  PmRowRange *span);
 
+/* Are the column's values those of the unit's one file, as they are there? */
+extern bool pm_input_is_as_stored(PmInput *input, int column);
+
+/* For such a column, as pm_column_key. */
+extern PmCacheKey pm_input_key(const PmInput *input, int column);
+
+/* The page just loaded, if its values are the column's as they are; or NULL. */
+extern const PmPage *pm_input_page(PmInput *input, int column);
+
 /* Does the column's vector lie in its page, so that it may span any length? */
 extern bool pm_input_is_in_place(PmInput *input, int column);
 
@@ -59,9 +68,21 @@ extern bool pm_input_is_in_place(PmInput *input, int column);
  * Sets vectors[column] for each of the columns just loaded, with row "first" in
  * slot 0.  Those not in place are made in scratch[column], for the selection.
  */
-extern void pm_input_view(PmInput *input, PmColumnList columns, int64_t first,
+extern bool pm_input_view(PmInput *input, PmColumnList columns, int64_t first,
 						  PmSelection selection, PmBuilder *scratch,
 						  PmVector *vectors);
+
+/* The same, but with only the selected rows, one after another. */
+extern bool pm_input_gather(PmInput *input, PmColumnList columns, int64_t first,
+							PmSelection selection, PmBuilder *scratch,
+							PmVector *vectors);
+
+/*
+ * Narrows a selection, counted from row "first", to the rows that pass a plan's
+ * residual, whose columns were just loaded.  It uses the layout's vectors.
+ */
+extern bool pm_input_filter(PmInput *input, PmPlan *plan, int64_t first,
+							PmSelection *selection);
 
 /* As pm_column_release and pm_reader_release. */
 extern void pm_input_release_column(PmInput *input, int column,

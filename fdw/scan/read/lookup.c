@@ -19,6 +19,10 @@
 #define ROWS_WORTH_A_STEP 48
 #define TRIAL_STEPS		  4
 
+/* Seeking a key in an encoded page costs about what unpacking this many does.
+ */
+#define ROWS_WORTH_A_SEEK 1024
+
 struct PmLookup
 {
 	int depth;
@@ -235,6 +239,45 @@ pm_lookup_search(const PmLookup *lookup, const PmVector *key, int64_t base,
 
 	search_column(&search, 0, (int) (range.first - base),
 				  (int) (range.end - base));
+}
+
+bool
+pm_lookup_skip(const PmLookup *lookup, const PmPage *page, int64_t file_rows,
+			   PmBuilder *room, PmRowRange *rows)
+{
+	const PmPredicate *term = lookup->terms[0];
+	const PmKeySet	  *list = term && term->kind == PM_SET ? &term->set : NULL;
+	int				   next = 0;
+
+	if (list == NULL || list->count > file_rows / ROWS_WORTH_A_SEEK)
+		return true;
+	while (rows->first < rows->end)
+	{
+		PmRowRange rest = {rows->first + 1, rows->end};
+		PmVector   row;
+		PmValue	   value;
+
+		if (!pm_page_read(page, rows->first, (PmSelection){1, NULL}, room,
+						  &row))
+			return false;
+		value = pm_vector_value(&row, 0);
+		next = pm_search(list->keys, next, list->count, &value, PM_AT_LEAST);
+		if (next == list->count)
+			break;
+		value = pm_vector_value(list->keys, next);
+		if (pm_vector_compare(&row, 0, list->keys, next) == 0)
+		{
+			if (!pm_page_search(page, &rest, &value, PM_ABOVE, true))
+				return false;
+			rows->end = rest.first;
+			return true;
+		}
+		if (!pm_page_search(page, &rest, &value, PM_AT_LEAST, false))
+			return false;
+		rows->first = rest.first;
+	}
+	rows->first = rows->end;
+	return true;
 }
 
 static const PmPredicate *

@@ -25,6 +25,16 @@ extern int pm_lookup_depth(const PmLookup *lookup);
 extern bool pm_lookup_seeks(const PmLookup *lookup);
 
 /*
+ * Narrows some rows of an encoded page of the first key column, in a file of so
+ * many rows, to the next that hold a wanted value, so that the others need not
+ * be unpacked.  If none does, the range becomes empty at its end.  It is left
+ * alone if the keys are too close for that to pay.  False while waiting.
+ */
+extern bool pm_lookup_skip(const PmLookup *lookup, const PmPage *page,
+						   int64_t file_rows, PmBuilder *room,
+						   PmRowRange *rows);
+
+/*
  * Adds to "found" the matching rows of a range.  The vectors are the key's
  * columns in order, and their slot 0 is row "base".
  */

@@ -12,6 +12,9 @@
 #define CLOSE_SURVIVORS 16
 #define CLOSE_ROWS		64
 
+/* A batch with fewer than a row in this many selected is made dense. */
+#define SPARSE_ROWS 3
+
 static PmLayout *
 layout_of(const PmStream *stream)
 {
@@ -65,12 +68,12 @@ queue_passed(PmStream *stream, int64_t first, PmSelection selection)
 			memcpy(pm_alloc(stream->arena, size), selection.rows, size);
 	*PM_PUSH(stream->arena, stream->passed) = (PmPassedRows){first, selection};
 	stream->queued_rows += selection.count;
+	stream->rows_passed += selection.count;
 }
 
 bool
 pm_stream_filter(PmStream *stream)
 {
-	PmLayout   *layout = layout_of(stream);
 	int64_t		first = stream->live.items[stream->next_live].first;
 	PmRowRange	span = {first, first + PM_BATCH_ROWS};
 	int64_t		pace = pm_stream_pace(stream->context);
@@ -80,12 +83,9 @@ pm_stream_filter(PmStream *stream)
 		!pm_input_load(stream->input, stream->probe, first, &span))
 		return false;
 	selection = select_live(stream, span, stream->context->rows);
-	if (stream->filter != NULL)
-	{
-		pm_input_view(stream->input, stream->filter->filtered, first, selection,
-					  layout->scratch, layout->vectors);
-		selection = pm_plan_filter(stream->filter, layout->vectors, selection);
-	}
+	if (stream->filter != NULL &&
+		!pm_input_filter(stream->input, stream->filter, first, &selection))
+		return false;
 	if (selection.count > pace)
 	{
 		selection.count = (int) pace;
@@ -160,6 +160,24 @@ cut_passed(const PmPassedRows *passed, int from, PmRowRange span,
 	return (PmSelection){to - from, room};
 }
 
+static bool
+make_batch(PmStream *stream, int64_t first, PmSelection selection)
+{
+	PmLayout *layout = layout_of(stream);
+	PmBatch	 *batch = &stream->context->batch;
+
+	pm_assert(selection.count > 0 && pm_selection_is_valid(selection));
+	*batch = (PmBatch){selection, layout->vectors, pm_input_path(stream->input),
+					   first};
+	if (selection.count * SPARSE_ROWS >= pm_selection_span(selection))
+		return pm_input_view(stream->input, layout->outputs, first, selection,
+							 layout->scratch, layout->vectors);
+	batch->positions = selection.rows;
+	batch->selection.rows = NULL;
+	return pm_input_gather(stream->input, layout->outputs, first, selection,
+						   layout->scratch, layout->vectors);
+}
+
 bool
 pm_stream_deliver(PmStream *stream)
 {
@@ -181,10 +199,8 @@ pm_stream_deliver(PmStream *stream)
 					   first, &span))
 		return false;
 	selection = cut_passed(passed, stream->delivered, span, context->rows);
-	pm_input_view(stream->input, layout->outputs, span.first, selection,
-				  layout->scratch, layout->vectors);
-	context->batch = (PmBatch){selection, layout->vectors,
-							   pm_input_path(stream->input), span.first};
+	if (!make_batch(stream, span.first, selection))
+		return false;
 
 	stream->queued_rows -= selection.count;
 	stream->delivered += selection.count;
@@ -240,6 +256,7 @@ pm_stream_release(PmStream *stream)
 		pm_input_release(stream->input, unfiltered);
 	else
 	{
+		pm_stream_build_index(stream);
 		pm_arena_delete(stream->arena);
 		stream->state = PM_STREAM_CLOSED;
 	}

@@ -28,6 +28,10 @@ typedef struct PmStreamContext
 	int64_t rows_examined;
 	int64_t rows_delivered;
 
+	/* What a start may still do for the scans that come after it. */
+	bool	may_fill;
+	int64_t rows_to_index;
+
 	const PmPredicate *narrow;		 /* loosened, or NULL */
 	double			   sample_share; /* 0 for all */
 	uint64_t		   sample_seed;
@@ -70,6 +74,11 @@ typedef struct PmStream
 	PmColumnList  needed;	/* those and the outputs */
 	bool		  is_eager; /* the outputs are requested with the probe */
 
+	/* An equality that an index of its column would have answered, or NULL. */
+	const PmPredicate *unindexed;
+	int64_t			   unindexed_row; /* the first that lacks the index */
+	int64_t			   rows_passed;
+
 	PmRows	candidates;
 	PmRows	wanted; /* those that may pass, if it shadows */
 	PmRows	sample;
@@ -82,11 +91,10 @@ typedef struct PmStream
 	PM_ARRAY(PmPassedRows) passed;
 	int					   next_passed;
 	int					   next_unreported;
-	int					   delivered; /* of the next selection's rows */
-	uint16_t
-		   *last_rows; /* of the last selection, which the batch may point to */
-	int64_t queued_rows; /* in selections, and not delivered */
-	PmRows	spare;
+	int					   delivered;	/* of the next selection's rows */
+	uint16_t			  *last_rows;	/* which the last batch may point to */
+	int64_t				   queued_rows; /* in selections, and not delivered */
+	PmRows				   spare;
 } PmStream;
 
 /* Opens the files and finds the candidates.  May leave the stream closed. */
@@ -122,6 +130,31 @@ extern bool pm_stream_deliver(PmStream *stream);
 
 /* Lets go of what no later step needs, and closes the stream at its end. */
 extern void pm_stream_release(PmStream *stream);
+
+/*
+ * column_index.c.  Narrows the wanted rows by the index of a column that the
+ * filter holds to a few values.  Returns whether few rows are left.
+ */
+extern bool pm_stream_use_index(PmStream *stream);
+
+/* At the stream's end: builds the index that it lacked, if many have. */
+extern void pm_stream_build_index(PmStream *stream);
+
+/*
+ * fill.c.  Counts a lookup in the stream's file.  If there have been many, it
+ * loads some more of the file's pages into the cache.
+ */
+extern void pm_stream_fill_cache(PmStream *stream);
+
+/*
+ * Reads some columns of some rows apart from the stream, waiting if need be.
+ * "visit", if given, is called with each range of rows whose pages are loaded.
+ */
+typedef void (*PmPageVisitor)(void *argument, PmInput *input, PmRowRange rows);
+
+extern void pm_stream_read_aside(const PmStream *stream, PmColumnList columns,
+								 PmRowRange rows, PmPageVisitor visit,
+								 void *argument);
 
 static inline bool
 pm_stream_has_live(const PmStream *stream)

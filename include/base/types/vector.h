@@ -208,6 +208,16 @@ pm_selection_span(PmSelection selection)
 						   : 0;
 }
 
+/* Does it ascend without repeats, within a batch?  For assertions. */
+extern bool pm_selection_is_valid(PmSelection selection);
+
+/*
+ * The selected rows one after another, with their slots copied into "room".
+ * Strings and dictionaries stay where they are.
+ */
+extern PmVector pm_vector_gather(const PmVector *vector, PmSelection selection,
+								 PmBuilder *room);
+
 /*
  * Rows as a scan delivers them.  Every slot within the selection's span is
  * safe to read, though only the selected ones mean anything.
