@@ -64,10 +64,6 @@ extern bool paimon_can_place(const PaimonColumn *column, Oid typid);
 extern PaimonPlace paimon_place(const PaimonColumn *column, Oid typid,
 								Datum datum);
 
-/* The stored values that read as equal to this one. */
-extern PaimonPlace paimon_place_of_stored(const PaimonColumn *column,
-										  const PmValue		 *value);
-
 /* Can the column's storage hold the value? */
 extern bool paimon_storage_holds(const PaimonColumn *column,
 								 const PmValue		*value);

@@ -22,7 +22,7 @@
 
 #include "postgres/types/columns.h"
 #include "postgres/host.h"
-#include "postgres/commands/import.h"
+#include "postgres/types/declare.h"
 
 /* Takes the name, unless it is empty or already taken. */
 static bool
