@@ -80,7 +80,7 @@ paimon_run(const char *format, ...)
 	SPI_finish();
 }
 
-/* A scan would refuse each such file; an import can say so beforehand. */
+/* Raises for a file format that no scan could read. */
 static void
 check_format(const PmSchema *schema)
 {

@@ -106,8 +106,7 @@ make_datum(Oid typid, const PmValue *value)
 	}
 }
 
-/* Writers often leave the keys of a store or a source among a table's options.
- */
+/* Writers often leave the keys of a store among a table's options. */
 static bool
 names_secret(const char *name, size_t length)
 {
@@ -264,8 +263,7 @@ inspect(FunctionCallInfo fcinfo, void (*read)(PmSystemScan *),
 	caller = MemoryContextSwitchTo(paimon_context(arena));
 	options = paimon_table_options(RelationGetRelid(rel), GetUserId());
 
-	/* The history can be listed even if the table's own snapshot has expired.
-	 */
+	/* History can be listed even if the table's snapshot has expired. */
 	if (exposure != EXPOSES_VALUES)
 		paimon_choose_snapshot(options, 0);
 	table = own_branch(paimon_use_version(options, &inspection->counters),

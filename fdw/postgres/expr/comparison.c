@@ -249,6 +249,7 @@ paimon_place(const PaimonColumn *column, Oid typid, Datum datum)
 {
 	const PmType *type = column->source.type;
 
+	Assert(paimon_can_place(column, typid));
 	switch (typid)
 	{
 		case BOOLOID:
@@ -297,6 +298,7 @@ paimon_stored_key(const PaimonColumn *column, Oid typid, Datum datum,
 {
 	PaimonPlace place = paimon_place(column, typid, datum);
 
+	Assert(paimon_places_are_points(column));
 	*key = place.first;
 	return pm_type_storage(column->source.type) == PM_STORAGE_BYTES ||
 		   (place.first.number == place.last.number &&

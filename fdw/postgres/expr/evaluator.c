@@ -139,6 +139,7 @@ paimon_evaluator_set(PaimonEvaluator *evaluator, AttrNumber attnum,
 	TupleTableSlot *slot = econtext->ecxt_scantuple;
 	MemoryContext	caller;
 
+	Assert(attnum > 0 && attnum <= evaluator->binding->natts);
 	slot->tts_isnull[attnum - 1] = value->is_null;
 	if (value->is_null)
 		return;

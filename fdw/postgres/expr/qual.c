@@ -21,7 +21,7 @@
 /* More ranges than this are searched, rather than tried in turn. */
 #define MAX_RANGES 16
 
-/* A leaf on its way to a predicate; also what its callback is given. */
+/* What compiling a leaf test needs, and what its callback is given. */
 typedef struct Leaf
 {
 	PaimonEvaluator	   *evaluator;
@@ -30,7 +30,7 @@ typedef struct Leaf
 	PmArena			   *arena;
 	int					number;
 	PmStorage			storage;
-	PaimonPlaces		doubts;
+	PaimonPlaces		doubts; /* ranges near a change of the clocks */
 } Leaf;
 
 /* The stored values that equal an item of a list. */
@@ -129,6 +129,7 @@ normalize_ranges(PaimonPlaces *ranges)
 {
 	int kept = 0;
 
+	Assert(ranges->count > 0);
 	qsort(ranges->items, ranges->count, sizeof(PaimonPlace), compare_places);
 	for (int i = 1; i < ranges->count; i++)
 	{
@@ -194,7 +195,7 @@ within_ranges(const Leaf *leaf, PaimonPlaces ranges, bool negated)
 							 compare_with_place(leaf, hull, PM_EQUAL), search);
 }
 
-/* Leaves to PostgreSQL the values whose places are in doubt. */
+/* Near a change of the clocks, PostgreSQL has to decide on each value. */
 static const PmPredicate *
 settle_doubts(const Leaf *leaf, const PmPredicate *predicate)
 {

@@ -38,8 +38,7 @@ typedef struct PaimonSourceRequest
 	/* The processes of a parallel plan divide the table's rows among them. */
 	bool is_divided;
 
-	/* For EXPLAIN until it has run; if not set, as the table's quals suggest.
-	 */
+	/* What EXPLAIN expects; if not set, it follows from the table's quals. */
 	PmAccessKind access;
 } PaimonSourceRequest;
 

@@ -50,8 +50,7 @@ extern PmTableEstimate paimon_binding_size(PaimonBinding	 *binding,
 										   const PmPredicate *partitions,
 										   PmScanCounters	 *counters);
 
-/* The numbers of a relation's attributes that are neither dropped nor virtual.
- */
+/* The numbers of the attributes that are neither dropped nor virtual. */
 extern List *paimon_live_attributes(Relation rel);
 
 #endif

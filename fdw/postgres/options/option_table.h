@@ -35,8 +35,7 @@ extern void paimon_validate_options(List *given, PaimonOptionPlace place,
  */
 extern List *paimon_options_to_validate(List *given);
 
-/* Tells the user if a table's own options hold one that only an import obeys.
- */
+/* Gives a notice if a table has an option that only an import obeys. */
 extern void paimon_note_import_options(List *given);
 
 /* Can the name stand in a path as one folder or file, and lead nowhere else? */

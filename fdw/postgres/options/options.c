@@ -24,7 +24,7 @@ has_mapping(Oid userid, Oid serverid)
 								 ObjectIdGetDatum(serverid));
 }
 
-/* A local warehouse needs no mapping, so it is the store that misses one. */
+/* A local warehouse needs no mapping, so a missing one is no error here. */
 static PaimonOptions *
 server_options(Oid serverid, Oid userid)
 {
@@ -58,7 +58,7 @@ require_warehouse(const PaimonOptions *options, Oid serverid)
 			errhint("Set it, or name a folder with the option \"location\"."));
 }
 
-/* A name of ours that stands for one of Paimon's must not lead elsewhere. */
+/* A local name that serves as Paimon's becomes part of a path. */
 static const char *
 paimon_name(const PaimonOptions *options, const char *name)
 {

@@ -257,8 +257,7 @@ paimon_define_settings(void)
 	define_reading();
 	define_caches();
 
-	/* History can show rows that were erased on purpose, so it takes a grant.
-	 */
+	/* It takes a grant, as history can show rows erased on purpose. */
 	DefineCustomStringVariable(
 		"paimon_fdw.as_of",
 		"Reads every table that names no snapshot as it was at this time.",

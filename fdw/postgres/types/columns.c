@@ -176,7 +176,7 @@ locate(Descent *descent, AttrNumber attnum)
 										   : paimon_to_utf8(descent->attname);
 	int			position = find_column(descent->type, name, attnum - 1);
 
-	/* Where nothing else names a ROW, the path starts with its name. */
+	/* Without column_name, the path may start with the name of the ROW. */
 	bool path_is_whole =
 		options.field_path != NULL && options.column_name == NULL &&
 		(position < 0 || leading_field(descent->type->fields[position].type,
@@ -219,6 +219,7 @@ paimon_bind_column(Relation rel, AttrNumber attnum,
 	column->collation = attribute->attcollation;
 	column->is_faithful = column->converter->is_faithful;
 	column->is_parsed = base->input != NULL;
+	Assert(!(column->is_parsed && column->is_faithful));
 	column->source.depth = descent.depth;
 	column->source.positions =
 		memcpy(palloc(descent.depth * sizeof(int)), descent.positions,

@@ -50,7 +50,7 @@ report_range(Oid typid)
 														 : "timestamp"));
 }
 
-/* Integers, booleans, dates and times all are their number. */
+/* The Datum of an integer, a date or a time is the number itself. */
 static Datum
 make_number(const PaimonConverter *converter, const PmValue *value,
 			const PaimonOrigin *origin)
@@ -326,7 +326,7 @@ use_domain(PaimonConverter *converter)
 	return true;
 }
 
-/* Chooses the maker for the declared type, and says if it fits Paimon's. */
+/* Returns false if the declared type cannot read Paimon's. */
 static bool
 choose_maker(PaimonConverter *converter)
 {
@@ -453,6 +453,7 @@ paimon_datum(const PaimonColumn *column, const PmValue *value, const char *path)
 	ErrorContextCallback context = {error_context_stack, name_origin, &origin};
 	Datum				 datum;
 
+	Assert(!value->is_null);
 	error_context_stack = &context;
 	datum = make(column->converter, value, &origin);
 	error_context_stack = context.previous;
@@ -467,6 +468,7 @@ paimon_vector_datum(const PaimonColumn *column, const PmVector *vector, int row,
 	PmValue				   value;
 	Datum				   datum;
 
+	Assert(!pm_vector_is_null(vector, row));
 	if (converter->shortcut == PAIMON_SHORTCUT_NUMBER &&
 		paimon_number_datum(converter, vector->int64s[row], &datum))
 		return datum;

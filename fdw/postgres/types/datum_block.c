@@ -129,6 +129,8 @@ paimon_fill_block(PaimonDatumBlock *block, MemoryContext context,
 	const PaimonConverter *converter = column->converter;
 	Rows				   rows = {*vector, selection, first, count};
 
+	Assert(count > 0 && count <= PAIMON_BLOCK_ROWS);
+	Assert(first >= 0 && first + count <= selection.count);
 	if (block->room == NULL && converter->shortcut >= PAIMON_SHORTCUT_NUMERIC)
 		block->room = MemoryContextAlloc(context, ROOM_SIZE);
 	memset(block->cells, PAIMON_CELL_VALUE, sizeof(block->cells));

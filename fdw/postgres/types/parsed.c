@@ -58,8 +58,7 @@ is_iso_date(const char *string)
 		   strspn(string + 8, DIGITS) == 2;
 }
 
-/* Other spellings would change their meaning with DateStyle, or with the day.
- */
+/* Other spellings could change their meaning with DateStyle. */
 static Datum
 make_iso_date(const PaimonConverter *converter, const PmValue *value,
 			  const PaimonOrigin *origin)
