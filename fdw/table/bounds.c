@@ -18,8 +18,9 @@
 /* No two zones are as far apart. */
 #define MOST_DAYS_MOVED 2
 
-/* Paimon's default. */
-#define ROW_GROUP_SIZE (128 * PM_MB)
+/* Paimon's defaults. */
+#define ROW_GROUP_SIZE	  (128 * PM_MB)
+#define PARQUET_PAGE_SIZE PM_MB
 
 bool
 pm_orc_may_alter(const PmType *type)
@@ -85,17 +86,21 @@ orc_footer_misleads(const PmType *type)
 		   pm_type_is_timestamp(type);
 }
 
-/* A row group ends by its size in memory, which is more than that on disk. */
+/*
+ * A row group ends by its size in memory.  That counts the last page of every
+ * column before compression, so it can be far more than the size on disk.
+ */
 static bool
 may_have_row_groups(const PmDataFile *file)
 {
 	const PmSchema *schema = file->schema;
 	const char	   *size = pm_schema_option(schema, "parquet.block.size");
+	int64_t room = size ? pm_max(strtoll(size, NULL, 10), 0) : ROW_GROUP_SIZE;
 
-	return pm_schema_option(schema, "file.block-size") != NULL ||
-		   pm_schema_option(schema, "parquet.block.row.count.limit") != NULL ||
-		   pm_entry_file_size(file->entry[1]) >=
-			   (size ? strtoll(size, NULL, 10) : ROW_GROUP_SIZE) / 2;
+	room -= (int64_t) schema->row->nfields * PARQUET_PAGE_SIZE;
+	return pm_entry_file_size(file->entry[1]) >= room / 2 ||
+		   pm_schema_option(schema, "file.block-size") != NULL ||
+		   pm_schema_option(schema, "parquet.block.row.count.limit") != NULL;
 }
 
 /*
