@@ -117,6 +117,7 @@ parse_snapshot(PmArena *arena, PmBytes text)
 		.delta_list_size = pm_json_integer(json, "deltaManifestListSize", -1),
 		.index_manifest =
 			index_manifest ? pm_strdup(arena, index_manifest) : NULL,
+		.json = text,
 	};
 	pm_check(snapshot->id > 0 && snapshot->id < INT64_MAX &&
 				 snapshot->schema_id >= 0,
@@ -139,9 +140,14 @@ parse_document(PmArena *arena, PmDocumentKind kind, PmCacheKey key,
 	entry->document.key = key;
 	entry->document.json = pm_bytes_copy(own, json);
 	if (kind == PM_DOCUMENT_SCHEMA)
-		entry->document.schema = pm_schema_parse(own, json);
+	{
+		PmSchema *schema = pm_schema_parse(own, json);
+
+		schema->json = entry->document.json;
+		entry->document.schema = schema;
+	}
 	else
-		entry->document.snapshot = parse_snapshot(own, json);
+		entry->document.snapshot = parse_snapshot(own, entry->document.json);
 	list_entry(entry);
 	return &entry->document;
 }

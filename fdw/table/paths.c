@@ -123,6 +123,17 @@ append_partition_text(PmBuffer *text, const PmTable *table,
 			field->name, table->name);
 }
 
+PmBytes
+pm_partition_name(PmBuffer *text, const PmTable *table, const PmField *field,
+				  const PmValue *value)
+{
+	text->length = 0;
+	append_partition_text(text, table, field, value);
+	return pm_java_is_blank(pm_buffer_bytes(text))
+			   ? pm_cstring_bytes(table->rules.default_partition_name)
+			   : pm_buffer_bytes(text);
+}
+
 static char *
 bucket_path(PmArena *arena, const PmTable *table, const PmPartition *partition,
 			int32_t bucket, const char *name)
@@ -138,13 +149,9 @@ bucket_path(PmArena *arena, const PmTable *table, const PmPartition *partition,
 	{
 		const PmField *field =
 			&schema->row->fields[schema->partition.positions[i]];
-		PmBytes value;
+		PmBytes value =
+			pm_partition_name(&text, table, field, &partition->values[i]);
 
-		text.length = 0;
-		append_partition_text(&text, table, field, &partition->values[i]);
-		value = pm_buffer_bytes(&text);
-		if (pm_java_is_blank(value))
-			value = pm_cstring_bytes(table->rules.default_partition_name);
 		append_escaped(&path, pm_cstring_bytes(field->name));
 		pm_buffer_append(&path, "=", 1);
 		append_escaped(&path, value);

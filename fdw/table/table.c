@@ -486,3 +486,21 @@ pm_table_restore(PmArena *arena, const PmAccess *access,
 		table->fallback = restore_branch(&opening, &cursor);
 	return table;
 }
+
+PmTable *
+pm_table_with_snapshot(PmArena *arena, const PmTable *table, PmBytes json)
+{
+	PmTable		 *copy = pm_new(arena, PmTable);
+	PmTableState *state = pm_new(arena, PmTableState);
+
+	*state = *table->state;
+	state->arena = arena;
+	memset(&state->schemas, 0, sizeof(state->schemas));
+	state->version.snapshot =
+		pm_branch_document(arena, &state->branch, PM_DOCUMENT_SNAPSHOT, json,
+						   state->branch.folder);
+	*copy = *table;
+	copy->state = state;
+	copy->snapshot = state->version.snapshot->snapshot;
+	return copy;
+}

@@ -33,6 +33,7 @@ typedef enum PmErrorCode
 	PM_ERROR_NUMERIC_RANGE,	   /* 22003 */
 	PM_ERROR_DATETIME_RANGE,   /* 22008 */
 	PM_ERROR_DIVISION_BY_ZERO, /* 22012 */
+	PM_ERROR_CONFLICT,		   /* 40001: with a concurrent commit */
 	PM_ERROR_OUT_OF_MEMORY	   /* 53200 */
 } PmErrorCode;
 

@@ -25,6 +25,10 @@ extern const char *pm_branch_folder(PmArena *arena, const PmTable *table);
 extern char *pm_manifest_path(PmArena *arena, const PmTable *table,
 							  const char *name);
 
+/* A partition value as its folder spells it, unescaped.  It may use "text". */
+extern PmBytes pm_partition_name(PmBuffer *text, const PmTable *table,
+								 const PmField *field, const PmValue *value);
+
 /* A data file, and a file that lies beside it. */
 extern char *pm_data_path(PmArena *arena, const PmTable *table,
 						  const PmPartition *partition, int32_t bucket,

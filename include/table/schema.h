@@ -44,6 +44,7 @@ typedef struct PmSchema
 	const PmOption *options;	 /* by name; with old versions' defaults */
 	const char	   *comment;	 /* or NULL */
 	uint64_t		fingerprint; /* of the fields and keys */
+	PmBytes			json;		 /* all of its file, if it came from one */
 } PmSchema;
 
 /* The type of a partition field, by its number among those. */

@@ -21,6 +21,7 @@ typedef struct PmSnapshot
 	int64_t		base_list_size; /* -1 if unknown */
 	int64_t		delta_list_size;
 	const char *index_manifest; /* or NULL */
+	PmBytes		json;			/* all of its file */
 } PmSnapshot;
 
 typedef enum PmMergeEngine
@@ -127,6 +128,10 @@ extern PmBytes	pm_table_describe(PmArena *arena, const PmTable *table);
 extern PmTable *pm_table_restore(PmArena *arena, const PmAccess *access,
 								 const PmTableRequest *request,
 								 PmBytes			   description);
+
+/* A version as it would be with another snapshot.  It must last as long. */
+extern PmTable *pm_table_with_snapshot(PmArena *arena, const PmTable *table,
+									   PmBytes json);
 
 /* The schema that a data file was written with.  It lasts as the table does. */
 extern const PmSchema *pm_table_schema(PmTable *table, PmIo *io, int64_t id);

@@ -151,3 +151,18 @@ pm_json_string_at(const json_t *array, size_t position)
 	pm_check(text != NULL, "JSON array holds something other than strings");
 	return text;
 }
+
+void
+pm_json_set(json_t *object, const char *name, json_t *value)
+{
+	if (value != NULL && json_object_set(object, name, value) != 0)
+		pm_error(PM_ERROR_INVALID_VALUE, "could not make JSON member \"%s\"",
+				 name);
+}
+
+void
+pm_json_append(json_t *array, json_t *value)
+{
+	if (json_array_append(array, value) != 0)
+		pm_error(PM_ERROR_OUT_OF_MEMORY, "out of memory while making JSON");
+}

@@ -4,47 +4,13 @@
  *
  * A file is a sequence of row groups, each with one chunk of pages for every
  * leaf of the schema.  Page indexes and bloom filters follow, then the footer,
- * its 4-byte length, and "PAR1".  Enums marked so have the format's numbers.
+ * its 4-byte length, and "PAR1".
  */
 #ifndef PM_FORMAT_PARQUET_FOOTER_H
 #define PM_FORMAT_PARQUET_FOOTER_H
 
 #include "format/format.h"
-
-/* The format's numbers. */
-typedef enum ParquetPhysical
-{
-	PARQUET_BOOLEAN,
-	PARQUET_INT32,
-	PARQUET_INT64,
-	PARQUET_INT96,
-	PARQUET_FLOAT,
-	PARQUET_DOUBLE,
-	PARQUET_BYTE_ARRAY,
-	PARQUET_FIXED_ARRAY,
-	PARQUET_GROUP /* ours: not a leaf */
-} ParquetPhysical;
-
-/* The format's numbers. */
-typedef enum ParquetEncoding
-{
-	PARQUET_PLAIN = 0,
-	PARQUET_PLAIN_DICTIONARY = 2,
-	PARQUET_RLE = 3,
-	PARQUET_DELTA_BINARY_PACKED = 5,
-	PARQUET_DELTA_LENGTH_BYTE_ARRAY = 6,
-	PARQUET_DELTA_BYTE_ARRAY = 7,
-	PARQUET_RLE_DICTIONARY = 8,
-	PARQUET_BYTE_STREAM_SPLIT = 9
-} ParquetEncoding;
-
-/* The format's numbers. */
-typedef enum ParquetPageType
-{
-	PARQUET_DATA_PAGE = 0,
-	PARQUET_DICTIONARY_PAGE = 2,
-	PARQUET_DATA_PAGE_V2 = 3
-} ParquetPageType;
+#include "format/parquet.h"
 
 /* What a logical type, or the older converted type, makes of a node. */
 typedef enum ParquetMeaning

@@ -48,4 +48,8 @@ extern int64_t	   pm_json_need_integer(const json_t *object, const char *name);
 /* An item of an array of strings. */
 extern const char *pm_json_string_at(const json_t *array, size_t position);
 
+/* These share the value with its owner.  Setting NULL does nothing. */
+extern void pm_json_set(json_t *object, const char *name, json_t *value);
+extern void pm_json_append(json_t *array, json_t *value);
+
 #endif
