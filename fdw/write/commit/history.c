@@ -1,0 +1,256 @@
+/*
+ * history.c
+ *		What a table's snapshots say of who changed it, and how.
+ *
+ * Two commits conflict if
+ *
+ *	- both delete the same file;
+ *	- both add rows to one bucket of a table with a primary key, since the later
+ *	  commit's sequence numbers may be the lower; or
+ *	- both compact one such bucket, since a level must stay one sorted run.
+ */
+#include "write/commit/history.h"
+
+#include "base/bytes_set.h"
+#include "base/error.h"
+#include "base/limits.h"
+
+/* What some changes touch, as a set of names and buckets. */
+typedef struct Footprint
+{
+	PmBytesSet set;
+	int		   count; /* members from this number on are not part of it */
+	PmBuffer   key;
+} Footprint;
+
+static const PmCommitRecord *
+parse_record(PmArena *arena, PmBytes text, const char *path)
+{
+	PmCommitRecord *record = pm_new(arena, PmCommitRecord);
+	const json_t   *json;
+	PmFileScope		scope;
+
+	pm_scope_enter(&scope, path);
+	json = record->json = pm_json_parse(arena, text);
+	record->user = pm_json_need_string(json, "commitUser");
+	record->kind = pm_json_need_string(json, "commitKind");
+	record->snapshot = (PmSnapshot){
+		.id = pm_json_need_integer(json, "id"),
+		.time_ms = pm_json_need_integer(json, "timeMillis"),
+		.base_list = pm_json_need_string(json, "baseManifestList"),
+		.delta_list = pm_json_need_string(json, "deltaManifestList"),
+		.changelog_list = pm_json_string(json, "changelogManifestList"),
+	};
+	pm_scope_leave(&scope);
+	return record;
+}
+
+const PmCommitRecord *
+pm_commit_record_at(PmArena *arena, const PmTarget *target, const char *name)
+{
+	PmArena	   *scratch = pm_arena_create(arena, "paimon requests");
+	const char *path = pm_sprintf(scratch, "%s/%s", target->table->path, name);
+	const PmCommitRecord *record = NULL;
+	PmBytes				  text;
+
+	if (pm_fetch_content(pm_fetch_file(scratch, pm_target_io(scratch, target),
+									   path, PM_MAX_DOCUMENT_SIZE),
+						 &text))
+		record = parse_record(arena, text, path);
+	pm_arena_delete(scratch);
+	return record;
+}
+
+const PmCommitRecord *
+pm_commit_record(PmArena *arena, const PmTarget *target, const PmTable *version,
+				 int64_t id)
+{
+	if (id < 1 || id > pm_snapshot_id(version))
+		return NULL;
+	if (id == version->snapshot->id)
+		return parse_record(arena, version->snapshot->json, version->path);
+	return pm_commit_record_at(
+		arena, target, pm_sprintf(arena, "snapshot/snapshot-%" PRId64, id));
+}
+
+static bool
+starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool
+is_compact(const PmCommitRecord *record)
+{
+	return strcmp(record->kind, "COMPACT") == 0;
+}
+
+static bool
+is_our_sequence(int64_t number)
+{
+	return number > 0 && number % PM_SEQUENCE_STEP == 0;
+}
+
+static bool
+may_be_our_file(const PmTable *table, const PmFileEntry *entry)
+{
+	const PmValue *source = &entry->fields[PM_ENTRY_SOURCE];
+
+	if (pm_has_key(table) &&
+		!(is_our_sequence(pm_entry_number(entry, PM_ENTRY_MIN_SEQUENCE)) &&
+		  is_our_sequence(pm_entry_number(entry, PM_ENTRY_MAX_SEQUENCE))))
+		return false;
+	return starts_with(pm_entry_name(entry), "data-" PM_WRITER_NAME) ||
+		   (!source->is_null && source->number == PM_SOURCE_COMPACT);
+}
+
+/* For when the snapshots that would tell have expired. */
+static void
+require_own_files(PmArena *arena, const PmTarget *target,
+				  const PmTable *version)
+{
+	PmFileEntries live = pm_live_files(arena, target, version->snapshot);
+
+	for (int i = 0; i < live.count; i++)
+		if (!may_be_our_file(version, &live.items[i]))
+			pm_refuse_writes(
+				version,
+				pm_sprintf(
+					arena,
+					"Another program has added rows to it, in file \"%s\".",
+					pm_entry_name(&live.items[i])));
+}
+
+static bool
+adds_files(PmArena *arena, const PmTarget *target, const PmCommitRecord *record)
+{
+	PmFileEntries delta = pm_delta_files(arena, target, &record->snapshot);
+
+	for (int i = 0; i < delta.count; i++)
+		if (pm_entry_adds(&delta.items[i]))
+			return true;
+	return false;
+}
+
+/* All was well at our own last commit, so only the later ones are looked at. */
+void
+pm_require_sole_writer(const PmTarget *target, const PmTable *version)
+{
+	PmArena *arena = pm_arena_create(target->work, "paimon history");
+
+	for (int64_t id = pm_snapshot_id(version); id > 0; id--)
+	{
+		const PmCommitRecord *record =
+			pm_commit_record(arena, target, version, id);
+
+		if (record == NULL)
+			require_own_files(arena, target, version);
+		if (record == NULL || starts_with(record->user, PM_WRITER_NAME))
+			break;
+		if (!is_compact(record) && adds_files(arena, target, record))
+			pm_refuse_writes(
+				version,
+				pm_sprintf(
+					arena,
+					"Another program has added rows to it, in snapshot %" PRId64
+					".",
+					id));
+		pm_arena_reset(arena);
+	}
+	pm_arena_delete(arena);
+}
+
+static pm_noreturn void
+report_conflict(const PmTable *table, const char *detail)
+{
+	pm_error_with(
+		PM_ERROR_CONFLICT, detail, "The transaction might succeed if retried.",
+		"could not serialize access to Paimon table \"%s\" due to a concurrent commit",
+		table->name);
+}
+
+/* The member's number of what an entry touches, or -1 if that cannot clash. */
+static int
+footprint_member(Footprint *footprint, const PmTable *table,
+				 const PmFileEntry *entry, bool is_compaction)
+{
+	PmBytes partition = entry->fields[PM_ENTRY_PARTITION].bytes;
+
+	footprint->key.length = 0;
+	if (!pm_entry_adds(entry))
+		pm_buffer_printf(&footprint->key, "file %s", pm_entry_name(entry));
+	else if (pm_has_key(table))
+	{
+		pm_buffer_printf(&footprint->key, "%s %" PRId64 " ",
+						 is_compaction ? "levels" : "rows",
+						 pm_entry_number(entry, PM_ENTRY_BUCKET));
+		pm_buffer_append(&footprint->key, partition.data, partition.length);
+	}
+	else
+		return -1;
+	return pm_bytes_set_add(&footprint->set, pm_buffer_bytes(&footprint->key));
+}
+
+static void
+check_snapshot(PmArena *arena, const PmTarget *target, const PmTable *version,
+			   int64_t id, Footprint *ours)
+{
+	const PmCommitRecord *record = pm_commit_record(arena, target, version, id);
+	PmFileEntries		  delta;
+
+	if (record == NULL)
+		report_conflict(
+			version,
+			pm_sprintf(arena, "Snapshot %" PRId64 " has expired.", id));
+	delta = pm_delta_files(arena, target, &record->snapshot);
+	for (int i = 0; i < delta.count; i++)
+	{
+		int member = footprint_member(ours, version, &delta.items[i],
+									  is_compact(record));
+
+		if (member >= 0 && member < ours->count)
+			report_conflict(
+				version,
+				pm_sprintf(
+					arena, "Snapshot %" PRId64 " %s.", id,
+					pm_entry_adds(&delta.items[i])
+						? "changed the same bucket"
+						: "replaced a file that was to be replaced here"));
+	}
+}
+
+/* A rollback frees the ids of later snapshots, and deletes their files. */
+static bool
+was_rolled_back(PmArena *arena, const PmTarget *target, const PmTable *version)
+{
+	const PmSnapshot	 *base = target->base->snapshot;
+	const PmCommitRecord *record;
+
+	if (base == NULL)
+		return false;
+	record = pm_commit_record(arena, target, version, base->id);
+	return record ? strcmp(record->snapshot.delta_list, base->delta_list) != 0
+				  : pm_snapshot_id(version) < base->id;
+}
+
+void
+pm_check_conflicts(const PmTarget *target, const PmTable *version,
+				   int64_t since, PmFileEntries changes, bool is_compaction)
+{
+	PmArena	 *arena = pm_arena_create(target->work, "paimon conflicts");
+	PmArena	 *each = pm_arena_create(arena, "paimon delta");
+	Footprint ours = {pm_bytes_set(arena), .key = pm_buffer(arena)};
+
+	for (int i = 0; i < changes.count; i++)
+		footprint_member(&ours, version, &changes.items[i], is_compaction);
+	ours.count = ours.set.members.count;
+	if (ours.count > 0 && was_rolled_back(arena, target, version))
+		report_conflict(version, "The table was rolled back.");
+	for (int64_t id = since + 1;
+		 ours.count > 0 && id <= pm_snapshot_id(version); id++)
+	{
+		check_snapshot(each, target, version, id, &ours);
+		pm_arena_reset(each);
+	}
+	pm_arena_delete(arena);
+}
