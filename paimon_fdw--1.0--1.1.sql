@@ -25,3 +25,180 @@ DROP FUNCTION paimon_cache_tables_1_0(), paimon_cache_totals_1_0();
 
 CREATE FUNCTION paimon_prewarm(rel regclass, columns text[], partitions jsonb DEFAULT NULL) RETURNS bigint
 AS 'MODULE_PATHNAME', 'paimon_prewarm_pages' LANGUAGE C;
+
+CREATE FUNCTION paimon_create_table(
+  rel regclass, primary_key text[] DEFAULT NULL, partition_by text[] DEFAULT NULL,
+  options jsonb DEFAULT NULL
+) RETURNS void
+AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE FUNCTION paimon_compact(rel regclass, full_compaction boolean DEFAULT false)
+RETURNS bigint
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+CREATE FUNCTION paimon_expire_snapshots(
+  rel regclass, retain_last integer DEFAULT NULL, older_than timestamptz DEFAULT NULL
+) RETURNS bigint
+AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE FUNCTION paimon_follow_added_columns() RETURNS event_trigger
+AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE EVENT TRIGGER paimon_follow_added_columns ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE')
+EXECUTE FUNCTION paimon_follow_added_columns();
+
+-- The copy is published just before the swap commits. A failure between the two leaves the heap partition
+-- in place, and a Paimon table that nothing reads. An option names the partition that such a table was
+-- made for, so that the next call may empty it and use it again, and will touch no other.
+CREATE FUNCTION paimon_archive_partition(
+  rel regclass, server name, database text DEFAULT NULL, table_name text DEFAULT NULL,
+  primary_key text[] DEFAULT NULL, partition_by text[] DEFAULT NULL, options jsonb DEFAULT NULL
+) RETURNS bigint
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET row_security = off
+SET extra_float_digits = 3
+AS $$
+DECLARE
+  heap pg_class;
+  qualified text := rel::text;
+  parent regclass := (SELECT inhparent FROM pg_inherits WHERE inhrelid = rel);
+  extension regnamespace;
+  link text;
+  staging text;
+  columns text;
+  declarations text;
+  origin text;
+  found_origin text;
+  swap text[];
+  command text;
+  grantee text;
+  contents constant text := 'count(*), sum(hashtextextended(ROW(%s)::text COLLATE "C", 0))';
+  versions constant text := 'sum(hashtidextended(ctid, age(xmin)))';
+  nrows bigint;
+  checksum numeric;
+  copied_rows bigint;
+  copied_checksum numeric;
+  versions_before numeric;
+  versions_after numeric;
+BEGIN
+  SELECT p.pronamespace INTO extension
+  FROM pg_foreign_server s
+  JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw
+  JOIN pg_proc p ON p.oid = w.fdwhandler AND p.proname = 'paimon_fdw_handler'
+  WHERE s.srvname = server;
+  IF NOT FOUND THEN
+    RAISE undefined_object USING MESSAGE = format('paimon_fdw server "%s" does not exist', server);
+  END IF;
+  SELECT * INTO heap FROM pg_class WHERE oid = rel;
+  IF heap.relispartition AND heap.relkind = 'f' AND EXISTS (
+    SELECT FROM pg_foreign_table t JOIN pg_foreign_server s ON s.oid = t.ftserver
+    WHERE t.ftrelid = rel AND s.srvname = server
+  ) THEN
+    RAISE NOTICE 'partition "%" is already archived', heap.relname;
+    RETURN 0;
+  END IF;
+  IF NOT FOUND OR NOT heap.relispartition OR heap.relkind <> 'r' THEN
+    RAISE wrong_object_type USING MESSAGE = format('"%s" is not a partition that holds its own rows', rel);
+  END IF;
+  IF heap.relrowsecurity THEN
+    RAISE feature_not_supported USING MESSAGE = format('partition "%s" has row security of its own', heap.relname),
+      DETAIL = 'A foreign table cannot have it. That of the parent would still apply.';
+  END IF;
+  IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
+    RAISE feature_not_supported USING MESSAGE = 'a partition can be archived only under READ COMMITTED',
+      DETAIL = 'An older snapshot could miss some of its rows.';
+  END IF;
+
+  -- This keeps out changes to the definition and a second call, but lets rows be read and written.
+  EXECUTE format('LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE', qualified);
+  IF to_regclass(qualified) IS DISTINCT FROM rel OR parent IS DISTINCT FROM
+     (SELECT inhparent FROM pg_inherits WHERE inhrelid = rel AND NOT inhdetachpending) THEN
+    RAISE serialization_failure USING MESSAGE = format('partition "%s" was changed concurrently', heap.relname);
+  END IF;
+  SELECT * INTO heap FROM pg_class WHERE oid = rel;
+
+  link := format('SERVER %I OPTIONS (database %L, "table" %L)', server,
+    coalesce(database, (SELECT nspname FROM pg_namespace WHERE oid = heap.relnamespace)),
+    coalesce(table_name, heap.relname));
+  swap := ARRAY[
+    format('DROP TABLE %s', qualified),
+    format('CREATE FOREIGN TABLE %s PARTITION OF %s %s %s', qualified, parent,
+           pg_get_expr(heap.relpartbound, rel), link),
+    format('ALTER FOREIGN TABLE %s OWNER TO %s', qualified, heap.relowner::regrole),
+    format('COMMENT ON FOREIGN TABLE %s IS %L', qualified, obj_description(rel, 'pg_class'))];
+
+  -- A dependent view or a unique index on the parent should not come to light only after the copy.
+  BEGIN
+    EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', parent);
+    FOREACH command IN ARRAY swap LOOP
+      EXECUTE command;
+    END LOOP;
+    RAISE SQLSTATE 'PMTRY';
+  EXCEPTION WHEN SQLSTATE 'PMTRY' THEN
+  END;
+
+  SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum),
+         string_agg(format('%I %s%s', attname, format_type(atttypid, atttypmod),
+                           CASE WHEN attnotnull THEN ' NOT NULL' END), ', ' ORDER BY attnum)
+  INTO columns, declarations
+  FROM pg_attribute WHERE attrelid = rel AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v';
+  staging := format('%s.%I', heap.relnamespace::regnamespace, 'paimon_archive_' || heap.oid);
+  EXECUTE format('CREATE FOREIGN TABLE %s (%s) %s', staging, declarations, link);
+
+  origin := format('%s/%s/%s', (SELECT system_identifier FROM pg_control_system()),
+                   (SELECT oid FROM pg_database WHERE datname = current_database()), heap.oid);
+  BEGIN
+    EXECUTE format('SELECT %s.paimon_create_table($1, $2, $3, $4)', extension)
+    USING staging::regclass, primary_key, partition_by,
+          coalesce(options, '{}') || jsonb_build_object('paimon_fdw.archived-from', origin);
+  EXCEPTION WHEN duplicate_table THEN
+    EXECUTE format('SELECT value FROM %s.paimon_options($1) WHERE key = $2', extension)
+    INTO found_origin USING staging::regclass, 'paimon_fdw.archived-from';
+    IF found_origin IS DISTINCT FROM origin THEN
+      RAISE;
+    END IF;
+  END;
+
+  -- The first pass blocks nobody. Only if a row has changed by the time that the locks are held is there a second.
+  FOR pass IN 1..2 LOOP
+    EXECUTE format('SELECT ' || contents || ', ' || versions || ' FROM %s', columns, qualified)
+    INTO nrows, checksum, versions_before;
+    EXECUTE format('TRUNCATE %s', staging);
+    EXECUTE format('INSERT INTO %s SELECT %s FROM %s', staging, columns, qualified);
+    EXECUTE format('SELECT ' || contents || ' FROM %s', columns, staging) INTO copied_rows, copied_checksum;
+    EXECUTE format('LOCK TABLE ONLY %s, ONLY %s IN ACCESS EXCLUSIVE MODE', parent, qualified);
+    EXECUTE format('SELECT ' || versions || ' FROM %s', qualified) INTO versions_after;
+    EXIT WHEN (nrows, checksum, versions_before) IS NOT DISTINCT FROM (copied_rows, copied_checksum, versions_after);
+    IF pass = 2 THEN
+      RAISE data_exception USING MESSAGE = format('the copy of partition "%s" differs from it', heap.relname),
+        DETAIL = format('The partition has %s rows, and the copy has %s.', nrows, copied_rows),
+        HINT = 'A primary key must be unique among the rows of the partition.';
+    END IF;
+  END LOOP;
+
+  SELECT * INTO heap FROM pg_class WHERE oid = rel;
+  EXECUTE format('DROP FOREIGN TABLE %s', staging);
+  FOREACH command IN ARRAY swap LOOP
+    EXECUTE command;
+  END LOOP;
+
+  -- The partition keeps its own grants, and gains none from default privileges.
+  FOR grantee IN
+    SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+    FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = qualified::regclass AND a.grantee <> c.relowner
+  LOOP
+    EXECUTE format('REVOKE ALL ON %s FROM %s', qualified, grantee);
+  END LOOP;
+  FOR command IN
+    SELECT format('GRANT %s ON %s TO %s%s', a.privilege_type, qualified,
+                  CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END,
+                  CASE WHEN a.is_grantable THEN ' WITH GRANT OPTION' END)
+    FROM aclexplode(heap.relacl) a WHERE a.grantee <> heap.relowner
+  LOOP
+    EXECUTE command;
+  END LOOP;
+  RETURN nrows;
+END
+$$;

@@ -159,6 +159,24 @@ extern PGDLLEXPORT void _PG_init(void);
 #define paimon_is_virtual(attribute) false
 #endif
 
+/* The role whose user mapping a command writes with. */
+#if PG_VERSION_NUM >= 160000
+#define paimon_result_rel_user(target, estate) \
+	ExecGetResultRelCheckAsUser(target, estate)
+#else
+#define paimon_checked_user(target, estate) \
+	exec_rt_fetch(((target)->ri_RootResultRelInfo \
+					   ? (target)->ri_RootResultRelInfo \
+					   : (target)) \
+					  ->ri_RangeTableIndex, \
+				  estate) \
+		->checkAsUser
+#define paimon_result_rel_user(target, estate) \
+	(OidIsValid(paimon_checked_user(target, estate)) \
+		 ? paimon_checked_user(target, estate) \
+		 : GetUserId())
+#endif
+
 /* Gives the next Datum of a sort, as a copy in the current memory context. */
 #if PG_VERSION_NUM >= 160000
 #define paimon_tuplesort_next_copy(state, datum, isnull) \

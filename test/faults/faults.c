@@ -9,6 +9,8 @@
 
 #include "postgres/compat.h"
 
+#include <signal.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -21,6 +23,11 @@
 #define WRAPPED(name) extern __typeof__(name) __real_##name, __wrap_##name
 
 WRAPPED(pread);
+WRAPPED(write);
+WRAPPED(fsync);
+WRAPPED(mkdir);
+WRAPPED(link);
+WRAPPED(rename);
 WRAPPED(palloc);
 WRAPPED(palloc0);
 WRAPPED(repalloc);
@@ -72,6 +79,60 @@ __wrap_pread(int descriptor, void *buffer, size_t length, off_t offset)
 		return __real_pread(descriptor, buffer, length, offset);
 	errno = EIO;
 	return -1;
+}
+
+/* Comes before a call that changes a file.  Returns false if it is to fail. */
+static bool
+may_write(void)
+{
+	if (fails("crash"))
+		kill(getpid(), SIGKILL);
+	if (fails("exit"))
+		ereport(FATAL, errcode(ERRCODE_ADMIN_SHUTDOWN), errmsg("told to exit"));
+	if (!fails("write"))
+		return true;
+	errno = ENOSPC;
+	return false;
+}
+
+/* Comes after one, whose success may go unreported. */
+static ssize_t
+written(ssize_t result)
+{
+	if (!fails("written"))
+		return result;
+	errno = EIO;
+	return -1;
+}
+
+ssize_t
+__wrap_write(int descriptor, const void *bytes, size_t length)
+{
+	return may_write() ? written(__real_write(descriptor, bytes, length)) : -1;
+}
+
+int
+__wrap_fsync(int descriptor)
+{
+	return may_write() ? __real_fsync(descriptor) : -1;
+}
+
+int
+__wrap_mkdir(const char *path, mode_t mode)
+{
+	return may_write() ? (int) written(__real_mkdir(path, mode)) : -1;
+}
+
+int
+__wrap_link(const char *from, const char *to)
+{
+	return may_write() ? (int) written(__real_link(from, to)) : -1;
+}
+
+int
+__wrap_rename(const char *from, const char *to)
+{
+	return may_write() ? (int) written(__real_rename(from, to)) : -1;
 }
 
 void *

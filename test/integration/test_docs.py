@@ -7,6 +7,7 @@ import pytest
 from support.cluster import Cluster
 from support.fixtures import ROOT
 from support.session import identifier, options_clause
+from support.writing import make_warehouse
 
 PAGES = [str(path.relative_to(ROOT)) for path in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]]
 EXAMPLE = re.compile(r"^ *```sql\n(.*?)```", re.DOTALL | re.MULTILINE)
@@ -28,7 +29,7 @@ def replace_options(session, target, names, options):
         session.execute(f"ALTER {target}{options_clause(options)}")
 
 
-def redirect_servers(session, cluster, warehouse):
+def redirect_servers(session, cluster, warehouse, writable):
     """Once their options have been accepted, points all servers at the fixtures, so that no example leaves the machine."""
     local = {
         "paimon_fdw": {"warehouse": warehouse},
@@ -37,7 +38,8 @@ def redirect_servers(session, cluster, warehouse):
     names = "ARRAY(SELECT option_name FROM pg_options_to_table({}))"
     servers = f"SELECT srvname, fdwname, {names.format('srvoptions')} FROM pg_foreign_server JOIN pg_foreign_data_wrapper w ON w.oid = srvfdw"
     for server, wrapper, options in session.rows(servers):
-        replace_options(session, f"SERVER {identifier(server)}", options, local[wrapper])
+        place = {"warehouse": writable, "updatable": "true"} if "updatable" in options else local[wrapper]
+        replace_options(session, f"SERVER {identifier(server)}", options, place)
     for server, user, options in session.rows(
         f"SELECT srvname, usename, {names.format('umoptions')} FROM pg_user_mappings"
     ):
@@ -55,8 +57,9 @@ def make_room(session, sql):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(statements(page))])
-def test_examples_run(page, warehouse):
+def test_examples_run(page, warehouse, scratch):
     """A page's `sql` blocks run in order, starting from the README's server and tables."""
+    writable = make_warehouse(scratch)
     with Cluster() as cluster, cluster.connect() as session:
         session.execute("CREATE EXTENSION paimon_fdw")
         session.create_server(warehouse)
@@ -73,7 +76,7 @@ def test_examples_run(page, warehouse):
             make_room(session, sql)
             session.execute(sql)
             if names_a_place:
-                redirect_servers(session, cluster, warehouse)
+                redirect_servers(session, cluster, warehouse, writable)
             assert not warnings, sql
 
 

@@ -11,6 +11,7 @@
 
 #include "postgres/commands/analyze.h"
 #include "postgres/types/datum_block.h"
+#include "postgres/modify/modify.h"
 #include "postgres/node/foreign_scan.h"
 #include "postgres/node/source.h"
 
@@ -30,6 +31,7 @@ typedef struct RowScan
 
 	/* The node's own slot would form a heap tuple whenever it is copied. */
 	TupleTableSlot *slot;
+	PmRowMarks	   *marks; /* gives the rows a ctid; usually NULL */
 
 	/*
 	 * The node's qual, which we test before making the Datums that it does not
@@ -75,6 +77,7 @@ begin_scan(ForeignScanState *node, int eflags)
 	scan->slot = ExecInitExtraTupleSlot(
 		node->ss.ps.state, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
 		&TTSOpsVirtual);
+	scan->marks = paimon_scan_marks(node);
 	scan->noutputs = list_length(scan->attnums);
 	scan->neager = scan->noutputs;
 	scan->rows_wanted =
@@ -208,6 +211,11 @@ iterate_scan(ForeignScanState *node)
 		if (scan->next == scan->block_end && !next_block(node, scan))
 			return ExecClearTuple(slot);
 		load_row(scan);
+		if (unlikely(scan->marks != NULL))
+			paimon_identify_row(
+				scan->marks, scan->batch,
+				pm_selected(scan->batch->selection, scan->next - 1),
+				&slot->tts_tid);
 		if (scan->qual == NULL)
 			return slot;
 

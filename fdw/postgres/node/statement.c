@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "postgres/host.h"
+#include "postgres/modify/transaction.h"
 #include "postgres/options/settings.h"
 #include "postgres/node/published.h"
 #include "postgres/node/statement.h"
@@ -261,7 +262,8 @@ open_for_query(EState *estate, const PaimonOptions *options, PmCacheKey key,
 		return paimon_restore_version(
 			options, held->table ? describe(held->table) : held->description,
 			counters);
-	table = paimon_use_version(options, counters);
+	table = paimon_with_own_changes(
+		outermost, options, paimon_use_version(options, counters), counters);
 	if (outermost != estate)
 		keep_choice(outermost, key, describe(table));
 	return table;

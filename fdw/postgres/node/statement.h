@@ -34,7 +34,8 @@ extern PmTable *paimon_restore_version(const PaimonOptions *options,
 
 /*
  * The statement's version, which is chosen on the first call.  The options
- * must last as long as the EState, and so does the table.
+ * must last as long as the EState, and so does the table.  Unlike those above,
+ * it has the changes that the transaction has made and not yet published.
  */
 extern PmTable *paimon_statement_version(EState				 *estate,
 										 const PaimonOptions *options,

@@ -292,6 +292,7 @@ static const Option own_options[] = {
 	 FIELD(request.writer_time_zone)},
 	{"invalid_text", SERVER | HANDED_DOWN, &invalid_text,
 	 FIELD(replace_invalid_text)},
+	{"updatable", SERVER | PAIMON_ON_TABLE, &boolean, FIELD(updatable)},
 
 	/* A table keeps these only so that it can be brought in step later. */
 	{"collation", HANDED_DOWN, &local_name, FIELD(style.collation)},

@@ -32,6 +32,7 @@ typedef struct PaimonOptions
 	int				  shard; /* as in PmScanSpec */
 	int				  nshards;
 	bool			  shards_files;
+	bool			  updatable; /* as given; see paimon_is_updatable */
 	PaimonImportStyle style;
 } PaimonOptions;
 

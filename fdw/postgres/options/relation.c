@@ -16,6 +16,14 @@
 #include "postgres/plan/planner.h"
 #include "postgres/options/relation.h"
 
+bool
+paimon_is_our_table(Relation rel)
+{
+	return rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE &&
+		   GetFdwRoutineForRelation(rel, false)->GetForeignRelSize ==
+			   paimon_get_rel_size;
+}
+
 Relation
 paimon_open_readable(Oid relid)
 {
@@ -29,9 +37,7 @@ paimon_open_readable(Oid relid)
 	if (access != ACLCHECK_OK)
 		aclcheck_error(access, get_relkind_objtype(rel->rd_rel->relkind),
 					   RelationGetRelationName(rel));
-	if (rel->rd_rel->relkind != RELKIND_FOREIGN_TABLE ||
-		GetFdwRoutineForRelation(rel, false)->GetForeignRelSize !=
-			paimon_get_rel_size)
+	if (!paimon_is_our_table(rel))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a paimon_fdw table",
 					   RelationGetRelationName(rel)));

@@ -13,4 +13,7 @@
  */
 extern Relation paimon_open_readable(Oid relid);
 
+/* Is it a foreign table of this wrapper? */
+extern bool paimon_is_our_table(Relation rel);
+
 #endif

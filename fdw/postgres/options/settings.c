@@ -32,6 +32,7 @@ int	  paimon_prefetch_memory = MEGABYTES(256);
 int	  paimon_max_connections = 64;
 int	  paimon_max_bytes_read = 0;
 int	  paimon_max_scan_memory = MEGABYTES(4096);
+int	  paimon_write_buffer_size = MEGABYTES(128);
 int	  paimon_manifest_cache_size = MEGABYTES(256);
 int	  paimon_manifest_cache_snapshots = 4;
 int	  paimon_page_cache_size = MEGABYTES(256);
@@ -255,6 +256,11 @@ paimon_define_settings(void)
 	check_early_value("paimon_fdw.as_of", check_moment);
 	define_switches();
 	define_reading();
+	define_number(
+		"paimon_fdw.write_buffer_size",
+		"Sets how much of the rows that are written may wait in memory.",
+		&paimon_write_buffer_size, 64, MEGABYTES(512), PGC_USERSET,
+		GUC_UNIT_KB);
 	define_caches();
 
 	/* It takes a grant, as history can show rows erased on purpose. */

@@ -18,6 +18,7 @@ extern int	 paimon_prefetch_memory;
 extern int	 paimon_max_connections;
 extern int	 paimon_max_bytes_read;
 extern int	 paimon_max_scan_memory;
+extern int	 paimon_write_buffer_size;
 extern int	 paimon_manifest_cache_size;
 extern int	 paimon_manifest_cache_snapshots;
 extern int	 paimon_page_cache_size;

@@ -145,11 +145,26 @@ check_table(const PmTableRequest *request)
 	check_location("location", request->location);
 }
 
+/* A table cannot see where its server points, or with whose credentials. */
+static void
+check_updatable(const PaimonOptions *options)
+{
+	if (options->updatable &&
+		!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to set option \"%s\"", "updatable"),
+			errdetail(
+				"Only roles with privileges of the \"pg_write_server_files\" role may let the server write to a warehouse."));
+}
+
 void
 paimon_validate_options(List *given, PaimonOptionPlace place,
 						PaimonOptions *options)
 {
 	paimon_apply_options(given, place, options);
+	if (place == PAIMON_ON_SERVER || place == PAIMON_ON_TABLE)
+		check_updatable(options);
 	if (place == PAIMON_ON_SERVER)
 		check_server(&options->catalog);
 	else if (place == PAIMON_ON_MAPPING)

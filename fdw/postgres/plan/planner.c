@@ -433,7 +433,9 @@ add_ordered_path(PlannerInfo *root, PaimonRel *prel)
 	List *pathkeys = paimon_key_pathkeys(root, prel, &key_order);
 	Path *path;
 
-	if (pathkeys == NIL)
+	/* Rows that are to be changed must come as they lie in their files. */
+	if (pathkeys == NIL ||
+		bms_is_member((int) prel->rel->relid, root->all_result_relids))
 		return;
 	path = make_path(root, prel, prel->rel->lateral_relids, 0, key_order);
 	path->pathkeys = pathkeys;

@@ -300,7 +300,10 @@ paimon_source_plan(PlannerInfo *root, PaimonRel *prel,
 		add_limit(&writer, root, prel);
 	if (!plan->is_divided && plan->key_order == NIL &&
 		plan->top_key.attnum == InvalidAttrNumber)
-		plan->index_start = index_start(root, prel, request);
+		plan->index_start =
+			bms_is_member((int) prel->rel->relid, root->all_result_relids)
+				? 0 /* an index forgets where each row lies in its file */
+				: index_start(root, prel, request);
 
 	/* If the relation has several sources, the first shows what was read. */
 	plan->planning = prel->counters;

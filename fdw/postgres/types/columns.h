@@ -84,4 +84,12 @@ extern Datum paimon_numeric(PmInt128 unscaled, int scale);
 #define PAIMON_NUMERIC_SIZE 32
 extern Datum paimon_write_numeric(char *numeric, PmInt128 unscaled, int scale);
 
+/* A numeric's display scale. */
+extern int paimon_numeric_scale(Datum numeric);
+
+/* Multiplies by 10^scale.  Returns false unless that gives a 128-bit integer.
+ */
+extern bool paimon_numeric_unscaled(Datum numeric, int scale,
+									PmInt128 *unscaled);
+
 #endif

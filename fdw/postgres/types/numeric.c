@@ -1,6 +1,6 @@
 /*
  * numeric.c
- *		Builds numerics from scaled integers.
+ *		Builds numerics from scaled integers, and takes them apart.
  *
  * The server has no quick way to do it, so we write the stored form, which
  * pg_upgrade keeps stable: a header, then digits in base 10000, highest first,
@@ -11,6 +11,9 @@
 
 #include "postgres/compat.h"
 
+#include "fmgr.h"
+
+#include "base/codec/cursor.h"
 #include "postgres/types/columns.h"
 
 #define BASE		10000
@@ -31,7 +34,11 @@ StaticAssertDecl(VARHDRSZ + sizeof(uint16) * (2 + MAX_DIGITS) <=
 #define SHORT_WEIGHT_MASK 0x007F
 
 /* A long one has the sign and the scale, then the weight. */
-#define LONG_NEGATIVE 0x4000
+#define LONG_NEGATIVE	0x4000
+#define LONG_SCALE_MASK 0x3FFF
+
+/* NaN and the infinities. */
+#define SPECIAL_FORM 0xC000
 
 /* Writes digits backward from "end", and returns the first. */
 static inline uint16 *
@@ -90,4 +97,79 @@ Datum
 paimon_numeric(PmInt128 unscaled, int scale)
 {
 	return paimon_write_numeric(palloc(PAIMON_NUMERIC_SIZE), unscaled, scale);
+}
+
+/* A numeric as it is stored.  Its digits may not be aligned. */
+typedef struct StoredNumeric
+{
+	bool		is_special;
+	bool		negative;
+	int			scale;
+	int			weight;
+	int			ndigits;
+	const char *digits;
+} StoredNumeric;
+
+static inline StoredNumeric
+stored_numeric(Datum numeric)
+{
+	struct varlena *whole = PG_DETOAST_DATUM_PACKED(numeric);
+	const char	   *at = VARDATA_ANY(whole);
+	int				nwords = (int) (VARSIZE_ANY_EXHDR(whole) / sizeof(uint16));
+	uint16			header = pm_load_le16(at);
+	int				weight_sign = (SHORT_WEIGHT_MASK + 1) / 2;
+
+	if ((header & SPECIAL_FORM) == SPECIAL_FORM)
+		return (StoredNumeric){.is_special = true};
+	if (header & SHORT_FORM)
+		return (StoredNumeric){
+			.negative = header & SHORT_NEGATIVE,
+			.scale = header >> SHORT_SCALE_SHIFT & SHORT_MAX_SCALE,
+			.weight =
+				((header & SHORT_WEIGHT_MASK) ^ weight_sign) - weight_sign,
+			.ndigits = nwords - 1,
+			.digits = at + sizeof(uint16)};
+	return (StoredNumeric){.negative = header & LONG_NEGATIVE,
+						   .scale = header & LONG_SCALE_MASK,
+						   .weight = (int16) pm_load_le16(at + sizeof(uint16)),
+						   .ndigits = nwords - 2,
+						   .digits = at + 2 * sizeof(uint16)};
+}
+
+int
+paimon_numeric_scale(Datum numeric)
+{
+	return stored_numeric(numeric).scale;
+}
+
+bool
+paimon_numeric_unscaled(Datum numeric, int scale, PmInt128 *unscaled)
+{
+	StoredNumeric stored = stored_numeric(numeric);
+	PmInt128	  number = 0;
+
+	/* The power of ten that the result has for the unit of the digit before. */
+	int exponent = BASE_DIGITS * (stored.weight + 1) + scale;
+
+	for (int i = 0; i < stored.ndigits; i++)
+	{
+		int digit = pm_load_le16(stored.digits + i * sizeof(uint16));
+		int shift = BASE;
+
+		for (exponent -= BASE_DIGITS; exponent < 0; exponent++)
+		{
+			if (digit % 10 != 0 || i + 1 < stored.ndigits || digit == 0)
+				return false;
+			digit /= 10;
+			shift /= 10;
+		}
+		if (__builtin_mul_overflow(number, shift, &number) ||
+			__builtin_add_overflow(number, digit, &number))
+			return false;
+	}
+	for (; number != 0 && exponent > 0; exponent--)
+		if (__builtin_mul_overflow(number, 10, &number))
+			return false;
+	*unscaled = stored.negative ? -number : number;
+	return !stored.is_special;
 }

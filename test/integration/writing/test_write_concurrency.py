@@ -1,0 +1,146 @@
+"""Several writers of one table lose no committed row, double none, and show no aborted one.
+
+A second server reaches the warehouse by a symbolic link. Its sessions share no lock with those of the first, and so
+stand for another cluster's.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import psycopg
+import pytest
+
+from support.writing import COLUMNS, assert_only_live_files, contents, create, series
+
+KINDS = pytest.mark.parametrize("key", [[], ["k"]], ids=["append", "key"])
+WRITERS = 8
+
+
+@pytest.fixture
+def far(db, cold):
+    """Returns what declares the table t a second time, as `far`."""
+    (cold.parent / "link").symlink_to(cold)
+    db.create_server(cold.parent / "link", "linked", updatable="true")
+    link = "SERVER linked OPTIONS (database 'made', \"table\" 't')"
+    return lambda: db.execute(f"CREATE FOREIGN TABLE far ({COLUMNS}) {link}")
+
+
+def work(session, table, number, rounds):
+    """Adds rows of its own and raises the shared row 0. Returns the keys that were committed, and the raises."""
+    rng, keys, raises = Random(number), [], 0
+    for key in range(number * 1000 + 1, number * 1000 + 1 + rounds):
+        is_kept, is_raised = rng.random() < 0.8, rng.random() < 0.4
+        try:
+            if rng.random() < 0.15:
+                session.execute(f"SELECT paimon_compact('{table}', true)")
+            with session.transaction(force_rollback=not is_kept):
+                if is_raised:
+                    session.execute(f"UPDATE {table} SET v = v + 1 WHERE k = 0")
+                session.execute(f"INSERT INTO {table} VALUES ({key})")
+                assert session.value(f"SELECT count(*) FROM {table} WHERE k IN (0, {key})") == 2
+        except psycopg.errors.SerializationFailure:
+            continue
+        keys += [key] * is_kept
+        raises += is_kept and is_raised
+    return keys, raises
+
+
+@KINDS
+@pytest.mark.parametrize("tables", [["t"], ["t", "far"]], ids=["one_cluster", "two_clusters"])
+def test_eight_writers(cluster, database, db, cold, far, key, tables, pytestconfig):
+    create(db, key=key, options={"bucket": 4} if key else {})
+    far()
+    db.execute(f"INSERT INTO t {series(0, 0)}")
+    rounds = 200 if pytestconfig.getoption("thorough") else 10
+
+    def run(number):
+        with cluster.connect(database) as session:
+            return work(session, tables[number % len(tables)], number, rounds)
+
+    with ThreadPoolExecutor(WRITERS) as pool:
+        results = list(pool.map(run, range(WRITERS)))
+    keys = sorted(key for committed, _ in results for key in committed)
+    assert len(keys) >= WRITERS * rounds // (2 if tables == ["t"] else 8)
+    assert db.rows("SELECT k FROM t WHERE k > 0 ORDER BY k") == [(key,) for key in keys]
+    assert db.rows("SELECT v FROM t WHERE k = 0") == [(sum(raises for _, raises in results),)]
+    db.execute("SELECT paimon_expire_snapshots('t', 1, clock_timestamp())")
+    assert_only_live_files(db, cold / "made.db/t")
+
+
+@KINDS
+def test_an_update_waits_and_then_sees_the_other(cluster, database, db, cold, key):
+    create(db, key=key)
+    db.execute(f"SET paimon_fdw.max_staleness = '1h'; INSERT INTO t {series(1, 1)}")
+    with cluster.connect(database) as other, ThreadPoolExecutor(1) as pool:
+        with db.transaction():
+            db.execute("UPDATE t SET v = v + 1")
+            waiting = pool.submit(other.execute, "SET paimon_fdw.max_staleness = '1h'; UPDATE t SET v = v + 10")
+            while not db.value("SELECT count(*) FROM pg_locks WHERE NOT granted") and not waiting.done():
+                time.sleep(0.01)
+        waiting.result()
+    assert db.rows("SELECT v FROM t") == [(11,)]
+
+
+@pytest.mark.parametrize(
+    ("key", "ours", "theirs", "conflicts"),
+    [
+        ([], "INSERT INTO t VALUES (9)", "DELETE FROM far", False),
+        ([], "DELETE FROM t WHERE k = 1", "INSERT INTO far VALUES (9)", False),
+        ([], "DELETE FROM t WHERE k = 1", "DELETE FROM far WHERE k = 3", False),
+        ([], "DELETE FROM t WHERE k = 1", "DELETE FROM far WHERE k = 2", True),
+        ([], "TRUNCATE t", "SELECT paimon_compact('far', true)", True),
+        (["k"], "INSERT INTO t VALUES (1)", "INSERT INTO far VALUES (1)", True),
+        (["k"], "UPDATE t SET v = 1", "SELECT paimon_compact('far', true)", False),
+    ],
+)
+def test_conflicts(cluster, database, db, cold, far, key, ours, theirs, conflicts):
+    create(db, key=key)
+    far()
+    for first in (1, 3):
+        db.execute(f"INSERT INTO t {series(first, first + 1)}")
+    with cluster.connect(database) as other:
+        db.execute(f"BEGIN; {ours}")
+        other.execute(theirs)
+        if conflicts:
+            rows = contents(other, "far")
+            assert db.error("COMMIT").sqlstate == "40001"
+        else:
+            rows = contents(db)
+            db.execute("COMMIT")
+        assert contents(other, "far") == rows
+
+
+@KINDS
+@pytest.mark.parametrize("change", ["UPDATE t SET v = v + 1", "TRUNCATE t"])
+def test_repeatable_read(cluster, database, db, cold, key, change):
+    create(db, key=key)
+    db.execute(f"INSERT INTO t {series(1, 1)}")
+    with cluster.connect(database) as other:
+        db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t")
+        other.execute("UPDATE t SET v = 10")
+        assert db.error(f"{change}; COMMIT").sqlstate == "40001"
+        assert other.rows("SELECT v FROM t") == [(10,)]
+
+
+def test_a_serialization_failure_of_postgresql_publishes_nothing(cluster, database, db, cold):
+    create(db)
+    db.execute("CREATE TABLE local (k int)")
+    with cluster.connect(database) as other:
+        for session in (db, other):
+            session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; TABLE local; INSERT INTO local VALUES (1)")
+        db.execute("INSERT INTO t VALUES (1)")
+        other.execute("COMMIT")
+    assert db.error("COMMIT").sqlstate == "40001"
+    assert contents(db) == []
+
+
+def test_hot_rows_are_changed_without_waiting_for_cold_ones(cluster, database, db, cold):
+    create(db, key=["k"])
+    db.execute(f"CREATE TABLE parent ({COLUMNS}) PARTITION BY LIST (p); ALTER TABLE parent ATTACH PARTITION t DEFAULT")
+    db.execute(f"CREATE TABLE hot PARTITION OF parent FOR VALUES IN (1); INSERT INTO parent {series(1, 2)}")
+    with db.transaction(), cluster.connect(database) as other:
+        db.execute("UPDATE parent SET v = 1 WHERE k = 2")
+        assert (
+            other.execute("SET lock_timeout = '5s'") and other.execute("UPDATE parent SET v = 1 WHERE k = 1").rowcount
+        )

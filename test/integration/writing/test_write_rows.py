@@ -1,0 +1,255 @@
+"""INSERT, COPY, UPDATE, DELETE and TRUNCATE do to a Paimon table what they do to a heap table."""
+
+from pathlib import Path
+
+import pytest
+
+from support.writing import (
+    COLUMNS,
+    SHAPES,
+    VALUES,
+    Twins,
+    assert_only_live_files,
+    contents,
+    create,
+    files_below,
+    series,
+    typed_columns,
+    typed_rows,
+)
+
+pytestmark = pytest.mark.usefixtures("cold")
+KINDS = pytest.mark.parametrize("key", [[], ["k"]], ids=["append", "key"])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_random_changes(db, cold, shape, pytestconfig):
+    db.execute("SET paimon_fdw.write_buffer_size = '64kB'")
+    twins = Twins(db, shape, pytestconfig.getoption("seed"))
+    for _ in range(60 if pytestconfig.getoption("thorough") else 4):
+        twins.steps(10)
+        twins.check()
+    db.execute("SELECT paimon_compact('t', true), paimon_expire_snapshots('t', 1, clock_timestamp())")
+    twins.check()
+    assert_only_live_files(db, cold / "made.db/t")
+
+
+def test_every_type_reads_back(db):
+    create(db, columns=typed_columns(list(VALUES)))
+    db.execute(f"CREATE TABLE twin ({typed_columns(list(VALUES))})")
+    db.execute(f"INSERT INTO twin {typed_rows(list(VALUES), 42000)}")
+    db.execute("SET intervalstyle = sql_standard; INSERT INTO t TABLE twin; RESET intervalstyle")
+    digest = "SELECT count(*), sum(hashtext(x::text)) FROM {} AS x"
+    assert db.rows(digest.format("t")) == db.rows(digest.format("twin"))
+
+    # Bounds that were wrong, in the manifest or the page index, would lose rows.
+    for column in (f"c{i}" for i in range(len(VALUES))):
+        for end in ("", "DESC"):
+            bound = f"(SELECT {column} FROM twin WHERE n < 3000 OR n > 41000 ORDER BY 1 {end} NULLS LAST LIMIT 1)"
+            count = f"SELECT count(*) FROM {{}} WHERE {column} {'>=' if end else '<='} {bound}"
+            assert db.value(count.format("t")) == db.value(count.format("twin")) > 0, column
+
+
+@pytest.mark.parametrize(
+    ("type_", "value", "sqlstate"),
+    [
+        ("numeric(5,2)", "'NaN'", "22003"),
+        ("date", "'infinity'", "22008"),
+        ("timestamptz", "'-infinity'", "22008"),
+        ("timestamp", "'294276-12-31'", "22008"),
+        ("time", "'24:00'", "22008"),
+        ("time", "'12:00:00.0001'", "22008"),
+        ("int[]", "'{{1},{2}}'", "2202E"),
+        ("int[]", "'[0:0]={1}'", "2202E"),
+        ("jsonb", "'1e38'", "22003"),
+        ("jsonb", "(repeat('[', 64) || repeat(']', 64))::jsonb", "54000"),
+    ],
+)
+def test_value_that_paimon_cannot_hold(db, type_, value, sqlstate):
+    create(db, columns=f"c {type_}")
+    error = db.error(f"INSERT INTO t VALUES ({value})")
+    assert (error.sqlstate, 'column "c"' in error.context) == (sqlstate, True)
+
+
+def test_deepest_json_reads_back(db):
+    create(db, columns="c jsonb")
+    deep = "(repeat('[', 63) || '1' || repeat(']', 63))::jsonb"
+    db.execute(f"INSERT INTO t VALUES ({deep})")
+    assert db.value(f"SELECT c = {deep} FROM t")
+
+
+def test_declared_types_may_differ(db):
+    create(db, columns="k smallint, d numeric(4,1), s varchar(2), f real, t timestamp(3), n int NOT NULL")
+    link = "SERVER cold OPTIONS (database 'made', \"table\" 't')"
+    db.execute(f"CREATE FOREIGN TABLE wide (n int, k bigint, d numeric, s text, f float8, t timestamp) {link}")
+    db.execute("INSERT INTO wide VALUES (1, -32768, -999.900, 'éé', 0.5, '2024-01-01 00:00:00.001')")
+    assert contents(db) == ['(-32768,-999.9,éé,0.5,"2024-01-01 00:00:00.001",1)']
+    for column, value in [("k", 32768), ("d", 1000), ("d", 0.05), ("d", 0.00001), ("s", "'abc'"), ("f", 0.1)]:
+        assert db.error(f"INSERT INTO wide (n, {column}) VALUES (1, {value})").sqlstate[:2] == "22"
+    assert db.error("INSERT INTO wide (n, t) VALUES (1, '2024-01-01 00:00:00.0001')").sqlstate == "22008"
+    assert db.error("INSERT INTO wide (k) VALUES (1)").sqlstate == "23502"
+
+    db.execute(f"CREATE FOREIGN TABLE narrow (n int) {link}")
+    db.execute("INSERT INTO narrow VALUES (2)")
+    assert "without loss" in db.error("UPDATE narrow SET n = 3").message_primary
+    assert db.execute("DELETE FROM narrow WHERE n = 1").rowcount == 1
+    assert contents(db) == ["(,,,,,2)"]
+
+
+@pytest.mark.parametrize("type_", ["text", "bytea", "numeric(38,10)", "timestamp", "uuid"])
+def test_keys_are_sorted_and_the_last_row_wins(db, type_):
+    create(db, columns=f"k {type_}, j int, n int", key=["k", "j"], options={"bucket": 2})
+    db.execute(f"""CREATE TABLE rows AS SELECT ({VALUES[type_]})::{type_} AS k, j, i FROM generate_series(1, 6000) AS i,
+                   LATERAL (SELECT abs(hashint4(i)) % 400 AS n, i % 3 - 1 AS j) AS x""")
+    db.execute("INSERT INTO t SELECT * FROM rows ORDER BY i")
+    assert contents(db) == contents(db, "(SELECT k, j, max(i) FROM rows GROUP BY 1, 2)")
+    found = "SELECT count(*) FROM (SELECT * FROM rows LIMIT 200) AS r WHERE EXISTS (SELECT FROM t WHERE k = r.k AND j = r.j OFFSET 0)"
+    assert db.value(found) == 200
+
+
+@pytest.mark.parametrize("type_", ["text", "date", "timestamptz", "numeric(9,2)", "boolean"])
+def test_partition_values(db, type_):
+    create(db, columns=f"p {type_}, n int", partition=["p"])
+    value = "(ARRAY['', ' ', 'a/b=c', '../x', '%', 'é', '.'])[n]" if type_ == "text" else VALUES[type_]
+    rows = f"(SELECT CASE WHEN n < 8 THEN ({value})::{type_} END, n FROM generate_series(1, 8) AS n)"
+    db.execute(f"INSERT INTO t {rows}")
+    assert contents(db) == contents(db, rows)
+    assert db.rows("SELECT n FROM t WHERE p IS NULL") == [(8,)]
+
+
+@KINDS
+def test_copy_and_one_snapshot_for_a_transaction(db, cold, key):
+    create(db, key=key)
+    with db.transaction():
+        with db.cursor().copy("COPY t FROM STDIN") as copy:
+            copy.write("1\t1\t1\tone\n2\t2\t\\N\t\n")
+        db.execute("""DO $$ BEGIN FOR k IN 3..200 LOOP
+                      BEGIN INSERT INTO t VALUES (k); PERFORM 1 / (k % 2); EXCEPTION WHEN division_by_zero THEN END;
+                      END LOOP; END $$""")
+    assert db.rows("SELECT commit_kind, total_record_count FROM paimon_snapshots('t')") == [("APPEND", 101)]
+    assert db.value("SELECT count(*) FROM paimon_files('t')") == 1
+    assert db.rows("SELECT * FROM t WHERE k < 3 ORDER BY k") == [(1, 1, 1, "one"), (2, 2, None, "")]
+
+    before = files_below(cold)
+    db.execute("DELETE FROM t WHERE k < 0; INSERT INTO t SELECT * FROM t WHERE false")
+    with db.transaction(force_rollback=True):
+        db.execute("UPDATE t SET v = 7")
+        assert db.value("SELECT sum(v) FROM t") == 707
+        assert files_below(cold) > before
+    assert files_below(cold) == before
+
+
+def test_a_statement_does_not_see_its_own_rows(db):
+    create(db)
+    db.execute("SET paimon_fdw.write_buffer_size = '64kB'")
+    with db.transaction():
+        db.execute(f"INSERT INTO t {series(1, 10)}")
+        assert db.execute(f"INSERT INTO t {series(1, 5000)} UNION ALL TABLE t").rowcount == 5010
+        db.execute("WITH gone AS (DELETE FROM t WHERE k <= 10 RETURNING *) INSERT INTO t SELECT DISTINCT * FROM gone")
+    assert db.rows("SELECT count(*), count(DISTINCT k) FROM t") == [(5000, 5000)]
+
+
+@KINDS
+def test_workers_see_own_changes_and_others_do_not(cluster, database, db, key):
+    create(db, key=key, options={"bucket": 4} if key else {})
+    db.execute(f"INSERT INTO t {series(1, 300000, 1)}")
+    db.execute("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0")
+    db.execute("SET parallel_leader_participation = off")
+    query = "SELECT count(*), sum(v) FROM t WHERE md5(s) <> ''"
+    with db.transaction(), cluster.connect(database) as other:
+        db.execute(f"DELETE FROM t WHERE k <= 1000; INSERT INTO t {series(-9, 0, 2)}")
+        assert any(node.get("Workers Launched") for node in db.plan(query))
+        assert db.rows(query) == [(299010, 299020)]
+        assert db.value("SELECT count(*) FROM t") == 299010
+        assert other.rows(query) == [(300000, 300000)]
+
+
+@KINDS
+def test_every_join_method_finds_the_rows(db, key):
+    create(db, key=key)
+    db.execute(f"INSERT INTO t {series(1, 300)}; CREATE TABLE wanted AS SELECT generate_series(1, 200) / 2 AS k")
+    for method in ("nestloop", "hashjoin", "mergejoin"):
+        db.execute("SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off")
+        db.execute(f"SET enable_material = off; SET enable_memoize = off; SET enable_{method} = on")
+        assert db.execute("UPDATE t SET v = v + 1 FROM wanted WHERE t.k = wanted.k").rowcount == 100
+    assert db.rows("SELECT v, count(*) FROM t GROUP BY 1 ORDER BY 1") == [(0, 200), (3, 100)]
+
+
+@KINDS
+def test_triggers(db, key):
+    create(db, key=key)
+    db.execute(f"INSERT INTO t {series(1, 4)}; CREATE TABLE seen (rows bigint, total numeric)")
+    db.execute("""CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                  BEGIN PERFORM count(*) FROM t; RAISE division_by_zero; EXCEPTION WHEN division_by_zero THEN END;
+                  INSERT INTO seen SELECT count(*), sum(v) FROM t; RETURN NEW; END $$;
+                  CREATE FUNCTION add() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                  INSERT INTO t VALUES (NEW.k + 100); RETURN NEW; END $$""")
+    db.execute("CREATE TRIGGER a BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION look()")
+    db.execute("CREATE TRIGGER b AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION look()")
+    db.execute("UPDATE t SET v = 1 WHERE k <= 2")
+    assert db.rows("TABLE seen") == [(4, 0), (4, 0), (4, 2), (4, 2)]
+
+    db.execute("CREATE OR REPLACE TRIGGER b AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION add()")
+    db.execute("UPDATE t SET v = 2 WHERE k <= 2")
+    assert db.rows("SELECT count(*), sum(v) FROM t") == [(6, 4)]
+    db.execute("CREATE OR REPLACE TRIGGER a BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION add()")
+    assert db.error("UPDATE t SET v = 3 WHERE k = 1").sqlstate == "27000"
+
+
+@KINDS
+def test_through_a_partitioned_parent(db, key):
+    db.execute(f"CREATE TABLE parent ({COLUMNS}, CHECK (v >= 0)) PARTITION BY RANGE (k)")
+    db.execute("CREATE TABLE hot PARTITION OF parent FOR VALUES FROM (100) TO (1000)")
+    create(db, columns="s text, gone int, v bigint, p int, k int, CONSTRAINT parent_v_check CHECK (v >= 0)", key=key)
+    db.execute("ALTER FOREIGN TABLE t DROP gone; ALTER TABLE parent ATTACH PARTITION t FOR VALUES FROM (0) TO (100)")
+    db.execute(f"INSERT INTO parent {series(91, 110)}")
+    with db.cursor().copy("COPY parent (k) FROM STDIN") as copy:
+        copy.write("1\n500\n")
+    assert db.rows("DELETE FROM parent WHERE k IN (1, 500) RETURNING k, s") == [(1, None), (500, None)]
+    assert db.rows("SELECT count(*) FROM t") == [(9,)]
+    assert db.error("INSERT INTO t (k) VALUES (100)").sqlstate == "23514"
+    assert db.error("INSERT INTO parent (k, v) VALUES (1, -1)").sqlstate == "23514"
+    assert "without loss" in db.error("UPDATE parent SET v = 1").message_primary
+
+    db.execute("ALTER TABLE parent DETACH PARTITION t")
+    create(db, "u", f"{COLUMNS}, CONSTRAINT parent_v_check CHECK (v >= 0)", key=key)
+    db.execute("ALTER TABLE parent ATTACH PARTITION u FOR VALUES FROM (0) TO (100)")
+    db.execute(f"INSERT INTO parent {series(91, 99)}")
+    assert db.execute("UPDATE parent SET v = 5, k = CASE k WHEN 110 THEN 10 ELSE k END").rowcount == 20
+    assert db.rows("SELECT count(*), sum(v), min(k) FROM u") == [(10, 50, 10)]
+    assert db.error("UPDATE parent SET k = 200 WHERE k = 10").sqlstate == "23514"
+    db.execute("TRUNCATE parent")
+    assert db.value("SELECT count(*) FROM parent") == 0
+
+
+def test_truncate_spares_the_rows_of_other_partitions(db):
+    create(db)
+    db.execute(f"INSERT INTO t {series(1, 20)}; CREATE TABLE parent ({COLUMNS}) PARTITION BY RANGE (k)")
+    db.execute("ALTER TABLE parent ATTACH PARTITION t FOR VALUES FROM (0) TO (10)")
+    assert db.error("TRUNCATE t").sqlstate == "0A000"
+    assert db.execute("DELETE FROM t").rowcount == 9
+    db.execute("ALTER TABLE parent DETACH PARTITION t")
+    assert db.rows("SELECT min(k), count(*) FROM t") == [(10, 11)]
+
+
+def test_row_security_of_the_parent(db):
+    create(db)
+    db.execute(f"CREATE TABLE parent ({COLUMNS}) PARTITION BY RANGE (k); ALTER TABLE parent ATTACH PARTITION t DEFAULT")
+    db.execute("ALTER TABLE parent ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON parent USING (p = 1)")
+    db.execute(f"INSERT INTO parent {series(1, 9)}; GRANT ALL ON parent TO pg_monitor; SET ROLE pg_monitor")
+    assert db.error("INSERT INTO parent VALUES (1, 2)").sqlstate == "42501"
+    assert db.error("UPDATE parent SET p = 2").sqlstate == "42501"
+    assert db.execute("DELETE FROM parent").rowcount == 3
+
+
+def test_memory_does_not_grow_with_rows_or_partitions(db):
+    create(db, partition=["p"])
+    db.execute(f"SET paimon_fdw.write_buffer_size = '4MB'; INSERT INTO t {series(1, 100000)}")
+
+    def peak_kb():
+        return int(Path(f"/proc/{db.info.backend_pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
+    before = peak_kb()
+    db.execute("INSERT INTO t SELECT k, k % 50, k, repeat('x', 100) FROM (SELECT generate_series(1, 600000) AS k) AS g")
+    assert peak_kb() - before < 16 * 1024  # the rows take 80 MB
+    assert db.value("SELECT count(*) FROM t") == 700000

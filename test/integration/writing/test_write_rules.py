@@ -1,0 +1,190 @@
+"""What may be written, by whom, and what is refused."""
+
+import json
+import shutil
+
+import pytest
+
+from support.cluster import Cluster
+from support.writing import COLUMNS, contents, create, files_below, make_warehouse, series
+
+pytestmark = pytest.mark.usefixtures("cold")
+CHANGES = ["INSERT INTO t (k) SELECT 1 WHERE false", "UPDATE t SET k = k", "DELETE FROM t WHERE false", "TRUNCATE t"]
+CHANGES += ["COPY t FROM '/dev/null'", "SELECT paimon_compact('t')", "SELECT paimon_expire_snapshots('t')"]
+
+
+def edit(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
+
+
+def assert_refused(db, cold, reason, statements=CHANGES):
+    before = files_below(cold)
+    for statement in statements:
+        error = db.error(statement)
+        assert (error.sqlstate, reason in error.message_detail) == ("0A000", True), (statement, error.message_detail)
+    assert files_below(cold) == before
+
+
+def test_nothing_is_written_unless_updatable(db, cold):
+    create(db)
+    updatable = "SELECT is_insertable_into FROM information_schema.tables WHERE table_name = 't'"
+    assert db.value(updatable) == "YES"
+    db.execute("ALTER SERVER cold OPTIONS (DROP updatable)")
+    assert db.value(updatable) == "NO"
+    assert_refused(db, cold, '"updatable" is not set', [*CHANGES, "SELECT paimon_create_table('t')"])
+    db.execute("ALTER FOREIGN TABLE t OPTIONS (updatable 'true'); INSERT INTO t VALUES (1)")
+    db.execute("ALTER SERVER cold OPTIONS (updatable 'true'); ALTER FOREIGN TABLE t OPTIONS (SET updatable 'false')")
+    assert_refused(db, cold, '"updatable" is not set')
+
+
+def test_privileges(db, cold):
+    create(db)
+    db.execute("GRANT USAGE ON FOREIGN SERVER cold TO pg_read_server_files")
+    db.execute("GRANT ALL ON SCHEMA public TO pg_read_server_files; GRANT SELECT ON t TO pg_read_server_files")
+    db.execute("SET ROLE pg_read_server_files")
+    for statement in CHANGES:
+        assert db.error(statement).sqlstate == "42501"
+    assert db.error("CREATE FOREIGN TABLE u (k int) SERVER cold OPTIONS (updatable 'true')").sqlstate == "42501"
+
+    # The server's option does not reach a place that takes only the right to read.
+    db.execute(f"CREATE FOREIGN TABLE outside (k int) SERVER cold OPTIONS (location '{cold}-2/t')")
+    db.execute(f"CREATE FOREIGN TABLE inside (k int) SERVER cold OPTIONS (location '{cold}/t')")
+    assert db.error("SELECT paimon_create_table('outside')").sqlstate == "0A000"
+    db.execute("SELECT paimon_create_table('inside'); INSERT INTO inside VALUES (1)")
+    db.execute("RESET ROLE; SET default_transaction_read_only = on")
+    assert db.error("SELECT paimon_compact('t')").sqlstate == "25006"
+
+
+def test_another_programs_table_is_refused(db, cold, warehouse):
+    shutil.copytree(warehouse / "effects.db/growing", cold / "made.db/t")
+    db.attach("made", server="cold")
+    assert_refused(db, cold, "not made by paimon_create_table")
+    assert db.error("SELECT paimon_create_table('t')").sqlstate == "42P07"
+
+
+def test_so_is_ours_once_another_has_added_rows(db, cold):
+    create(db)
+    for _ in range(3):
+        db.execute(f"INSERT INTO t {series(1, 2)}")
+    db.execute("SELECT paimon_compact('t', true)")
+    edit(cold / "made.db/t/snapshot/snapshot-4", lambda snapshot: snapshot.update(commitUser="a compactor"))
+    db.execute("INSERT INTO t VALUES (0)")
+    edit(cold / "made.db/t/snapshot/snapshot-5", lambda snapshot: snapshot.update(commitUser="a Flink job"))
+    assert_refused(db, cold, "in snapshot 5", ["INSERT INTO t VALUES (0)", "DELETE FROM t", *CHANGES[-2:]])
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "reason"),
+    [
+        ("changelog-producer", "input", '"changelog-producer"'),
+        ("sequence.field", "v", '"sequence.field"'),
+        ("bucket", "2", "has been changed"),
+        ("paimon_fdw.format", "2", "later release"),
+    ],
+)
+def test_options_that_were_changed(db, cold, option, value, reason):
+    create(db, key=["k"])
+    edit(cold / "made.db/t/schema/schema-0", lambda schema: schema["options"].update({option: value}))
+    assert_refused(db, cold, reason, ["INSERT INTO t VALUES (1)", "TRUNCATE t"])
+
+
+def test_only_the_newest_snapshot_is_changed(db, cold):
+    create(db)
+    db.execute("INSERT INTO t VALUES (1); ALTER FOREIGN TABLE t OPTIONS (snapshot_id '1')")
+    assert_refused(db, cold, "chosen snapshot")
+    db.execute("ALTER FOREIGN TABLE t OPTIONS (DROP snapshot_id); SET paimon_fdw.as_of = '2100-01-01'")
+    assert_refused(db, cold, "chosen snapshot")
+
+
+def test_keys(db):
+    create(db, key=["k"])
+    db.execute(f"INSERT INTO t {series(1, 3)}")
+    assert db.error("UPDATE t SET k = k + 1").sqlstate == "0A000"
+    assert db.error("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING").sqlstate == "0A000"
+    assert db.error("INSERT INTO t VALUES (NULL)").sqlstate == "23502"
+    assert db.execute("UPDATE t SET k = k, v = 1").rowcount == 3
+
+
+def test_one_table_in_a_transaction(db):
+    create(db)
+    create(db, "u")
+    assert "more than one" in db.error("INSERT INTO t VALUES (1); INSERT INTO u VALUES (1)").message_primary
+    assert db.error("INSERT INTO t VALUES (1); SELECT paimon_compact('t')").sqlstate == "25001"
+    with db.transaction():
+        with db.transaction(force_rollback=True):
+            db.execute("INSERT INTO t VALUES (1)")
+        db.execute("DELETE FROM t; INSERT INTO u VALUES (2); SELECT paimon_compact('t')")
+    assert (contents(db), contents(db, "u")) == ([], ["(2,,,)"])
+
+
+def test_prepare_is_refused(scratch):
+    (scratch / "own").mkdir()
+    folder = make_warehouse(scratch / "own")
+    with Cluster(["max_prepared_transactions=2"]) as cluster, cluster.connect() as session:
+        session.execute("CREATE EXTENSION paimon_fdw")
+        session.create_server(folder, "cold", updatable="true")
+        create(session)
+        before = files_below(folder)
+        error = session.error("BEGIN; INSERT INTO t VALUES (1); TABLE t; PREPARE TRANSACTION 'x'")
+        assert (error.sqlstate, contents(session), files_below(folder)) == ("0A000", [], before)
+
+
+@pytest.mark.parametrize(
+    ("columns", "arguments", "words"),
+    [
+        ("a numeric", "", "no type for numeric"),
+        ("a point", "", "no type for point"),
+        ("a jsonb[]", "", "no type for jsonb[]"),
+        ('"_KEY_a" int', "", "reserves"),
+        ("a int", ", '{b}'", "does not exist"),
+        ("a int, b int", ", '{a,a}'", "named twice"),
+        ("a float8, b int", ", '{a}'", "part of the primary key"),
+        ("a int[], b int", ", '{a}'", "not supported"),
+        ("a bytea, b int", ", partition_by => '{a}'", "a partition column"),
+        ("a int, b int", ", '{a}', '{b}'", "every partition column"),
+        ("a int, b int", ", '{a}', '{a}'", "not a partition column"),
+        ("a int", """, options => '{"bucket": 2}'""", "Only a table with a primary key"),
+        ("a int", """, '{a}', options => '{"bucket": -1}'""", "from 1 to"),
+        ("a int, b int", """, '{a}', options => '{"bucket-key": "b"}'""", "must name columns"),
+        ("a int", """, options => '{"merge-engine": "first-row"}'""", "can be set are"),
+        ("a int", """, options => '{"target-file-size": "big"}'""", "must be a size"),
+        ("a int", """, options => '{"snapshot.time-retained": "1 week"}'""", "invalid value"),
+        ("a int", ", options => '[]'", "JSON object"),
+    ],
+)
+def test_tables_that_cannot_be_created(db, cold, columns, arguments, words):
+    db.execute(f"CREATE FOREIGN TABLE t ({columns}) SERVER cold")
+    error = db.error(f"SELECT paimon_create_table('t'{arguments})")
+    assert words in f"{error.message_primary} {error.message_detail} {error.message_hint}"
+    assert files_below(cold) == set()
+
+
+def test_creation_can_be_repeated_until_there_are_rows(db):
+    create(db, key=["k"])
+    db.execute("SELECT paimon_create_table('t', '{k}')")
+    assert db.error("SELECT paimon_create_table('t')").sqlstate == "42P07"
+    db.execute("INSERT INTO t VALUES (1)")
+    assert db.error("SELECT paimon_create_table('t', '{k}')").sqlstate == "42P07"
+
+
+@pytest.mark.parametrize("key", [[], ["k"]], ids=["append", "key"])
+def test_a_column_added_to_the_parent_carries_over(db, key):
+    create(db, key=key)
+    db.execute(f"CREATE TABLE parent ({COLUMNS}) PARTITION BY RANGE (k); ALTER TABLE parent ATTACH PARTITION t DEFAULT")
+    db.execute("CREATE FOREIGN TABLE later (k int) SERVER cold; ALTER FOREIGN TABLE later ADD x int")
+    db.execute("INSERT INTO parent (k) VALUES (1), (2)")
+    with db.transaction():
+        db.execute("INSERT INTO parent (k) VALUES (3)")
+        db.execute("ALTER TABLE parent ADD a text[], ADD b date")
+        db.execute("INSERT INTO parent (k, a) VALUES (4, '{x}'); UPDATE parent SET b = '2024-01-01' WHERE k = 1")
+    rows = ["(1,,,,,2024-01-01)", "(2,,,,,)", "(3,,,,,)", "(4,,,,{x},)"]
+    assert contents(db, "parent") == rows
+    db.execute("SELECT paimon_compact('t', true)")
+    assert contents(db, "parent") == rows
+
+    for column in ("c int DEFAULT 1", "c point"):
+        assert db.error(f"ALTER TABLE parent ADD d int, ADD {column}").sqlstate == "0A000"
+    assert "could come back" in db.error("ALTER TABLE parent DROP a, ADD a text[]").message_detail
+    assert db.value("SELECT count(*) FROM paimon_schemas('t')") == 2
