@@ -46,7 +46,8 @@ _Static_assert(sizeof(PmPageHeader) <= PM_CACHE_HEAD_SIZE,
 /* Reading this many rows at once is reading in bulk. */
 #define BULK_ROWS 64
 
-#define GUESSES 4
+#define CACHE_LINE 64
+#define GUESSES	   4
 
 void
 pm_page_scratch_init(PmPageScratch *scratch, PmArena *arena)
@@ -60,6 +61,15 @@ empty_room(PmBuffer *buffer, size_t size)
 {
 	buffer->length = 0;
 	return pm_buffer_reserve(buffer, size);
+}
+
+/* A wide store that straddles two cache lines takes twice as long. */
+static void *
+aligned_room(PmBuffer *buffer, size_t size)
+{
+	uint8_t *room = empty_room(buffer, size + CACHE_LINE);
+
+	return room + -(uintptr_t) room % CACHE_LINE;
 }
 
 /* Encoding */
@@ -437,12 +447,12 @@ make_spans(const uint32_t *restrict starts, const uint32_t *restrict ends,
 
 static bool
 read_strings(PmEncodedPage *page, PmBitArray offsets, PmSelection selection,
-			 PmPageScratch *scratch, PmBuilder *room, PmVector *out)
+			 PmPageScratch *scratch, PmSpan *spans, PmBuffer *heap,
+			 PmVector *out)
 {
 	size_t	  size = selection.count * sizeof(uint32_t) + PM_BUFFER_SLACK;
 	uint32_t *starts = empty_room(&scratch->numbers, 2 * size);
 	uint32_t *ends = starts + size / sizeof(uint32_t);
-	PmSpan	 *spans = (PmSpan *) room->values.data;
 
 	pm_bits_unpack32(offsets, selection, starts);
 	pm_bits_unpack32(pm_bits_skip(offsets, 1), selection, ends);
@@ -454,9 +464,9 @@ read_strings(PmEncodedPage *page, PmBitArray offsets, PmSelection selection,
 										page->header.heap_size, NULL);
 		return true;
 	}
-	if (!copy_strings(page, spans, selection.count, &room->heap))
+	if (!copy_strings(page, spans, selection.count, heap))
 		return false;
-	out->heap = room->heap.data;
+	out->heap = heap->data;
 	return true;
 }
 
@@ -489,8 +499,8 @@ read_values(PmEncodedPage *page, int first, PmSelection selection,
 	PmStorage storage = page->entries.storage;
 	bool	  has_offsets = storage == PM_STORAGE_BYTES &&
 					   page->header.dictionary == PM_NO_DICTIONARY;
-	void *slots =
-		empty_room(&room->values, selection.count * pm_storage_width(storage));
+	void	  *slots = aligned_room(&room->values,
+									selection.count * pm_storage_width(storage));
 	PmBitArray values;
 
 	if (!fetch_array(page, &page->header.values, first,
@@ -498,7 +508,8 @@ read_values(PmEncodedPage *page, int first, PmSelection selection,
 					 &values))
 		return false;
 	if (has_offsets)
-		return read_strings(page, values, selection, scratch, room, out);
+		return read_strings(page, values, selection, scratch, slots,
+							&room->heap, out);
 	if (storage == PM_STORAGE_BYTES)
 	{
 		pm_bits_unpack32(values, selection, slots);
@@ -545,9 +556,21 @@ pm_encoded_read(PmEncodedPage *page, int first, PmSelection selection,
 	return read_rows(page, first, selection, scratch, room, out);
 }
 
+void
+pm_encoded_prefetch(const PmEncodedPage *page, int row)
+{
+	const PmPageArray *values = &page->header.values;
+
+	if (pm_cached_page_is_in_memory(&page->cached))
+		__builtin_prefetch(pm_cached_page_read(
+			&page->cached, values->offset + (size_t) row * values->width / 8, 0,
+			NULL));
+}
+
 bool
-pm_encoded_keep_between(PmEncodedPage *page, int first, int count, int64_t low,
-						int64_t high, PmPageScratch *scratch, uint8_t *mask)
+pm_encoded_keep_passing(PmEncodedPage *page, int first, int count,
+						const PmNumberTest *test, PmPageScratch *scratch,
+						uint8_t *mask)
 {
 	PmBitArray array;
 
@@ -555,10 +578,10 @@ pm_encoded_keep_between(PmEncodedPage *page, int first, int count, int64_t low,
 	pm_cached_page_use(&page->cached, count >= BULK_ROWS);
 	if (!fetch_array(page, &page->header.nulls, first, count, scratch, &array))
 		return false;
-	pm_bits_keep_between(array, count, 0, 0, mask);
+	pm_bits_keep_passing(array, count, &(PmNumberTest){0, 0}, mask);
 	if (!fetch_array(page, &page->header.values, first, count, scratch, &array))
 		return false;
-	pm_bits_keep_between(array, count, low, high, mask);
+	pm_bits_keep_passing(array, count, test, mask);
 	return true;
 }
 

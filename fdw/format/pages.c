@@ -509,23 +509,31 @@ pm_page_read(const PmPage *page, int64_t first, PmSelection selection,
 	return true;
 }
 
+void
+pm_page_prefetch(const PmPage *page, int64_t row)
+{
+	const PmHeldPage *held = (const PmHeldPage *) page;
+
+	if (is_in_cache(held))
+		pm_encoded_prefetch(&held->encoded, slot_of(page, row, 1));
+}
+
 bool
-pm_page_keep_between(const PmPage *page, int64_t first, int count, int64_t low,
-					 int64_t high, uint8_t *mask)
+pm_page_keep_passing(const PmPage *page, int64_t first, int count,
+					 const PmNumberTest *test, uint8_t *mask)
 {
 	PmHeldPage *held = (PmHeldPage *) page;
 	int			slot = slot_of(page, first, count);
 
 	if (is_in_cache(held) &&
-		pm_encoded_keep_between(&held->encoded, slot, count, low, high,
+		pm_encoded_keep_passing(&held->encoded, slot, count, test,
 								scratch_of(held), mask))
 		return true;
 	if (!ensure_vector(held))
 		return false;
 	for (int i = 0; i < count; i++)
 		if (pm_vector_is_null(&page->vector, slot + i) ||
-			page->vector.int64s[slot + i] < low ||
-			page->vector.int64s[slot + i] > high)
+			!pm_number_passes(test, page->vector.int64s[slot + i]))
 			mask[i / 8] &= (uint8_t) ~(1 << i % 8);
 	return true;
 }

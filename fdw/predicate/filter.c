@@ -8,8 +8,8 @@
  * raise on a row that another term would have settled, so those come last.
  *
  * A column that is still encoded is unpacked when a term first reads it, and
- * only for the rows left if those are few.  A range of numbers is tested on the
- * encoded bits.
+ * only for the rows left if those are few.  Ranges and sets of numbers are
+ *tested on the encoded bits.
  */
 #include "predicate/filter.h"
 #include "base/host.h"
@@ -127,6 +127,17 @@ without_nulls(const PmVector *vector, PmSelection selection, uint16_t *out)
 		out, pm_select_flagged(vector->nulls, false, selection, out));
 }
 
+/* Returns false if some row's entry has not been tested yet. */
+static bool
+flag_by_entry(const uint8_t *restrict known, const uint32_t *restrict codes,
+			  size_t count, uint8_t *restrict flags)
+{
+#pragma GCC unroll 8
+	for (size_t row = 0; row < count; row++)
+		flags[row] = known[codes[row]];
+	return memchr(flags, ENTRY_UNTESTED, count) == NULL;
+}
+
 /* Tests each entry of a dictionary once, when a row first uses it. */
 static int
 select_by_entry(Node *node, const PmVector *vector, PmSelection selection,
@@ -134,6 +145,7 @@ select_by_entry(Node *node, const PmVector *vector, PmSelection selection,
 {
 	const uint32_t *codes = vector->codes;
 	uint8_t		   *known;
+	uint8_t			flags[PM_BATCH_ROWS];
 	int				kept = 0;
 
 	if (node->dictionary_id != vector->dictionary_id)
@@ -144,6 +156,9 @@ select_by_entry(Node *node, const PmVector *vector, PmSelection selection,
 		node->dictionary_id = vector->dictionary_id;
 	}
 	known = node->entries.data;
+	if (selection.rows == NULL &&
+		flag_by_entry(known, codes, selection.count, flags))
+		return pm_select_flagged(flags, true, selection, out);
 	for (int i = 0; i < selection.count; i++)
 	{
 		int row = pm_selected(selection, i);
@@ -173,40 +188,60 @@ select_by_value(const PmPredicate *leaf, const PmVector *vector,
 	return kept;
 }
 
-/* Does the leaf pass just the INT64 numbers from one to another? */
-static bool
-is_number_range(const PmPredicate *leaf, int64_t *low, int64_t *high)
-{
-	if (leaf->kind == PM_RANGE && leaf->storage == PM_STORAGE_INT64)
-	{
-		*low = (int64_t) leaf->range.low.value.number;
-		*high = (int64_t) leaf->range.high.value.number;
-		return true;
-	}
-	if (leaf->kind != PM_SET || leaf->set.width > 1 ||
-		leaf->storage != PM_STORAGE_INT64)
-		return false;
-	*low = leaf->set.keys->int64s[0];
-	*high = leaf->set.keys->int64s[leaf->set.count - 1];
-	return pm_keyset_range(&leaf->set) == (uint64_t) leaf->set.count - 1;
-}
-
 /* A set that came without a bitmap gets one once hashing has cost as much. */
 static const PmKeyBitmap *
-bitmap_of(Node *node, int rows)
+bitmap_of(Node *node)
 {
 	const PmKeySet *set = &node->predicate->set;
 
-	if (set->width > 1 || set->keys->storage != PM_STORAGE_INT64)
-		return NULL;
 	if (node->bitmap == NULL)
 		node->bitmap = set->bitmap;
-	node->rows_hashed += rows;
 	if (node->bitmap == NULL && pm_keyset_range(set) < MAX_BITMAP_BITS &&
 		pm_keyset_range(set) / BITS_PER_HASH <=
 			node->rows_hashed + 4 * (uint64_t) set->count)
 		node->bitmap = pm_keyset_bitmap(node->entries.arena, set);
 	return node->bitmap;
+}
+
+/* Can a leaf, but for its negation, be put as a test of INT64 numbers? */
+static bool
+is_number_test(Node *node, PmNumberTest *test)
+{
+	const PmPredicate *leaf = node->predicate;
+	const PmKeySet	  *set = &leaf->set;
+
+	if (leaf->kind == PM_RANGE && leaf->storage == PM_STORAGE_INT64)
+	{
+		*test = (PmNumberTest){(int64_t) leaf->range.low.value.number,
+							   (int64_t) leaf->range.high.value.number};
+		return true;
+	}
+	if (leaf->kind != PM_SET || set->width > 1 ||
+		leaf->storage != PM_STORAGE_INT64)
+		return false;
+	*test =
+		(PmNumberTest){set->keys->int64s[0], set->keys->int64s[set->count - 1]};
+	if (pm_keyset_range(set) == (uint64_t) set->count - 1)
+		return true;
+	if (bitmap_of(node) == NULL)
+		return false;
+	test->words = node->bitmap->words;
+	test->base = node->bitmap->base;
+	return true;
+}
+
+static int
+select_matching(const PmPredicate *leaf, const PmVector *vector,
+				PmSelection selection, uint16_t *out)
+{
+	int		span = pm_selection_span(selection);
+	uint8_t flags[PM_BATCH_ROWS];
+
+	if (leaf->match.kind == PM_MATCH_CONTAINS &&
+		selection.count * SPARSE_FOR_UNPACKING >= span &&
+		pm_flag_containing(vector, span, leaf->match.text, flags))
+		return pm_select_flagged(flags, !leaf->negated, selection, out);
+	return select_by_value(leaf, vector, selection, out);
 }
 
 static int
@@ -218,9 +253,6 @@ select_in_set(Node *node, const PmVector *columns, PmSelection selection,
 	const PmVector	  *vector = &columns[leaf->column];
 	int				   kept = 0;
 
-	if (bitmap_of(node, selection.count) != NULL)
-		return pm_select_in_bitmap(vector->int64s, set, node->bitmap,
-								   !leaf->negated, selection, out);
 	if (set->width == 1 && set->count == 1 && leaf->storage == PM_STORAGE_BYTES)
 	{
 		PmBytes key = pm_vector_bytes(set->keys, 0);
@@ -230,6 +262,7 @@ select_in_set(Node *node, const PmVector *columns, PmSelection selection,
 					  leaf->negated);
 		return kept;
 	}
+	node->rows_hashed += selection.count;
 	if (node->hash == NULL)
 		node->hash = pm_keyhash_create(node->entries.arena, set);
 	return pm_keyhash_select(node->hash, columns, !leaf->negated, selection,
@@ -261,8 +294,7 @@ test_leaf(Node *node, const PmVector *columns, PmSelection selection,
 {
 	const PmPredicate *leaf = node->predicate;
 	const PmVector	  *vector = &columns[leaf->column];
-	int64_t			   low;
-	int64_t			   high;
+	PmNumberTest	   test;
 
 	if (leaf->kind == PM_IS_NULL && !leaf->negated)
 		return vector->nulls
@@ -275,12 +307,13 @@ test_leaf(Node *node, const PmVector *columns, PmSelection selection,
 		return select_compared(leaf, columns, selection, out);
 	if (vector->codes != NULL && (leaf->kind != PM_SET || leaf->set.width == 1))
 		return select_by_entry(node, vector, selection, out);
-	if (is_number_range(leaf, &low, &high))
-		return pm_select_between(vector->int64s, low, high,
-								 leaf->kind == PM_RANGE || !leaf->negated,
+	if (is_number_test(node, &test))
+		return pm_select_passing(vector->int64s, test, !leaf->negated,
 								 selection, out);
 	if (leaf->kind == PM_SET)
 		return select_in_set(node, columns, selection, out);
+	if (leaf->kind == PM_MATCH)
+		return select_matching(leaf, vector, selection, out);
 	return select_by_value(leaf, vector, selection, out);
 }
 
@@ -307,15 +340,15 @@ unpack_column(Batch *batch, int column)
 }
 
 static int
-select_encoded_range(Batch *batch, int column, int64_t low, int64_t high,
-					 PmSelection selection, uint16_t *out)
+select_encoded(Batch *batch, int column, const PmNumberTest *test,
+			   PmSelection selection, uint16_t *out)
 {
 	uint8_t mask[PM_BATCH_ROWS / 8];
 
 	memset(mask, 0xff, sizeof(mask));
-	batch->is_waiting = !batch->source->keep_between(
-		batch->source->argument, column, pm_selection_span(selection), low,
-		high, mask);
+	batch->is_waiting =
+		!batch->source->keep_passing(batch->source->argument, column,
+									 pm_selection_span(selection), test, mask);
 	return batch->is_waiting ? 0 : pm_select_masked(mask, selection, out);
 }
 
@@ -340,8 +373,7 @@ evaluate_leaf(Node *node, Batch *batch, PmSelection selection, uint16_t *out)
 {
 	const PmPredicate *leaf = node->predicate;
 	int				   width = leaf->kind == PM_SET ? leaf->set.width : 1;
-	int64_t			   low;
-	int64_t			   high;
+	PmNumberTest	   test;
 
 	if (batch->is_waiting || selection.count == 0)
 		return 0;
@@ -350,11 +382,9 @@ evaluate_leaf(Node *node, Batch *batch, PmSelection selection, uint16_t *out)
 	{
 		int span = pm_selection_span(selection);
 
-		if (selection.count * SPARSE_FOR_TESTING >= span &&
-			is_number_range(leaf, &low, &high) &&
-			(leaf->kind == PM_RANGE || !leaf->negated))
-			return select_encoded_range(batch, leaf->column, low, high,
-										selection, out);
+		if (selection.count * SPARSE_FOR_TESTING >= span && !leaf->negated &&
+			is_number_test(node, &test))
+			return select_encoded(batch, leaf->column, &test, selection, out);
 		if (selection.count * SPARSE_FOR_UNPACKING < batch->span)
 			return select_gathered(node, batch, selection, out);
 	}

@@ -9,6 +9,9 @@
 #include "predicate/kernels.h"
 #include "base/codec/cursor.h"
 
+/* Between two strings of a page may lie the length of the second. */
+#define MAX_STRING_GAP 16
+
 typedef uint16_t EightRows __attribute__((vector_size(16)));
 
 /* For each byte, the numbers of its bits that are set. */
@@ -74,9 +77,9 @@ flag_between(const int64_t *restrict numbers, uint64_t low, uint64_t width,
 	return any;
 }
 
-int
-pm_select_between(const int64_t *numbers, int64_t low, int64_t high,
-				  bool wanted, PmSelection selection, uint16_t *out)
+static int
+select_between(const int64_t *numbers, int64_t low, int64_t high, bool wanted,
+			   PmSelection selection, uint16_t *out)
 {
 	uint64_t width = (uint64_t) high - (uint64_t) low;
 	uint8_t	 flags[PM_BATCH_ROWS];
@@ -128,40 +131,103 @@ pm_select_masked(const uint8_t *mask, PmSelection selection, uint16_t *out)
 	return kept;
 }
 
-/* A number outside the set's range looks at its first key, and is rejected. */
-static pm_always_inline bool
-is_in_bitmap(const uint64_t *words, uint64_t first_bit, uint64_t distance,
-			 uint64_t width)
-{
-	bool	 is_inside = distance <= width;
-	uint64_t bit = first_bit + (distance & -(uint64_t) is_inside);
-
-	return words[bit / 64] >> bit % 64 & is_inside;
-}
-
 int
-pm_select_in_bitmap(const int64_t *numbers, const PmKeySet *set,
-					const PmKeyBitmap *bitmap, bool wanted,
-					PmSelection selection, uint16_t *out)
+pm_select_passing(const int64_t *numbers, PmNumberTest test, bool wanted,
+				  PmSelection selection, uint16_t *out)
 {
-	uint64_t least = (uint64_t) set->keys->int64s[0];
-	uint64_t width = (uint64_t) set->keys->int64s[set->count - 1] - least;
-	uint64_t first_bit = least - (uint64_t) bitmap->base;
-	uint8_t	 flags[PM_BATCH_ROWS];
-	int		 kept = 0;
+	uint8_t flags[PM_BATCH_ROWS];
+	int		kept = 0;
 
+	if (test.words == NULL)
+		return select_between(numbers, test.low, test.high, wanted, selection,
+							  out);
 	if (selection.rows != NULL)
 	{
 		PM_SELECT(selection, out, kept, row,
-				  is_in_bitmap(bitmap->words, first_bit,
-							   (uint64_t) numbers[row] - least,
-							   width) == wanted);
+				  pm_number_passes(&test, numbers[row]) == wanted);
 		return kept;
 	}
 	for (int row = 0; row < selection.count; row++)
-		flags[row] = is_in_bitmap(bitmap->words, first_bit,
-								  (uint64_t) numbers[row] - least, width);
+		flags[row] = pm_number_passes(&test, numbers[row]);
 	return rows_of_flags(flags, wanted, selection.count, out);
+}
+
+/*
+ * The first place from "at" to "last" where a text starts, or one past the
+ * last. Its first and last bytes are looked for in many places at once.
+ */
+static pm_kernel size_t
+find_text(const uint8_t *heap, size_t at, size_t last, PmBytes text)
+{
+	typedef uint8_t	 Block __attribute__((vector_size(32), aligned(1)));
+	typedef uint64_t Words __attribute__((vector_size(32)));
+	const uint8_t	*ends = heap + text.length - 1;
+	uint8_t			 opening = text.data[0];
+	uint8_t			 closing = text.data[text.length - 1];
+
+	for (; at + sizeof(Block) <= last + 1; at += sizeof(Block))
+	{
+		Words hits = (Words) ((*(const Block *) (heap + at) == opening) &
+							  (*(const Block *) (ends + at) == closing));
+
+		if (pm_likely((hits[0] | hits[1] | hits[2] | hits[3]) == 0))
+			continue;
+		for (int i = 0; i < 4; i++)
+			for (uint64_t word = hits[i] & UINT64_C(0x0101010101010101);
+				 word != 0; word &= word - 1)
+			{
+				size_t place =
+					at + (size_t) (8 * i + __builtin_ctzll(word) / 8);
+
+				if (memcmp(heap + place, text.data, text.length) == 0)
+					return place;
+			}
+	}
+	while (at <= last && (heap[at] != opening ||
+						  memcmp(heap + at, text.data, text.length) != 0))
+		at++;
+	return at;
+}
+
+static pm_kernel bool
+lie_in_order(const PmSpan *spans, int count)
+{
+	bool is_scattered = false;
+
+	for (int row = 1; row < count; row++)
+		is_scattered |=
+			spans[row].offset - spans[row - 1].offset - spans[row - 1].length >
+			MAX_STRING_GAP;
+	return !is_scattered;
+}
+
+bool
+pm_flag_containing(const PmVector *strings, int count, PmBytes text,
+				   uint8_t *flags)
+{
+	const PmSpan *spans = strings->spans;
+	size_t		  end;
+	size_t		  at;
+
+	if (count == 0 || text.length == 0 || !lie_in_order(spans, count))
+		return false;
+	memset(flags, 0, count);
+	end = (size_t) spans[count - 1].offset + spans[count - 1].length;
+	at = spans[0].offset;
+	for (int row = 0; at + text.length <= end;)
+	{
+		at = find_text(strings->heap, at, end - text.length, text);
+		while (row < count &&
+			   spans[row].offset + spans[row].length < at + text.length)
+			row++;
+		if (row == count)
+			break;
+
+		/* A match that starts before the row straddles two strings. */
+		flags[row] = at >= spans[row].offset;
+		at = spans[row].offset + (flags[row] ? spans[row].length : 0);
+	}
+	return true;
 }
 
 /* As floats, -0 is stored as -1 and must equal 0. */

@@ -77,12 +77,14 @@ extern bool pm_encoded_open(PmEncodedPage *page, PmPins *pins, PmArena *arena,
 							PmCachePriority priority);
 extern void pm_encoded_close(PmEncodedPage *page);
 
-/* These do as pm_page_read, pm_page_keep_between and pm_page_search. */
+extern void pm_encoded_prefetch(const PmEncodedPage *page, int row);
+
+/* These do as pm_page_read, pm_page_keep_passing and pm_page_search. */
 extern bool pm_encoded_read(PmEncodedPage *page, int first,
 							PmSelection selection, PmPageScratch *scratch,
 							PmBuilder *room, PmVector *out);
-extern bool pm_encoded_keep_between(PmEncodedPage *page, int first, int count,
-									int64_t low, int64_t high,
+extern bool pm_encoded_keep_passing(PmEncodedPage *page, int first, int count,
+									const PmNumberTest *test,
 									PmPageScratch *scratch, uint8_t *mask);
 extern bool pm_encoded_search(PmEncodedPage *page, int *low, int high,
 							  const PmValue *value, PmSearchSide side,

@@ -11,6 +11,7 @@
 #define PM_FORMAT_READER_H
 
 #include "predicate/predicate.h"
+#include "base/codec/bit_array.h"
 #include "base/rows.h"
 #include "base/types/search.h"
 #include "io/readahead.h"
@@ -149,12 +150,15 @@ extern const PmPage *pm_column_page(PmColumn *column, int64_t row);
 extern bool pm_page_read(const PmPage *page, int64_t first,
 						 PmSelection selection, PmBuilder *room, PmVector *out);
 
+/* Has the processor fetch a row that is about to be read. */
+extern void pm_page_prefetch(const PmPage *page, int64_t row);
+
 /*
  * For a page of INT64: clears the bit in "mask" of each of "count" rows that is
- * NULL or is not from low to high.
+ * NULL or fails the test.
  */
-extern bool pm_page_keep_between(const PmPage *page, int64_t first, int count,
-								 int64_t low, int64_t high, uint8_t *mask);
+extern bool pm_page_keep_passing(const PmPage *page, int64_t first, int count,
+								 const PmNumberTest *test, uint8_t *mask);
 
 /*
  * For sorted rows: moves the start of the range to what pm_search, or

@@ -5,6 +5,7 @@
 #ifndef PM_PREDICATE_FILTER_H
 #define PM_PREDICATE_FILTER_H
 
+#include "base/codec/bit_array.h"
 #include "predicate/predicate.h"
 
 /* A predicate, with what evaluating it has learned. */
@@ -25,11 +26,11 @@ typedef struct PmFilterSource
 	bool *is_encoded; /* by column; the filter clears it as it sets a vector */
 	void *argument;
 
-	/* As pm_page_read and pm_page_keep_between, from the batch's first row. */
+	/* As pm_page_read and pm_page_keep_passing, from the batch's first row. */
 	bool (*read)(void *argument, int column, PmSelection selection,
 				 PmVector *out);
-	bool (*keep_between)(void *argument, int column, int count, int64_t low,
-						 int64_t high, uint8_t *mask);
+	bool (*keep_passing)(void *argument, int column, int count,
+						 const PmNumberTest *test, uint8_t *mask);
 } PmFilterSource;
 
 /*

@@ -9,6 +9,7 @@
 #ifndef PM_PREDICATE_KERNELS_H
 #define PM_PREDICATE_KERNELS_H
 
+#include "base/codec/bit_array.h"
 #include "predicate/predicate.h"
 #include "base/rows.h"
 
@@ -30,18 +31,21 @@
 extern int pm_select_flagged(const uint8_t *flags, bool wanted,
 							 PmSelection selection, uint16_t *out);
 
-/* Rows whose number is, or is not, from low to high. */
-extern int pm_select_between(const int64_t *numbers, int64_t low, int64_t high,
-							 bool wanted, PmSelection selection, uint16_t *out);
-
 /* Rows whose bit is set.  The mask has a word for each 64 of the span. */
 extern int pm_select_masked(const uint8_t *mask, PmSelection selection,
 							uint16_t *out);
 
-/* Rows whose number is, or is not, in a set that has this bitmap. */
-extern int pm_select_in_bitmap(const int64_t *numbers, const PmKeySet *set,
-							   const PmKeyBitmap *bitmap, bool wanted,
-							   PmSelection selection, uint16_t *out);
+/* Rows whose number passes, or fails, a test. */
+extern int pm_select_passing(const int64_t *numbers, PmNumberTest test,
+							 bool wanted, PmSelection selection, uint16_t *out);
+
+/*
+ * Sets flags[row] to whether each of the first strings of a vector without
+ * codes contains the text, by one pass over their heap.  Returns false if they
+ * do not lie there closely and in order.
+ */
+extern bool pm_flag_containing(const PmVector *strings, int count, PmBytes text,
+							   uint8_t *flags);
 
 /* Rows in which a is to b as "accepted" allows (PM_LESS and so on). */
 extern int pm_select_compared(const int64_t *a, const int64_t *b, int accepted,

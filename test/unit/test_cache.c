@@ -38,6 +38,28 @@ random_selection(int span, uint16_t *rows)
 	return selection;
 }
 
+/* Tests 91 numbers by a range and, if it is given, a bitmap of 2^20 bits. */
+static void
+check_test(PmBitArray array, const int64_t *numbers, const uint64_t *words)
+{
+	int64_t		 low = pm_min(numbers[20], numbers[21]);
+	PmNumberTest test = {low, pm_max(numbers[20], numbers[21]), words, low};
+	uint8_t		 mask[12];
+
+	if (words != NULL)
+		test.high = (int64_t) pm_min(test.high, (PmInt128) low + (1 << 20) - 1);
+	memset(mask, 0xff, sizeof(mask));
+	pm_bits_keep_passing(array, 91, &test, mask);
+	for (int i = 0; i < 91; i++)
+	{
+		uint64_t bit = (uint64_t) numbers[i] - (uint64_t) low;
+
+		CHECK_EQUAL(mask[i / 8] >> i % 8 & 1,
+					numbers[i] >= low && numbers[i] <= test.high &&
+						(words == NULL || words[bit / 64] >> bit % 64 & 1));
+	}
+}
+
 TEST(bit_arrays_hold_numbers_of_every_width_at_every_offset)
 {
 	int64_t	 numbers[100];
@@ -45,7 +67,10 @@ TEST(bit_arrays_hold_numbers_of_every_width_at_every_offset)
 	uint32_t narrow[100 + 8];
 	uint8_t	 bytes[sizeof(numbers) + PM_BUFFER_SLACK] = {0};
 	uint16_t rows[100];
+	uint64_t words[1 << 14];
 
+	for (int i = 0; i < pm_lengthof(words); i++)
+		words[i] = random_bits(64);
 	for (int bits = 0; bits <= 64; bits++)
 		for (int first = 0; first < 9; first++)
 		{
@@ -54,7 +79,6 @@ TEST(bit_arrays_hold_numbers_of_every_width_at_every_offset)
 				bytes, 0, pm_bit_width(bits ? UINT64_C(1) << (bits - 1) : 0),
 				base};
 			PmSelection selection = random_selection(91 - first, rows);
-			uint8_t		mask[13];
 
 			for (int i = 0; i < 100; i++)
 				numbers[i] = (int64_t) (base + random_bits(bits));
@@ -68,12 +92,8 @@ TEST(bit_arrays_hold_numbers_of_every_width_at_every_offset)
 							numbers[first + pm_selected(selection, i)]);
 				CHECK_EQUAL(narrow[i], (uint32_t) wide[i]);
 			}
-			memset(mask, 0xff, sizeof(mask));
-			pm_bits_keep_between(array, 91, numbers[20], numbers[21], mask);
-			for (int i = 0; i < 91; i++)
-				CHECK_EQUAL(mask[i / 8] >> i % 8 & 1,
-							numbers[first + i] >= numbers[20] &&
-								numbers[first + i] <= numbers[21]);
+			check_test(array, numbers + first, NULL);
+			check_test(array, numbers + first, words);
 		}
 }
 

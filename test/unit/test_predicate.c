@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "predicate/filter.h"
+#include "predicate/kernels.h"
 #include "predicate/keyset.h"
 #include "base/types/search.h"
 #include "unit.h"
@@ -418,6 +419,40 @@ TEST(sets_of_numbers_pass_their_members_however_dense)
 			CHECK_EQUAL(has_passed,
 						is_member != negated && numbers[row] >= keys[0]);
 			next += has_passed;
+		}
+	}
+}
+
+TEST(a_text_is_found_within_strings_and_not_across_them)
+{
+	for (int round = 0; round < 300; round++)
+	{
+		int		  count = 1 + (int) unit_random(200);
+		char	  letters[80];
+		PmBytes	  text = pm_bytes("aabaaba", 1 + unit_random(7));
+		PmBuilder builder;
+		PmVector  strings;
+		uint8_t	  flags[200];
+
+		pm_builder_init(&builder, arena, PM_STORAGE_BYTES);
+		for (int row = 0; row < count; row++)
+		{
+			for (size_t i = 0; i < sizeof(letters); i++)
+				letters[i] = (char) ('a' + unit_random(2 + round % 3));
+			pm_buffer_append(&builder.heap, letters, unit_random(2) * 4);
+			pm_builder_add(
+				&builder,
+				&(PmValue){.bytes = pm_bytes(letters + 4,
+											 unit_random(round % 2 ? 6 : 70))});
+		}
+		strings = pm_builder_vector(&builder);
+		CHECK(pm_flag_containing(&strings, count, text, flags));
+		for (int row = 0; row < count; row++)
+		{
+			PmBytes string = pm_vector_bytes(&strings, row);
+
+			CHECK_EQUAL(flags[row], memmem(string.data, string.length,
+										   text.data, text.length) != NULL);
 		}
 	}
 }

@@ -77,6 +77,9 @@ distance_at(PmBitArray array, uint64_t greatest, size_t i)
 
 #ifdef __x86_64__
 
+/* The processor's own prefetching stops at the end of each page of memory. */
+#define PREFETCH_DISTANCE 2048
+
 #define avx2 __attribute__((target("avx2")))
 
 /* How a group's bytes go to the lanes.  Each half is loaded separately. */
@@ -120,6 +123,7 @@ load_group(const Lanes *lanes, const uint8_t *group)
 		_mm256_loadu2_m128i((const __m128i *) (group + lanes->second_half),
 							(const __m128i *) group);
 
+	__builtin_prefetch(group + PREFETCH_DISTANCE);
 	return _mm256_and_si256(
 		_mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, lanes->shuffle),
 						  lanes->shifts),
@@ -157,29 +161,45 @@ unpack32_by_lanes(PmBitArray array, int count, uint32_t *out)
 			_mm256_add_epi32(load_group(&lanes, array.bytes), base));
 }
 
+/* The distances from low to high are those within the test's range. */
 static avx2 void
-keep_by_lanes(PmBitArray array, int count, int low, int high, uint8_t *mask)
+keep_by_lanes(PmBitArray array, int count, int low, int high,
+			  const PmNumberTest *test, uint8_t *mask)
 {
 	Lanes	lanes = plan_lanes(array);
-	__m256i least = _mm256_set1_epi32(low);
-	__m256i most = _mm256_set1_epi32(high);
+	__m256i below = _mm256_set1_epi32(low - 1);
+	__m256i above = _mm256_set1_epi32(high + 1);
+	__m256i to_bit = _mm256_set1_epi32(
+		(int) ((uint64_t) array.base - (uint64_t) test->base));
+	const int *words = (const int *) test->words;
 
 	for (int i = 0; i < (count + 7) / 8; i++, array.bytes += array.width)
 	{
 		__m256i group = load_group(&lanes, array.bytes);
-		__m256i outside = _mm256_or_si256(_mm256_cmpgt_epi32(least, group),
-										  _mm256_cmpgt_epi32(group, most));
+		__m256i passes = _mm256_and_si256(_mm256_cmpgt_epi32(group, below),
+										  _mm256_cmpgt_epi32(above, group));
 
-		mask[i] &= (uint8_t) ~_mm256_movemask_ps(_mm256_castsi256_ps(outside));
+		if (words != NULL)
+		{
+			__m256i bits =
+				_mm256_and_si256(_mm256_add_epi32(group, to_bit), passes);
+			__m256i found =
+				_mm256_i32gather_epi32(words, _mm256_srli_epi32(bits, 5), 4);
+			__m256i to_sign = _mm256_andnot_si256(bits, _mm256_set1_epi32(31));
+
+			passes =
+				_mm256_and_si256(passes, _mm256_sllv_epi32(found, to_sign));
+		}
+		mask[i] &= (uint8_t) _mm256_movemask_ps(_mm256_castsi256_ps(passes));
 	}
 }
 
 #else
 
-#define fits_lanes(array, selection)				 false
-#define unpack64_by_lanes(array, count, out)		 ((void) 0)
-#define unpack32_by_lanes(array, count, out)		 ((void) 0)
-#define keep_by_lanes(array, count, low, high, mask) ((void) 0)
+#define fits_lanes(array, selection)					   false
+#define unpack64_by_lanes(array, count, out)			   ((void) 0)
+#define unpack32_by_lanes(array, count, out)			   ((void) 0)
+#define keep_by_lanes(array, count, low, high, test, mask) ((void) 0)
 
 #endif
 
@@ -224,8 +244,7 @@ pm_bits_unpack_flags(PmBitArray array, PmSelection selection, uint8_t *out)
 }
 
 static void
-keep_by_word(PmBitArray array, int count, uint64_t low, uint64_t high,
-			 uint8_t *mask)
+keep_by_word(PmBitArray array, int count, PmNumberTest test, uint8_t *mask)
 {
 	uint64_t greatest = greatest_distance(array.width);
 
@@ -234,25 +253,28 @@ keep_by_word(PmBitArray array, int count, uint64_t low, uint64_t high,
 		unsigned kept = 0;
 
 		for (int j = 0; j < 8; j++)
-			kept |= (distance_at(array, greatest, j) - low <= high - low) << j;
+			kept |= pm_number_passes(
+						&test, (int64_t) (array.base +
+										  distance_at(array, greatest, j)))
+					<< j;
 		mask[i] &= (uint8_t) kept;
 	}
 }
 
 void
-pm_bits_keep_between(PmBitArray array, int count, int64_t low, int64_t high,
+pm_bits_keep_passing(PmBitArray array, int count, const PmNumberTest *test,
 					 uint8_t *mask)
 {
 	PmInt128 greatest = greatest_distance(array.width);
-	PmInt128 least = pm_max((PmInt128) low - array.base, 0);
-	PmInt128 most = pm_min((PmInt128) high - array.base, greatest);
+	PmInt128 least = pm_max((PmInt128) test->low - array.base, 0);
+	PmInt128 most = pm_min((PmInt128) test->high - array.base, greatest);
 
 	if (least > most)
 		memset(mask, 0, (count + 7) / 8);
-	else if (least == 0 && most == greatest)
+	else if (least == 0 && most == greatest && test->words == NULL)
 		return;
 	else if (fits_lanes(array, ((PmSelection){count, NULL})))
-		keep_by_lanes(array, count, (int) least, (int) most, mask);
+		keep_by_lanes(array, count, (int) least, (int) most, test, mask);
 	else
-		keep_by_word(array, count, (uint64_t) least, (uint64_t) most, mask);
+		keep_by_word(array, count, *test, mask);
 }

@@ -488,6 +488,15 @@ read_columns(PmInput *input, PmColumnList columns, int64_t first,
 			 PmSelection rows, PmSelection selected, PmBuilder *scratch,
 			 PmVector *vectors)
 {
+	/* The cache misses of a lone row's columns then overlap. */
+	for (int i = 0; rows.count == 1 && i < columns.count; i++)
+	{
+		const InputColumn *bound = &input->columns[columns.items[i]];
+
+		if (bound->column != NULL)
+			pm_page_prefetch(bound->page,
+							 first - bound->offset + pm_selected(rows, 0));
+	}
 	for (int i = 0; i < columns.count; i++)
 	{
 		int column = columns.items[i];
@@ -539,14 +548,14 @@ read_for_filter(void *argument, int column, PmSelection selection,
 }
 
 static bool
-keep_between_for_filter(void *argument, int column, int count, int64_t low,
-						int64_t high, uint8_t *mask)
+keep_passing_for_filter(void *argument, int column, int count,
+						const PmNumberTest *test, uint8_t *mask)
 {
 	const FilteredRows *rows = argument;
 	const InputColumn  *bound = &rows->input->columns[column];
 
-	return pm_page_keep_between(bound->page, rows->first - bound->offset, count,
-								low, high, mask);
+	return pm_page_keep_passing(bound->page, rows->first - bound->offset, count,
+								test, mask);
 }
 
 bool
@@ -556,7 +565,7 @@ pm_input_filter(PmInput *input, PmPlan *plan, int64_t first,
 	PmLayout	  *layout = input->layout;
 	FilteredRows   rows = {input, first};
 	PmFilterSource source = {input->is_encoded, &rows, read_for_filter,
-							 keep_between_for_filter};
+							 keep_passing_for_filter};
 
 	for (int i = 0; i < plan->filtered.count; i++)
 	{

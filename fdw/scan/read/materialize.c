@@ -8,9 +8,11 @@
  */
 #include "scan/read/stream.h"
 
-/* For the payload's ranges, this many rows in CLOSE_ROWS count as them all. */
-#define CLOSE_SURVIVORS 16
-#define CLOSE_ROWS		64
+/* Passed rows this close count as one range when their pages are planned. */
+#define CLOSE_ROWS 128
+
+/* A selection of more rows than this is delivered from its own first row. */
+#define MANY_ROWS 64
 
 /* A batch with fewer than a row in this many selected is made dense. */
 #define SPARSE_ROWS 3
@@ -105,15 +107,17 @@ add_passed_rows(const PmPassedRows *passed, PmRows *rows)
 
 	if (selected == NULL)
 		pm_rows_add(rows, passed->first, passed->first + count);
-	for (int i = 0; selected != NULL && i < count;)
+	for (int first = 0, last = 0; selected != NULL && first < count;
+		 first = ++last)
 	{
-		int last = pm_min(i + CLOSE_SURVIVORS, count - 1);
-
-		if (selected[last] - selected[i] > CLOSE_ROWS)
-			last = i;
-		pm_rows_add(rows, passed->first + selected[i],
+		/* The rows ascend, so many can be passed at once where they are dense.
+		 */
+		for (int step = 16; step > 0; step /= 4)
+			while (last + step < count &&
+				   selected[last + step] - selected[last] <= CLOSE_ROWS)
+				last += step;
+		pm_rows_add(rows, passed->first + selected[first],
 					passed->first + selected[last] + 1);
-		i = pm_max(last, i + 1);
 	}
 }
 
@@ -122,7 +126,8 @@ pm_stream_plan_payload(PmStream *stream)
 {
 	int first = pm_max(stream->next_unreported, stream->next_passed);
 
-	if (stream->is_eager || first == stream->passed.count)
+	if (stream->is_eager || layout_of(stream)->outputs.count == 0 ||
+		first == stream->passed.count)
 		return;
 	stream->spare.count = 0;
 	for (int i = first; i < stream->passed.count; i++)
@@ -187,7 +192,7 @@ pm_stream_deliver(PmStream *stream)
 	int64_t			 first =
 		passed->first + pm_selected(passed->selection, stream->delivered);
 	bool is_dense =
-		passed->selection.rows != NULL && passed->selection.count > CLOSE_ROWS;
+		passed->selection.rows != NULL && passed->selection.count > MANY_ROWS;
 	PmRowRange span = {is_dense ? passed->first : first,
 					   passed->first + PM_BATCH_ROWS};
 	PmSelection selection;

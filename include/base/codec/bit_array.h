@@ -55,11 +55,34 @@ extern void pm_bits_unpack32(PmBitArray array, PmSelection selection,
 extern void pm_bits_unpack_flags(PmBitArray array, PmSelection selection,
 								 uint8_t *out);
 
+/* Passes the numbers from low to high: all, or those that a bitmap has. */
+typedef struct PmNumberTest
+{
+	int64_t			low;
+	int64_t			high;
+	const uint64_t *words; /* or NULL; bit i is for base + i, of under 2^32 */
+	int64_t			base;
+} PmNumberTest;
+
+/* It has no branch on the number: one outside the range looks at bit 0. */
+static pm_always_inline bool
+pm_number_passes(const PmNumberTest *test, int64_t number)
+{
+	bool is_inside = (uint64_t) number - (uint64_t) test->low <=
+					 (uint64_t) test->high - (uint64_t) test->low;
+	uint64_t bit =
+		((uint64_t) number - (uint64_t) test->base) & -(uint64_t) is_inside;
+
+	pm_assert(test->low <= test->high);
+	return test->words ? test->words[bit / 64] >> bit % 64 & is_inside
+					   : is_inside;
+}
+
 /*
- * Clears the bit in "mask" of each of the first numbers that is not from low to
- * high.  Bits past the count, in the last byte, may be cleared too.
+ * Clears the bit in "mask" of each of the first numbers that fails.  Bits past
+ * the count, in the last byte, may be cleared too.
  */
-extern void pm_bits_keep_between(PmBitArray array, int count, int64_t low,
-								 int64_t high, uint8_t *mask);
+extern void pm_bits_keep_passing(PmBitArray array, int count,
+								 const PmNumberTest *test, uint8_t *mask);
 
 #endif
