@@ -284,8 +284,7 @@ send_request(PmArena *arena, Exchange *exchange, const json_t *body)
 		call->patience_us = POST_PATIENCE;
 	}
 	if (rest->auth == AUTH_BEARER)
-		pm_http_header(call, "Authorization",
-					   pm_sprintf(arena, "Bearer %s", rest->bearer_token));
+		pm_sign_bearer(call, rest->bearer_token);
 	else if (is_signed(rest))
 	{
 		exchange->credentials = pm_credentials_get(

@@ -8,6 +8,7 @@
 #include "base/codec/cursor.h"
 #include "catalog/catalog.h"
 #include "fuzz.h"
+#include "io/auth/oauth.h"
 #include "io/auth/profile.h"
 #include "io/auth/sts.h"
 #include "../unit/object_stores.h"
@@ -42,6 +43,19 @@ read_as_store(PmArena *arena, const char *folder)
 		reply.status = refusals[i];
 		pm_exchange_failure(arena, exchange);
 	}
+}
+
+static void
+read_as_settings(PmArena *arena)
+{
+	const PmCredentialSource *sources[] = {
+		pm_access_keys(PM_CLOUD_AWS), pm_azure_credentials("core.windows.net"),
+		&pm_google_credentials};
+	json_t *settings = pm_json_try_parse(arena, reply.body);
+
+	for (volatile int i = 0; i < pm_lengthof(sources); i++)
+		(void) RAISES(sources[i]->find(sources[i], arena, settings,
+									   "c@b.dfs.core.windows.net"));
 }
 
 static void
@@ -96,6 +110,11 @@ fuzz_reply(PmArena *arena, PmBytes body)
 	fuzz_replace(NULL, pm_bytes(NULL, 0));
 	read_as_headers(arena, body);
 	read_as_store(arena, "s3://b/a");
+	read_as_store(arena, "gs://b/a");
+	read_as_store(arena, "abfss://c@b.dfs.core.windows.net/a");
+	read_as_settings(arena);
+	(void) RAISES(pm_oauth_parse(arena, reply.body, "service"));
+	(void) RAISES(pm_path_normalize(arena, (const char *) reply.body.data));
 	pm_profile_read(arena, (const char *) reply.body.data, true, "default",
 					&(PmOptions){0});
 	(void) RAISES(pm_credentials_parse(arena, reply.body, "service"));

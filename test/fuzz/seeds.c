@@ -79,6 +79,16 @@ static const char *const replies[] = {
 	"<CommonPrefixes><Prefix>a/c/</Prefix></CommonPrefixes></ListBucketResult>",
 	"<Error><Code>PermanentRedirect</Code><Message>m</Message>"
 	"<Region>eu-west-1</Region></Error>",
+	"<EnumerationResults><Blobs><Blob><Name>a/b</Name><Metadata>"
+	"<hdi_isfolder>true</hdi_isfolder></Metadata></Blob><BlobPrefix>"
+	"<Name>a/c/</Name></BlobPrefix></Blobs><NextMarker>m</NextMarker>"
+	"</EnumerationResults>",
+	"{\"items\": [{\"name\": \"a/b\"}], \"prefixes\": [\"a/c/\"],"
+	" \"nextPageToken\": \"t\", \"error\": {\"message\": \"m\"},"
+	" \"access_token\": \"t\", \"expires_in\": \"1\", \"expires_on\": 2,"
+	" \"fs.azure.sas.c.b.blob\": \"?sv=1&sig=%2B\", \"azure.account-key\": \"YQ==\"}",
+	"[profile default] # c\nrole_arn = r ; c\ns3 =\n  a = b\n",
+	"abfs://c@a.dfs.core.windows.net/a/../b",
 	"<Credentials><AccessKeyId>a</AccessKeyId><SessionToken>t</SessionToken>"
 	"<SecretAccessKey>s</SecretAccessKey>"
 	"<Expiration>2030-01-01T00:00:00Z</Expiration></Credentials>",

@@ -308,7 +308,11 @@ def test_credentials_of_the_host_stay_within_the_servers_places(proxy, service, 
 
         db.execute("CREATE ROLE keeper IN ROLE pg_read_server_files; ALTER SERVER lake OWNER TO keeper")
         db.execute("SET ROLE keeper; ALTER SERVER lake OPTIONS (max_staleness '1s')")
-        for change in ("SET warehouse 's3://lake'", "SET external_locations 's3://lake'", f"sts_endpoint '{proxy.url}'"):
+        for change in (
+            "SET warehouse 's3://lake'",
+            "SET external_locations 's3://lake'",
+            f"sts_endpoint '{proxy.url}'",
+        ):
             assert db.error(f"ALTER SERVER lake OPTIONS ({change})").sqlstate == "42501"
         db.execute("DROP USER MAPPING FOR PUBLIC SERVER lake; ALTER SERVER lake OPTIONS (SET warehouse 's3://lake')")
 

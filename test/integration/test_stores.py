@@ -206,7 +206,9 @@ def test_store_requester_pays_and_customer_keys_are_signed_headers(proxy, db):
     assert db.value(TOTAL) == 45
     assert {request.headers["x-amz-request-payer"] for request in proxy.requests} == {"requester"}
     for request in filter(is_data, proxy.requests):
-        assert f"x-amz-request-payer;{prefix}-algorithm;{prefix}-key;{prefix}-key-md5" in request.headers["Authorization"]
+        assert (
+            f"x-amz-request-payer;{prefix}-algorithm;{prefix}-key;{prefix}-key-md5" in request.headers["Authorization"]
+        )
         assert b64decode(request.headers[f"{prefix}-key-md5"]) == md5(key).digest()
     db.execute("ALTER USER MAPPING FOR PUBLIC SERVER lake OPTIONS (SET sse_customer_key 'c2hvcnQ=')")
     assert "not 32 bytes" in db.error(TOTAL).message_primary

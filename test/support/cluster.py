@@ -19,6 +19,9 @@ from support.session import Session
 SERVER_USER = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
 RECOVERY_SECONDS = 60
 
+# These would lend the server the developer's own settings and identities.
+FOREIGN_VARIABLES = ("PG", "AWS_", "ALIBABA_CLOUD_", "AZURE_", "IDENTITY_", "GOOGLE_")
+
 
 def free_port() -> int:
     with socket.socket() as probe:
@@ -46,7 +49,7 @@ class Cluster:
         self.folder = Path(tempfile.mkdtemp(prefix="paimon_fdw-cluster-"))
         self.data = self.folder / "data"
         self.port = free_port() if tcp else 5432
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(("PG", "AWS_"))}
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN_VARIABLES)}
         self.environment |= {"LC_ALL": "C", "AWS_EC2_METADATA_DISABLED": "true", **(environment or {})}
         self.settings = [f"listen_addresses='{'127.0.0.1' * tcp}'", f"unix_socket_directories='{self.folder}'"]
         self.settings += [f"port={self.port}", "fsync=off", "jit=off", "timezone=UTC", "lc_messages=C", *settings]

@@ -13,7 +13,7 @@ from support.signatures import Key, claimed_key, signed_by_aws_key
 from support.web import Handler, Request, Response, WebServer
 
 FAULTS = ("error", "throttle", "reset", "short", "stall")
-FORWARDED = ("Content-Range", "Content-Type", "ETag")
+FORWARDED = ("Content-Range", "Content-Type", "ETag", "Location", "Range", "X-Http-Status-Code-Override")
 
 # One of FAULTS, "whole" to drop the Range header, "shifted" to move it, a reply to give instead, or None.
 Fault = str | Response | None

@@ -138,8 +138,8 @@ TEST(io_paths_are_normalized)
 	CHECK(strstr(unit_error.message, "hush") == NULL);
 	CHECK_ERROR(pm_path_normalize(arena, "hdfs://n/a"), PM_ERROR_UNSUPPORTED,
 				"hdfs");
-	CHECK_ERROR(pm_path_normalize(arena, "abfs://c@h/a"), PM_ERROR_UNSUPPORTED,
-				"abfs");
+	CHECK_ERROR(pm_path_normalize(arena, "ftp://h/a"), PM_ERROR_UNSUPPORTED,
+				"ftp");
 	CHECK_ERROR(
 		pm_path_normalize(arena, "oss://b.cn-hangzhou.oss-dls.aliyuncs.com/a"),
 		PM_ERROR_UNSUPPORTED, "OSS-HDFS");

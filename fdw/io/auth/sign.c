@@ -2,8 +2,10 @@
  * sign.c
  *		Request signatures, on OpenSSL's digests.
  */
+#include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
+#include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
 
@@ -12,6 +14,9 @@
 
 #define UNSIGNED_PAYLOAD "UNSIGNED-PAYLOAD"
 #define BASIC_TIME		 "%Y%m%dT%H%M%SZ"
+
+/* Enough for a key of 8,192 bits. */
+#define MAX_RSA_SIGNATURE 1024
 
 typedef struct Digest
 {
@@ -345,4 +350,90 @@ pm_sign_rpc(PmArena *arena, const char *form, const char *secret)
 					   pm_cstring_bytes(pm_sprintf(arena, "%s&", secret)),
 					   pm_sprintf(arena, "POST&%%2F&%s",
 								  pm_url_encode(arena, form, PM_ENCODE_ALL)));
+}
+
+void
+pm_sign_azure(PmHttpCall *call, const PmSigning *signing)
+{
+	PmArena	   *arena = call->arena;
+	const char *account = signing->credentials->key_id;
+	size_t		length = call->message.body.length;
+	PmBuffer	text = pm_buffer(arena);
+	PmBytes		key = {0};
+
+	pm_http_header(call, "x-ms-date", http_date(arena, signing->time));
+
+	/* The empty lines stand for standard headers that we never send. */
+	pm_buffer_printf(
+		&text, "%s\n\n\n%s\n\n%s\n\n\n\n%s\n\n%s\n", method_of(call),
+		length > 0 ? pm_sprintf(arena, "%zu", length) : "",
+		header_or_empty(call, "Content-Type"),
+		header_or_empty(call, "If-None-Match"), header_or_empty(call, "Range"));
+	append_headers(&text, call, "x-ms-");
+	pm_buffer_printf(&text, "/%s%s", account, signing->path);
+	for (char *rest = pm_strdup(arena, signing->query);
+		 rest != NULL && *rest != '\0';)
+	{
+		char	   *value = strsep(&rest, "&");
+		const char *name = strsep(&value, "=");
+
+		pm_buffer_printf(&text, "\n%s:%s", name,
+						 pm_url_decode(arena, value, PM_ENCODE_ALL));
+	}
+	check_openssl(pm_base64_decode(arena, signing->credentials->secret, &key));
+	pm_http_header(call, "Authorization",
+				   pm_sprintf(arena, "SharedKey %s:%s", account,
+							  hmac_base64(arena, EVP_sha256(), key,
+										  (const char *) text.data)));
+}
+
+void
+pm_sign_bearer(PmHttpCall *call, const char *token)
+{
+	pm_http_header(call, "Authorization",
+				   pm_sprintf(call->arena, "Bearer %s", token));
+}
+
+static char *
+base64_for_urls(PmArena *arena, PmBytes bytes)
+{
+	char *text = pm_base64(arena, bytes);
+
+	text[strcspn(text, "=")] = '\0';
+	for (char *at = text; (at = strpbrk(at, "+/")) != NULL; at++)
+		*at = *at == '+' ? '-' : '_';
+	return text;
+}
+
+/* Nothing raises while OpenSSL holds memory. */
+char *
+pm_sign_jwt(PmArena *arena, PmBytes header, PmBytes claims,
+			const char *private_key)
+{
+	const char *text =
+		pm_sprintf(arena, "%s.%s", base64_for_urls(arena, header),
+				   base64_for_urls(arena, claims));
+	uint8_t signature[MAX_RSA_SIGNATURE];
+	size_t	length = sizeof(signature);
+	BIO	   *pem = BIO_new_mem_buf(private_key, -1);
+
+	/* Without a password, OpenSSL would ask the terminal for one. */
+	EVP_PKEY   *key = pem ? PEM_read_bio_PrivateKey(pem, NULL, NULL, "") : NULL;
+	EVP_MD_CTX *context = EVP_MD_CTX_new();
+	bool		is_signed =
+		key != NULL && context != NULL &&
+		EVP_PKEY_base_id(key) == EVP_PKEY_RSA &&
+		EVP_PKEY_size(key) <= MAX_RSA_SIGNATURE &&
+		EVP_DigestSignInit(context, NULL, EVP_sha256(), NULL, key) == 1 &&
+		EVP_DigestSign(context, signature, &length, (const uint8_t *) text,
+					   strlen(text)) == 1;
+
+	EVP_MD_CTX_free(context);
+	EVP_PKEY_free(key);
+	BIO_free(pem);
+	ERR_clear_error();
+	return is_signed
+			   ? pm_sprintf(arena, "%s.%s", text,
+							base64_for_urls(arena, pm_bytes(signature, length)))
+			   : NULL;
 }

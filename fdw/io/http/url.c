@@ -92,6 +92,13 @@ pm_url_in_domain(const PmUrl *url, const char *domain)
 }
 
 bool
+pm_url_has_domain(const PmUrl *url)
+{
+	return strchr(url->host, '.') != NULL && url->host[0] != '[' &&
+		   url->host[strspn(url->host, "0123456789.")] != '\0';
+}
+
+bool
 pm_url_is_loopback(const PmUrl *url)
 {
 	uint8_t address[4];

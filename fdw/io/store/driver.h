@@ -149,6 +149,8 @@ pm_driver_is_immediate(const PmDriver *driver)
 extern const PmWriteMethods pm_local_write_methods;
 extern const PmDriver		pm_local_driver;
 extern const PmDriver		pm_s3_driver;
+extern const PmDriver		pm_azure_driver;
+extern const PmDriver		pm_gcs_driver;
 
 /* The driver of a path's scheme, and the one that serves it in a store. */
 extern const PmDriver *pm_path_driver(const char *path);
@@ -163,10 +165,12 @@ extern pm_noreturn void pm_refuse_oss_hdfs(void);
 /* An option's value, or NULL. */
 extern const char *pm_store_option(const PmStore *store, const char *name);
 
+/* The root of the first remote place in the server's options, or NULL. */
+extern const char *pm_store_home(const PmStore *store);
+
 /*
  * The option "endpoint" if it is meant for that driver, or else NULL.  It is
- * for the kind of store that the server's warehouse or external locations name
- * first, so that no other kind's credentials are sent there.
+ * for the driver of the home, so that no other's credentials are sent there.
  */
 extern const char *pm_store_endpoint(const PmStore	*store,
 									 const PmDriver *driver);
@@ -178,12 +182,6 @@ extern PmCacheKey pm_store_memo_key(const PmStore *store, const char *subject,
 /* Where a driver keeps its state for one root, at first NULL, and its arena. */
 extern void	  **pm_store_slot(const PmStore *store, PmBytes root);
 extern PmArena *pm_store_arena(const PmStore *store);
-
-/*
- * Reserves a descriptor with the host, but never one of its last few.  Give it
- * back with pm_host_return_descriptor.
- */
-extern bool pm_reserve_descriptor(void);
 
 /* Room for a whole file, with zeroed slack after it. */
 extern uint8_t *pm_request_room(PmArena *arena, int64_t length);

@@ -31,6 +31,22 @@ typedef struct PmSession
 	bool		  is_valid;
 } PmSession;
 
+/* The name may become part of a host name.  A bad one may hold a password. */
+PmBytes
+pm_parse_bucket(const char *scheme, const char *rest)
+{
+	size_t length = strncmp(rest, "//", 2) == 0
+						? strspn(rest + 2, PM_LETTERS_AND_DIGITS "._-")
+						: 0;
+
+	if (length == 0 || rest[2] == '.' || !strchr("/", rest[2 + length]))
+		pm_error_with(
+			PM_ERROR_INVALID_OPTION, NULL,
+			"Write only the bucket's name after the scheme, with the host in the option \"endpoint\" and the keys in a user mapping.",
+			"%s:// location has no valid bucket name", scheme);
+	return pm_bytes(rest + 2, length);
+}
+
 static const PmProtocol *
 protocol_of(const char *path)
 {
@@ -185,6 +201,23 @@ pm_failure_archived(void)
 	return (PmFailure){
 		PM_ERROR_IO, "object is archived", NULL,
 		"Restore it, and exempt the warehouse from lifecycle rules that archive objects."};
+}
+
+PmFailure
+pm_failure_no_bucket(const PmExchange *exchange)
+{
+	return (PmFailure){
+		PM_ERROR_NO_OBJECT,
+		pm_sprintf(exchange->call->arena, "bucket \"%s\" does not exist",
+				   exchange->bucket),
+		NULL,
+		"Check the bucket's name, the server option \"endpoint\", and for S3 \"path_style\"."};
+}
+
+PmFailure
+pm_failure_credentials(const char *message, const char *hint)
+{
+	return (PmFailure){PM_ERROR_CREDENTIALS, message, NULL, hint};
 }
 
 PmFailure

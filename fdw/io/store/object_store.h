@@ -96,12 +96,30 @@ typedef struct PmProtocol
 							   PmBytes body);
 	PmRefusal (*read_refusal)(const PmExchange *exchange);
 
+	/* May be NULL.  Gives the body of a create, and may change its type. */
+	PmBytes (*wrap_create)(const PmExchange *exchange, PmBytes content,
+						   const char **content_type);
+
+	/* Sends a part of an upload that has more than one.  It blocks. */
+	void (*write_part)(PmUpload *upload, bool is_last);
+
 	bool lacks_suffix_ranges; /* "bytes=-N" is not understood */
 } PmProtocol;
 
-/* A driver's methods. */
+/* The members of such a driver's PmDriver. */
+#define PM_OBJECT_STORE_METHODS(its_protocol) \
+	.protocol = (its_protocol), .start = pm_object_store_start, \
+	.progress = pm_http_progress, .cancel = pm_object_store_cancel, \
+	.write = &pm_object_write_methods
+
+extern const PmWriteMethods pm_object_write_methods;
+
 extern void pm_object_store_start(const PmStore *store, PmRequest *request);
 extern void pm_object_store_cancel(PmRequest *request);
+
+/* The bucket in the "//bucket" that follows a scheme.  Raises if it is unfit.
+ */
+extern PmBytes pm_parse_bucket(const char *scheme, const char *rest);
 
 /* The region that the store has said a bucket is in, or NULL. */
 extern const char *pm_learnt_region(PmArena *arena, const PmStore *store,
@@ -137,6 +155,8 @@ extern PmFailure pm_exchange_failure(PmArena		  *arena,
 
 /* Failures that every store has, for a protocol's read_refusal. */
 extern PmFailure pm_failure_archived(void);
+extern PmFailure pm_failure_no_bucket(const PmExchange *exchange);
+extern PmFailure pm_failure_credentials(const char *message, const char *hint);
 extern PmFailure pm_failure_denied(const char *hint);
 
 #endif

@@ -46,8 +46,15 @@ send_request(PmArena *arena, const PmStore *store, const char *path,
 	}
 	else
 	{
-		pm_http_body(call, pm_either(request.method, "PUT"),
-					 "application/octet-stream", request.body);
+		const char *content_type = "application/octet-stream";
+
+		if (request.operation == PM_OPERATION_CREATE &&
+			exchange->protocol->wrap_create != NULL)
+			request.body = exchange->protocol->wrap_create(
+				exchange, request.body, &content_type);
+		pm_http_body(call, pm_either(request.method, "PUT"), content_type,
+					 request.body);
+		pm_http_header(call, "Content-Range", request.content_range);
 		call->patience_us = WRITE_PATIENCE;
 	}
 	pm_http_start(call);
@@ -94,9 +101,9 @@ raise_failure(PmArena *arena, const PmExchange *exchange)
 	pm_failure_raise(&failure);
 }
 
-PmExchange *
-pm_object_write(PmArena *arena, const PmStore *store, const char *path,
-				PmWriteRequest request)
+static PmExchange *
+perform_or_raise(PmArena *arena, const PmStore *store, const char *path,
+				 PmWriteRequest request)
 {
 	PmExchange *exchange = perform(arena, store, path, request);
 
@@ -105,14 +112,40 @@ pm_object_write(PmArena *arena, const PmStore *store, const char *path,
 	return exchange;
 }
 
-void
-pm_object_replace(PmArena *arena, const PmStore *store, const char *path,
-				  PmBytes content)
+PmExchange *
+pm_object_upload_step(const PmUpload *upload, PmWriteRequest request)
 {
-	pm_arena_delete(
-		pm_object_write(arena, store, path,
-						(PmWriteRequest){PM_OPERATION_PUT, .body = content})
-			->call->arena);
+	request.operation = PM_OPERATION_UPLOAD;
+	return perform_or_raise(upload->arena, upload->store, upload->path,
+							request);
+}
+
+void
+pm_object_report_bad_upload(const PmExchange *exchange, const char *lacking)
+{
+	pm_error(PM_ERROR_IO, "could not write \"%s\": %s sent no valid %s",
+			 exchange->path, exchange->call->peer, lacking);
+}
+
+static void
+object_replace(PmArena *arena, const PmStore *store, const char *path,
+			   PmBytes content)
+{
+	PmExchange *exchange =
+		perform_or_raise(arena, store, path,
+						 (PmWriteRequest){PM_OPERATION_PUT, .body = content});
+
+	pm_arena_delete(exchange->call->arena);
+}
+
+static void
+object_write_part(PmUpload *upload, bool is_last)
+{
+	if (upload->written == 0 && is_last)
+		object_replace(upload->arena, upload->store, upload->path,
+					   pm_buffer_bytes(&upload->part));
+	else
+		pm_path_driver(upload->path)->protocol->write_part(upload, is_last);
 }
 
 static pm_noreturn void
@@ -125,9 +158,9 @@ refuse_store(const char *path, const char *detail)
 		path);
 }
 
-PmOutcome
-pm_object_create(PmArena *arena, const PmStore *store, const char *path,
-				 PmBytes content, PmFailure *failure)
+static PmOutcome
+object_create(PmArena *arena, const PmStore *store, const char *path,
+			  PmBytes content, PmFailure *failure)
 {
 	PmExchange *exchange =
 		perform(arena, store, path,
@@ -197,9 +230,9 @@ await_delete(PmArena *arena, PmExchange *exchange, PmFailure *first)
 	return fault != PM_FAULT_UNREACHABLE && fault != PM_FAULT_STALLED;
 }
 
-void
-pm_object_remove(PmArena *arena, const PmStore *store, const char *const *paths,
-				 int npaths, PmFailure *first)
+static void
+object_remove(PmArena *arena, const PmStore *store, const char *const *paths,
+			  int npaths, PmFailure *first)
 {
 	bool is_reachable = true;
 
@@ -232,8 +265,8 @@ static PmOutcome
 create_probe(PmArena *arena, const PmStore *store, const char *path)
 {
 	PmFailure failure = {0};
-	PmOutcome outcome = pm_object_create(arena, store, path,
-										 pm_cstring_bytes("probe"), &failure);
+	PmOutcome outcome =
+		object_create(arena, store, path, pm_cstring_bytes("probe"), &failure);
 
 	if (outcome == PM_OUTCOME_UNKNOWN)
 		pm_failure_raise(&failure);
@@ -241,9 +274,9 @@ create_probe(PmArena *arena, const PmStore *store, const char *path)
 }
 
 /* Many stores accept the condition and ignore it, so only a trial can tell. */
-void
-pm_object_require_atomic_create(PmArena *arena, const PmStore *store,
-								const char *folder)
+static void
+object_require_atomic_create(PmArena *arena, const PmStore *store,
+							 const char *folder)
 {
 	PmCacheKey key = pm_store_memo_key(
 		store, "atomic create", pm_bytes_cstring(arena, pm_path_root(folder)));
@@ -255,8 +288,17 @@ pm_object_require_atomic_create(PmArena *arena, const PmStore *store,
 	path = pm_sprintf(arena, "%s/.probe-%s.tmp", folder, pm_sign_nonce(arena));
 	create_probe(arena, store, path);
 	second = create_probe(arena, store, path);
-	pm_object_remove(arena, store, &path, 1, &(PmFailure){0});
+	object_remove(arena, store, &path, 1, &(PmFailure){0});
 	if (second != PM_OUTCOME_CONFLICT)
 		refuse_store(folder, "It ignored the condition on a write.");
 	pm_memo_write(arena, key, pm_cstring_bytes("{}"));
 }
+
+const PmWriteMethods pm_object_write_methods = {
+	.part_size = PM_OBJECT_PART_SIZE,
+	.write_part = object_write_part,
+	.create = object_create,
+	.replace = object_replace,
+	.remove = object_remove,
+	.require_atomic_create = object_require_atomic_create,
+};

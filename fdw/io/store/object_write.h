@@ -12,35 +12,27 @@
 typedef struct PmWriteRequest
 {
 	PmOperation operation;
-	const char *method;
-	const char *query; /* of a step of an upload */
+	const char *method;		   /* NULL for PUT */
+	const char *query;		   /* of a step of an upload, encoded */
+	const char *content_range; /* or NULL */
 	PmBytes		body;
 } PmWriteRequest;
 
 /*
- * Sends a request, and waits for its last reply.  Raises unless that is a
- * success.  The caller deletes the arena of the exchange's call.
+ * Sends one step of an upload in parts, and waits.  Raises unless it succeeds.
+ * The caller may delete the arena of the exchange's call.
  */
-extern PmExchange *pm_object_write(PmArena *arena, const PmStore *store,
-								   const char *path, PmWriteRequest request);
+extern PmExchange *pm_object_upload_step(const PmUpload *upload,
+										 PmWriteRequest	 request);
+
+/* Raises: the reply to such a step lacks what the words name. */
+extern pm_noreturn void pm_object_report_bad_upload(const PmExchange *exchange,
+													const char		 *lacking);
 
 /*
  * Records the query of a DELETE that discards an upload's parts, which is sent
  * when its path is deleted.  NULL says that the upload is complete.
  */
 extern void pm_object_note_upload(const char *path, const char *abort_query);
-
-/* The members of a PmWriteMethods. */
-extern PmOutcome pm_object_create(PmArena *arena, const PmStore *store,
-								  const char *path, PmBytes content,
-								  PmFailure *failure);
-extern void		 pm_object_replace(PmArena *arena, const PmStore *store,
-								   const char *path, PmBytes content);
-extern void		 pm_object_remove(PmArena *arena, const PmStore *store,
-								  const char *const *paths, int npaths,
-								  PmFailure *first);
-extern void		 pm_object_require_atomic_create(PmArena	   *arena,
-												 const PmStore *store,
-												 const char	   *folder);
 
 #endif

@@ -13,6 +13,8 @@
 static const PmDriver *const drivers[] = {
 	&pm_local_driver,
 	&pm_s3_driver,
+	&pm_azure_driver,
+	&pm_gcs_driver,
 };
 
 /* The options that mean the same to every driver. */

@@ -46,26 +46,17 @@ pm_refuse_oss_hdfs(void)
 static const char *
 s3_parse_root(PmBuffer *path, const char *scheme, const char *rest)
 {
-	bool is_oss = strcmp(scheme, "oss") == 0;
-
-	/* The name becomes part of a host name.  A bad one may hold a password. */
-	size_t length = strncmp(rest, "//", 2) == 0
-						? strspn(rest + 2, PM_LETTERS_AND_DIGITS "._-")
-						: 0;
-
-	if (length == 0 || rest[2] == '.' || !strchr("/", rest[2 + length]))
-		pm_error_with(
-			PM_ERROR_INVALID_OPTION, NULL,
-			"Write the location as s3://bucket/folder, with the host in the option \"endpoint\" and the keys in a user mapping.",
-			"%s:// location has no valid bucket name", scheme);
-	rest += 2;
-	if (is_oss && memmem(rest, length, "oss-dls.", strlen("oss-dls.")))
-		pm_refuse_oss_hdfs();
+	PmBytes		bucket = pm_parse_bucket(scheme, rest);
+	const char *name = (const char *) bucket.data;
 
 	/* OSS has no dots in names, and lets the endpoint follow one. */
-	pm_buffer_printf(path, "%s://%.*s", is_oss ? "oss" : "s3",
-					 (int) (is_oss ? strcspn(rest, "./") : length), rest);
-	return rest + length;
+	if (strcmp(scheme, "oss") != 0)
+		pm_buffer_printf(path, "s3://%.*s", (int) bucket.length, name);
+	else if (memmem(name, bucket.length, "oss-dls.", strlen("oss-dls.")))
+		pm_refuse_oss_hdfs();
+	else
+		pm_buffer_printf(path, "oss://%.*s", (int) strcspn(name, "./"), name);
+	return name + bucket.length;
 }
 
 static PmCloud
@@ -146,14 +137,6 @@ usual_address(PmArena *arena, const PmStore *store, PmCloud cloud,
 					  strncmp(region, "oss-", 4) ? "oss-" : "", region);
 }
 
-/* No name can be put before a number or a host without a domain. */
-static bool
-takes_bucket_names(const PmUrl *url)
-{
-	return strchr(url->host, '.') != NULL && url->host[0] != '[' &&
-		   url->host[strspn(url->host, "0123456789.")] != '\0';
-}
-
 /* A certificate for *.host does not cover a name with a dot in it. */
 static bool
 fits_host_name(const char *bucket, const PmUrl *url)
@@ -230,7 +213,7 @@ s3_locate(PmArena *arena, const PmStore *store, const char *root, json_t *lent)
 		endpoint.path_style = strcasecmp(style, "true") == 0;
 	else
 		endpoint.path_style = cloud == PM_CLOUD_ALIBABA
-								  ? !takes_bucket_names(&endpoint.url)
+								  ? !pm_url_has_domain(&endpoint.url)
 								  : !host.wants_bucket;
 	endpoint.path_style |= !fits_host_name(bucket, &endpoint.url);
 	return endpoint;
@@ -361,12 +344,6 @@ code_is(const PmRefusal *refusal, const char *const *codes)
 	return pm_is_one_of(refusal->code, codes);
 }
 
-static PmFailure
-credentials_failure(const char *message, const char *hint)
-{
-	return (PmFailure){PM_ERROR_CREDENTIALS, message, NULL, hint};
-}
-
 /* Of expiry, MinIO and OSS tell only in words. */
 static PmFailure
 describe_stale_keys(const PmExchange *exchange, const PmRefusal *refusal)
@@ -375,16 +352,16 @@ describe_stale_keys(const PmExchange *exchange, const PmRefusal *refusal)
 									"SecurityTokenExpired")) ||
 		(exchange->credentials.token != NULL &&
 		 strcasestr(refusal->words, "expired")))
-		return credentials_failure(
+		return pm_failure_credentials(
 			"credentials have expired",
 			"Give the user mapping a new \"session_token\", or use \"role_arn\" or the server's identity, which are renewed.");
 	if (code_is(refusal, PM_STRINGS("InvalidAccessKeyId")))
-		return credentials_failure(
+		return pm_failure_credentials(
 			"access key is not known to the object store",
 			"Check \"access_key_id\" in the user mapping, and that \"endpoint\" names the right store. Keys of AWS's China and GovCloud regions need \"region\".");
 	if (code_is(refusal, PM_STRINGS("InvalidToken", "InvalidTokenId",
 									"InvalidSecurityToken")))
-		return credentials_failure(
+		return pm_failure_credentials(
 			"session token was rejected by the object store",
 			"Check \"session_token\" in the user mapping; it belongs to one access key.");
 	return (PmFailure){0};
@@ -394,24 +371,19 @@ static PmFailure
 describe(const PmExchange *exchange, const PmRefusal *refusal, int status)
 {
 	if (code_is(refusal, PM_STRINGS("SignatureDoesNotMatch")))
-		return credentials_failure(
+		return pm_failure_credentials(
 			"secret key was rejected by the object store",
 			"Check \"secret_access_key\" in the user mapping, and that no proxy alters requests.");
 	if (code_is(refusal, PM_STRINGS("RequestTimeTooSkewed")))
-		return credentials_failure(
+		return pm_failure_credentials(
 			"clock differs too much from the object store's",
 			"Synchronize the clock of the database's host.");
 	if (code_is(refusal, PM_STRINGS("NoSuchBucket", "InvalidBucketName")))
-		return (PmFailure){
-			PM_ERROR_NO_OBJECT,
-			pm_sprintf(exchange->call->arena, "bucket \"%s\" does not exist",
-					   exchange->bucket),
-			NULL,
-			"Check the bucket's name, and the server options \"endpoint\" and \"path_style\"."};
+		return pm_failure_no_bucket(exchange);
 	if (code_is(refusal, PM_STRINGS("InvalidObjectState")))
 		return pm_failure_archived();
 	if (status == 400 && strcasestr(refusal->words, "encryption"))
-		return credentials_failure(
+		return pm_failure_credentials(
 			"encryption key does not fit the object",
 			"An object that is encrypted with a customer's key needs that key as \"sse_customer_key\" in the user mapping. Any other needs none.");
 	if (status != 401 && status != 403)
@@ -510,35 +482,19 @@ typedef struct Multipart
 	PmBuffer	parts; /* the document that will complete it */
 } Multipart;
 
-static PmExchange *
-upload_step(const PmUpload *upload, const char *method, const char *query,
-			PmBytes body)
-{
-	return pm_object_write(
-		upload->arena, upload->store, upload->path,
-		(PmWriteRequest){PM_OPERATION_UPLOAD, method, query, body});
-}
-
-static pm_noreturn void
-report_bad_upload(const PmExchange *exchange, const char *lacking)
-{
-	pm_error(PM_ERROR_IO, "could not write \"%s\": %s sent no valid %s",
-			 exchange->path, exchange->call->peer, lacking);
-}
-
 static Multipart *
 begin_multipart(const PmUpload *upload)
 {
 	Multipart  *multipart = pm_new(upload->arena, Multipart);
-	PmExchange *exchange =
-		upload_step(upload, "POST", "uploads=", pm_bytes(NULL, 0));
+	PmExchange *exchange = pm_object_upload_step(
+		upload, (PmWriteRequest){.method = "POST", .query = "uploads="});
 	PmXml xml =
 		pm_xml_parse(exchange->call->arena, exchange->call->reply->body);
 	PmBuffer query = pm_query(upload->arena);
 
 	pm_query_add(&query, "uploadId", pm_xml_text(&xml, "UploadId"));
 	if (query.length == 0)
-		report_bad_upload(exchange, "upload id");
+		pm_object_report_bad_upload(exchange, "upload id");
 	multipart->query = (const char *) query.data;
 	multipart->parts = pm_buffer(upload->arena);
 	pm_object_note_upload(upload->path, multipart->query);
@@ -553,15 +509,16 @@ static void
 add_part(const PmUpload *upload, Multipart *multipart)
 {
 	int			number = (int) (upload->written / PM_OBJECT_PART_SIZE) + 1;
-	PmExchange *exchange = upload_step(
-		upload, "PUT",
-		pm_sprintf(upload->arena, "partNumber=%d&%s", number, multipart->query),
-		pm_buffer_bytes(&upload->part));
+	PmExchange *exchange = pm_object_upload_step(
+		upload,
+		(PmWriteRequest){.query = pm_sprintf(upload->arena, "partNumber=%d&%s",
+											 number, multipart->query),
+						 .body = pm_buffer_bytes(&upload->part)});
 	const char *tag =
 		pm_reply_header(exchange->call->arena, exchange->call->reply, "ETag");
 
 	if (tag == NULL || strpbrk(tag, "<&") != NULL)
-		report_bad_upload(exchange, "ETag");
+		pm_object_report_bad_upload(exchange, "ETag");
 	pm_buffer_printf(&multipart->parts,
 					 "<Part><PartNumber>%d</PartNumber><ETag>%s</ETag></Part>",
 					 number, tag);
@@ -575,9 +532,12 @@ complete_multipart(const PmUpload *upload, Multipart *multipart)
 	pm_buffer_printf(&multipart->parts, "</CompleteMultipartUpload>");
 	for (int attempts = 1;; attempts++)
 	{
-		PmExchange *exchange = upload_step(upload, "POST", multipart->query,
-										   pm_buffer_bytes(&multipart->parts));
-		PmXml		xml =
+		PmExchange *exchange = pm_object_upload_step(
+			upload,
+			(PmWriteRequest){.method = "POST",
+							 .query = multipart->query,
+							 .body = pm_buffer_bytes(&multipart->parts)});
+		PmXml xml =
 			pm_xml_parse(exchange->call->arena, exchange->call->reply->body);
 
 		if (pm_xml_text(&xml, "CompleteMultipartUploadResult") != NULL)
@@ -592,15 +552,9 @@ complete_multipart(const PmUpload *upload, Multipart *multipart)
 	pm_object_note_upload(upload->path, NULL);
 }
 
-static void
-s3_write_part(PmUpload *upload, bool is_last)
+void
+pm_s3_write_part(PmUpload *upload, bool is_last)
 {
-	if (upload->written == 0 && is_last)
-	{
-		pm_object_replace(upload->arena, upload->store, upload->path,
-						  pm_buffer_bytes(&upload->part));
-		return;
-	}
 	if (upload->written == 0)
 		upload->driver_state = begin_multipart(upload);
 	add_part(upload, upload->driver_state);
@@ -614,24 +568,12 @@ static const PmProtocol protocol = {
 	.address = pm_s3_address,
 	.read_page = pm_s3_read_page,
 	.read_refusal = pm_s3_read_refusal,
-};
-
-static const PmWriteMethods write_methods = {
-	.part_size = PM_OBJECT_PART_SIZE,
-	.write_part = s3_write_part,
-	.create = pm_object_create,
-	.replace = pm_object_replace,
-	.remove = pm_object_remove,
-	.require_atomic_create = pm_object_require_atomic_create,
+	.write_part = pm_s3_write_part,
 };
 
 const PmDriver pm_s3_driver = {
 	.schemes = PM_STRINGS("s3", "s3a", "s3n", "oss"),
 	.options = options,
 	.parse_root = s3_parse_root,
-	.protocol = &protocol,
-	.start = pm_object_store_start,
-	.progress = pm_http_progress,
-	.cancel = pm_object_store_cancel,
-	.write = &write_methods,
+	PM_OBJECT_STORE_METHODS(&protocol),
 };

@@ -12,5 +12,6 @@ extern void			 pm_s3_address(PmExchange *exchange);
 extern PmListingPage pm_s3_read_page(PmArena *arena, const PmExchange *exchange,
 									 PmBytes body);
 extern PmRefusal	 pm_s3_read_refusal(const PmExchange *exchange);
+extern void			 pm_s3_write_part(PmUpload *upload, bool is_last);
 
 #endif

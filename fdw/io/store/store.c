@@ -14,13 +14,13 @@ typedef struct Slot
 
 struct PmStore
 {
-	PmArena		   *arena;
-	PmStoreConfig	config;
-	const char	  **external;
-	int				nexternal;
-	const PmDriver *home; /* of the first remote place that the server names */
-	PmCacheKey		identity;
-	Slot		   *slots;
+	PmArena		 *arena;
+	PmStoreConfig config;
+	const char	**external;
+	int			  nexternal;
+	const char	 *home;
+	PmCacheKey	  identity;
+	Slot		 *slots;
 };
 
 PmCacheKey
@@ -39,17 +39,18 @@ pm_reader_identity(const PmStoreConfig *config)
 	return key;
 }
 
-static const PmDriver *
+static const char *
 find_home(const PmStore *store)
 {
-	if (store->config.root != NULL && !pm_path_is_local(store->config.root))
-		return pm_path_driver(store->config.root);
-	for (int i = 0; i < store->nexternal; i++)
+	const char *path = store->config.root;
+
+	for (int i = 0; path == NULL || pm_path_is_local(path); i++)
 	{
-		if (!pm_path_is_local(store->external[i]))
-			return pm_path_driver(store->external[i]);
+		if (i == store->nexternal)
+			return NULL;
+		path = store->external[i];
 	}
-	return NULL;
+	return pm_bytes_cstring(store->arena, pm_path_root(path));
 }
 
 PmStore *
@@ -67,10 +68,10 @@ pm_store_open(PmArena *arena, const PmStoreConfig *config)
 	store->home = find_home(store);
 	store->identity = pm_reader_identity(config);
 
-	/* The same options lead elsewhere when "endpoint" is another driver's. */
-	if (store->home != NULL)
-		store->identity = pm_key_named(
-			store->identity, pm_cstring_bytes(store->home->schemes[0]));
+	/* Which paths "endpoint" serves depends on the home. */
+	if (store->home != NULL && pm_store_option(store, "endpoint") != NULL)
+		store->identity =
+			pm_key_named(store->identity, pm_cstring_bytes(store->home));
 	return store;
 }
 
@@ -147,10 +148,17 @@ pm_store_option(const PmStore *store, const char *name)
 }
 
 const char *
+pm_store_home(const PmStore *store)
+{
+	return store->home;
+}
+
+/* Without a home it serves any driver, but never gets the host's tokens. */
+const char *
 pm_store_endpoint(const PmStore *store, const PmDriver *driver)
 {
 	bool is_its_own = store->home != NULL
-						  ? store->home == driver
+						  ? pm_path_driver(store->home) == driver
 						  : !(driver->sends_tokens &&
 							  pm_uses_host_identity(&store->config.options));
 

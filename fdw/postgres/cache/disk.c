@@ -16,7 +16,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "io/store/driver.h"
+#include "io/io.h"
 #include "postgres/cache/shared.h"
 #include "postgres/options/settings.h"
 

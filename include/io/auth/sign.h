@@ -36,6 +36,17 @@ extern void pm_sign_dlf(PmHttpCall *call, const PmSigning *signing);
  */
 extern void pm_sign_dlf_openapi(PmHttpCall *call, const PmSigning *signing);
 
+/* Adds the headers of Azure's Shared Key.  The key id is the account's name. */
+extern void pm_sign_azure(PmHttpCall *call, const PmSigning *signing);
+
+/* Adds the header that carries a bearer token. */
+extern void pm_sign_bearer(PmHttpCall *call, const char *token);
+
+/* A JSON Web Token, signed with RS256 by a key in PEM; NULL if that is unfit.
+ */
+extern char *pm_sign_jwt(PmArena *arena, PmBytes header, PmBytes claims,
+						 const char *private_key);
+
 /* The Signature parameter of a form that is posted to an Alibaba Cloud RPC API.
  */
 extern char *pm_sign_rpc(PmArena *arena, const char *form, const char *secret);

@@ -24,6 +24,9 @@ extern PmUrl pm_url_parse(PmArena *arena, const char *text, const char *option);
 /* Is the host below that domain? */
 extern bool pm_url_in_domain(const PmUrl *url, const char *domain);
 
+/* Is the host a name with a domain, rather than a number or a single label? */
+extern bool pm_url_has_domain(const PmUrl *url);
+
 /* Is the host the database's own, by its loopback address or name? */
 extern bool pm_url_is_loopback(const PmUrl *url);
 
