@@ -8,6 +8,7 @@
  */
 #include "base/host.h"
 #include "scan/read/task.h"
+#include "table/index/indexes.h"
 #include "scan/shard.h"
 
 #define MAX_OPEN_FILES 256
@@ -77,6 +78,7 @@ pm_scan_counters_add(PmScanCounters *total, const PmScanCounters *more)
 	total->partitions_read += more->partitions_read;
 	total->files_read += more->files_read;
 	total->files_hidden += more->files_hidden;
+	total->global_index_hits += more->global_index_hits;
 	total->index_hits += more->index_hits;
 	total->runs_merged += more->runs_merged;
 	if (__builtin_add_overflow(total->lookup_keys, more->lookup_keys,
@@ -92,6 +94,8 @@ add_side(PmScan *scan, PmTable *table)
 	PmReadOptions  *options;
 
 	side->layout = pm_layout_create(scan->arena, &scan->spec, table);
+	side->layout->global_indexes =
+		pm_global_indexes_open(scan->arena, table, side->layout->io);
 	options = pm_read_context_options(side->layout->reads);
 	options->owner = pm_files_owner(table);
 	options->counters = &counters->pages;

@@ -184,15 +184,22 @@ pm_sibling_path(PmArena *arena, const char *path, const char *name)
 }
 
 char *
+pm_global_index_path(PmArena *arena, const PmTable *table,
+					 const PmIndexFile *index)
+{
+	if (index->external_path)
+		return pm_store_admit(arena, table->store, index->external_path);
+	return metadata_path(arena, table, "index", index->name);
+}
+
+char *
 pm_index_path(PmArena *arena, const PmTable *table,
 			  const PmPartition *partition, int32_t bucket,
 			  const PmIndexFile *index)
 {
-	if (index->external_path)
-		return pm_store_admit(arena, table->store, index->external_path);
-	if (table->rules.index_beside_data)
+	if (index->external_path == NULL && table->rules.index_beside_data)
 		return bucket_path(arena, table, partition, bucket, index->name);
-	return metadata_path(arena, table, "index", index->name);
+	return pm_global_index_path(arena, table, index);
 }
 
 /* Takes the last extension off a name, and returns it without its dot. */

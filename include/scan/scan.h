@@ -42,6 +42,7 @@ typedef struct PmScanCounters
 	int64_t			   files_hidden; /* on level 0, until compaction */
 	int64_t			   runs_merged;
 	int64_t			   index_hits; /* searches of cached column indexes */
+	int64_t			   global_index_hits; /* files that a global index pruned */
 } PmScanCounters;
 
 /* Adds one set of counters to another. */

@@ -41,6 +41,10 @@ extern char *pm_index_path(PmArena *arena, const PmTable *table,
 						   const PmPartition *partition, int32_t bucket,
 						   const PmIndexFile *index);
 
+/* A file of a global index, which never lies beside the data. */
+extern char *pm_global_index_path(PmArena *arena, const PmTable *table,
+								  const PmIndexFile *index);
+
 /* The format that a data file's name gives.  Raises 0A000 for any other. */
 extern PmFormatKind pm_data_format(const char *name);
 

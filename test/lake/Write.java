@@ -68,6 +68,7 @@ public final class Write {
             case "migrate" -> migrate(table(step), step.get("format").asText(), name);
             case "mask" -> RowEdits.mask(table(step), step.get("every").asInt(), step.get("offset").asInt());
             case "patch" -> RowEdits.patch(table(step), strings(step.get("columns")), step.get("values"));
+            case "global_index" -> GlobalIndexes.build(table(step), step.get("kind").asText(), name);
             case "alter" -> catalog.alterTable(id, change(step), false);
             case "tag" -> table(step).createTag(name);
             case "branch" -> table(step).createBranch(name, step.get("tag").asText());

@@ -131,6 +131,25 @@ pm_bitmap_check(PmArena *arena, PmCursor *cursor, const uint8_t *origin,
 	return total;
 }
 
+int64_t
+pm_bitmap_check64(PmArena *arena, PmCursor *cursor, const uint8_t *origin,
+				  PmContainers *out)
+{
+	int64_t members = 0;
+	int64_t last_high = -1;
+
+	for (uint64_t left = pm_read_le64(cursor); left > 0; left--)
+	{
+		int64_t high = (int32_t) pm_read_le32(cursor);
+
+		pm_check(high > last_high && high < INT32_MAX,
+				 "parts of a bitmap are out of order");
+		members += pm_bitmap_check(arena, cursor, origin, high << 32, out);
+		last_high = high;
+	}
+	return members;
+}
+
 /* Turns ascending runs of members into the rows that were asked for. */
 typedef struct RowWriter
 {

@@ -169,6 +169,7 @@ show_counters(const PmScanCounters *counters, ExplainState *es)
 	ExplainPropertyInteger("Files Read", NULL, counters->files_read, es);
 	show_if_any("Files Hidden", counters->files_hidden, es);
 	show_if_any("Runs Merged", counters->runs_merged, es);
+	show_if_any("Global Index Hits", counters->global_index_hits, es);
 	show_if_any("Column Index Hits", counters->index_hits, es);
 	show_if_any("Memory Cache Hits", counters->pages.memory_hits, es);
 	show_if_any("Disk Cache Hits", counters->pages.disk_hits, es);

@@ -35,12 +35,13 @@ typedef struct PmStoredColumn
 
 typedef struct PmLayout
 {
-	PmArena		   *arena;
-	PmTable		   *table;
-	PmIo		   *io;
-	PmReadContext  *reads;
-	int				ncolumns;
-	PmLayoutColumn *columns;
+	PmArena				   *arena;
+	PmTable				   *table;
+	PmIo				   *io;
+	PmReadContext		   *reads;
+	struct PmGlobalIndexes *global_indexes; /* or NULL */
+	int						ncolumns;
+	PmLayoutColumn		   *columns;
 
 	PmColumnList outputs;
 	PmColumnList key;	   /* the trimmed primary key */

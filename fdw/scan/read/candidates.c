@@ -147,6 +147,8 @@ pm_stream_prepare(PmStream *stream, PmArena *parent)
 	{
 		if (!prune_stream(stream, pm_input_prune_by_index))
 			return false;
+		stream->context->spec->counters->global_index_hits +=
+			pm_input_has_used_global_index(stream->input);
 		if (close_if_empty(stream))
 			return true;
 		stream->state = PM_STREAM_FOOTERS;

@@ -42,6 +42,7 @@ struct PmInput
 	PmBuilder		uncast;
 	int				nreaders;
 	bool			is_row_oriented;
+	bool			has_used_global_index;
 };
 
 PmInput *
@@ -205,26 +206,37 @@ prune_by_index(void *argument, const PmPredicate *leaf, PmRows *rows)
 	PmUnitPart			 *part;
 	const PmStoredColumn *stored = find_stored(input, leaf->column, &part);
 	InputFile			 *file;
+	const PmField		 *field;
+	const PmFileDetails	 *details;
 
 	if (stored == NULL || stored->cast || stored->depth > 1 || part->is_side)
 		return true;
 	file = file_of(input, part);
+	field = &part->file.schema->row->fields[stored->position];
+	details = pm_part_details(input->bucket, part);
+	if (input->layout->global_indexes != NULL)
+		input->has_used_global_index |= pm_global_indexes_prune(
+			input->layout->global_indexes, details, field, leaf, rows);
 	if (!file->has_tried_index)
-		file->index = pm_file_index_open(
-			input->arena, input->layout->io, file->path,
-			pm_part_details(input->bucket, part), part->file.row_count);
+		file->index =
+			pm_file_index_open(input->arena, input->layout->io, file->path,
+							   details, part->file.row_count);
 	file->has_tried_index = true;
 	return file->index == NULL ||
-		   pm_file_index_prune(
-			   file->index, &part->file.schema->row->fields[stored->position],
-			   leaf, rows);
+		   pm_file_index_prune(file->index, field, leaf, rows);
+}
+
+bool
+pm_input_has_used_global_index(const PmInput *input)
+{
+	return input->has_used_global_index;
 }
 
 bool
 pm_input_prune_by_index(PmInput *input, const PmPredicate *predicate,
 						PmRows *rows)
 {
-	bool has_index = false;
+	bool has_index = input->layout->global_indexes != NULL;
 
 	for (int i = 0; i < input->unit->nparts; i++)
 	{

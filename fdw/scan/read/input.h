@@ -19,11 +19,13 @@ extern PmInput *pm_input_create(PmArena *arena, const PmBucket *bucket,
 extern const char *pm_input_path(const PmInput *input);
 
 /*
- * Takes out of "rows" those that the file indexes show to fail a loosened
- * predicate.  It needs no footer.  While waiting it may take out some.
+ * Takes out of "rows" those that file and global indexes show to fail a
+ * loosened predicate.  It needs no footer.  While waiting it may take out some.
  */
 extern bool pm_input_prune_by_index(PmInput			  *input,
 									const PmPredicate *predicate, PmRows *rows);
+
+extern bool pm_input_has_used_global_index(const PmInput *input);
 
 /*
  * Reads the deletion vector, and the footers of the files that hold these

@@ -144,8 +144,6 @@ check_vector(const CachedIndex *index, PmBytes vector, PmContainers *containers)
 {
 	PmCursor cursor = pm_cursor(vector);
 	uint32_t magic = pm_read_be32(&cursor);
-	int64_t	 deleted = 0;
-	int64_t	 last_high = -1;
 
 	if (magic == MAGIC_32_BITS)
 		return pm_bitmap_check(index->reading, &cursor, vector.data, 0,
@@ -155,17 +153,7 @@ check_vector(const CachedIndex *index, PmBytes vector, PmContainers *containers)
 			PM_ERROR_UNSUPPORTED,
 			"deletion vector with magic number 0x%08x in file \"%s\" is not supported",
 			magic, index->path);
-	for (uint64_t left = pm_read_le64(&cursor); left > 0; left--)
-	{
-		int64_t high = (int32_t) pm_read_le32(&cursor);
-
-		pm_check(high > last_high && high < INT32_MAX,
-				 "parts of a deletion vector are out of order");
-		deleted += pm_bitmap_check(index->reading, &cursor, vector.data,
-								   high << 32, containers);
-		last_high = high;
-	}
-	return deleted;
+	return pm_bitmap_check64(index->reading, &cursor, vector.data, containers);
 }
 
 static void

@@ -32,6 +32,10 @@ extern int64_t pm_bitmap_check(PmArena *arena, PmCursor *cursor,
 							   const uint8_t *origin, int64_t base,
 							   PmContainers *out);
 
+/* The same for a count of bitmaps, each led by the high half of its members. */
+extern int64_t pm_bitmap_check64(PmArena *arena, PmCursor *cursor,
+								 const uint8_t *origin, PmContainers *out);
+
 /*
  * Adds to "out" the rows from first up to end that are members of these
  * ascending containers or, if "absent", those that are not.

@@ -1,9 +1,10 @@
 /*
  * indexes.h
- *		Deletion vectors, bucket indexes and file indexes.
+ *		Deletion vectors, bucket indexes, file indexes and global indexes.
  *
- * Each is read through the page cache, and none blocks: a function that returns
- * false is called again, with the same arguments, after pm_io_wait().
+ * Each is read through the page cache, and only global indexes block. Otherwise
+ *a function that returns false is called again, with the same arguments, after
+ *pm_io_wait().
  */
 #ifndef PM_TABLE_INDEX_INDEXES_H
 #define PM_TABLE_INDEX_INDEXES_H
@@ -49,5 +50,20 @@ extern PmFileIndex *pm_file_index_open(PmArena *arena, PmIo *io,
  */
 extern bool pm_file_index_prune(PmFileIndex *index, const PmField *field,
 								const PmPredicate *leaf, PmRows *rows);
+
+/* A snapshot's global B-tree and bitmap indexes; NULL if it can have none. */
+typedef struct PmGlobalIndexes PmGlobalIndexes;
+
+extern PmGlobalIndexes *pm_global_indexes_open(PmArena *arena, PmTable *table,
+											   PmIo *io);
+
+/*
+ * As pm_file_index_prune, for the data file that holds the field.  It waits for
+ * what it reads, and returns whether an index was of use.
+ */
+extern bool pm_global_indexes_prune(PmGlobalIndexes		*indexes,
+									const PmFileDetails *file,
+									const PmField		*field,
+									const PmPredicate *leaf, PmRows *rows);
 
 #endif
