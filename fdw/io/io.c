@@ -12,29 +12,11 @@
 /* Every read offers to make progress, which takes system calls to find out. */
 #define PROGRESS_INTERVAL_US 200
 
-/* The host needs a descriptor even to wait, and other extensions need theirs.
- */
-#define HOST_DESCRIPTORS 6
-
 void
 pm_failure_raise(const PmFailure *failure)
 {
 	pm_host_raise(failure->code, failure->message, failure->detail,
 				  failure->hint);
-}
-
-bool
-pm_reserve_descriptor(void)
-{
-	int	 held = 0;
-	bool allowed;
-
-	while (held <= HOST_DESCRIPTORS && pm_host_reserve_descriptor())
-		held++;
-	allowed = held > HOST_DESCRIPTORS;
-	for (held -= allowed; held > 0; held--)
-		pm_host_return_descriptor();
-	return allowed;
 }
 
 static void

@@ -39,6 +39,12 @@ extern bool pm_host_reserve_descriptor(void);
 extern void pm_host_return_descriptor(void);
 
 /*
+ * Not the host's: reserves a descriptor with it, but never one of its last few.
+ * Give it back with pm_host_return_descriptor.
+ */
+extern bool pm_reserve_descriptor(void);
+
+/*
  * Seconds by which the named zone is ahead of UTC at a Unix time.  Raises
  * for a zone that the host does not know.
  */

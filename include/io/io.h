@@ -56,12 +56,6 @@ extern void pm_io_wait(PmIo *io);
 /* Is there room, under the "memory" setting, to read further ahead? */
 extern bool pm_io_has_room(const PmIo *io);
 
-/*
- * Reserves a descriptor with the host, but never one of its last few.  Give it
- * back with pm_host_return_descriptor.
- */
-extern bool pm_reserve_descriptor(void);
-
 /* A whole small file, or a folder's listing, on its way. */
 typedef struct PmFetch PmFetch;
 

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/host.h"
 #include "disk_tier.h"
 #include "unit.h"
 
@@ -47,8 +46,7 @@ disk_tier_create(PmArena *arena, int64_t capacity)
 	PmDisk *disk = pm_new(arena, PmDisk);
 	char	folder[] = "/tmp/paimon-disk-XXXXXX";
 
-	*disk = (PmDisk){pm_new(arena, PmDiskState), lock, unlock,
-					 pm_host_reserve_descriptor};
+	*disk = (PmDisk){pm_new(arena, PmDiskState), lock, unlock};
 	CHECK(mkdtemp(folder) != NULL);
 	CHECK(pm_disk_configure(disk, folder, capacity, 0));
 	pm_arena_on_release(arena, remove_tier, disk);

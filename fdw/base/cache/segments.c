@@ -460,7 +460,7 @@ open_descriptor(PmDisk *disk, uint64_t serial)
 
 	if (disk->nbuckets == 0)
 		return -1;
-	while (disk->nfiles == PM_DISK_OPEN_FILES || !disk->reserve_descriptor())
+	while (disk->nfiles == PM_DISK_OPEN_FILES || !pm_reserve_descriptor())
 	{
 		if (disk->nfiles == 0)
 			return -1;

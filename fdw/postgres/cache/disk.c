@@ -16,7 +16,6 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "io/io.h"
 #include "postgres/cache/shared.h"
 #include "postgres/options/settings.h"
 
@@ -36,9 +35,7 @@ unlock_disk(void)
 	LWLockRelease(&shared_disk->lock);
 }
 
-static PmDisk disk = {.lock = lock_disk,
-					  .unlock = unlock_disk,
-					  .reserve_descriptor = pm_reserve_descriptor};
+static PmDisk disk = {.lock = lock_disk, .unlock = unlock_disk};
 
 /* Clusters that are given the same directory each get a folder of their own. */
 static void

@@ -44,7 +44,6 @@ typedef struct PmDisk
 	PmDiskState *state;
 	void (*lock)(void);
 	void (*unlock)(void);
-	bool (*reserve_descriptor)(void);
 	int64_t hits; /* for the host to collect */
 
 	uint64_t epoch;
