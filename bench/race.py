@@ -1,5 +1,6 @@
 """Times paimon_fdw beside its peers, warm, each on one core, and checks every answer against the heap table's. Prints median milliseconds."""
 
+import itertools
 import json
 import math
 import os
@@ -12,7 +13,7 @@ from pathlib import Path
 from random import Random
 
 from engines import Duckdb, Engine, Fdw, Heap, Java, Pypaimon, Rows, Rust
-from server import argument_parser, kept_cluster
+from server import LARGE_CACHES, argument_parser, kept_cluster
 from tables import HERE, Lake
 from workloads import Job, workloads
 
@@ -30,8 +31,11 @@ def agrees(engine: Engine, job: Job, found: Rows | int, expected: Rows) -> bool:
     )
 
 
-def measure(engine: Engine, jobs: list[Job], answers: list[Rows], seconds: float) -> float | None:
-    """Warms up for `seconds`, then times the jobs that were warmed for as long again. Checks each job's first answer and its last."""
+def measure(engine: Engine, jobs: list[Job], answers: list[Rows], seconds: float, new_keys: bool) -> float | None:
+    """Warms up for `seconds`, then times the jobs that were warmed for as long again. Checks each job's first answer and its last.
+
+    With `new_keys`, the second half of a lookup's key sets is not warmed, and each of those is timed once.
+    """
 
     def verify(at: int, result: object) -> None:
         if not agrees(engine, jobs[at], engine.rows(result), answers[at]):
@@ -40,20 +44,22 @@ def measure(engine: Engine, jobs: list[Job], answers: list[Rows], seconds: float
     calls = [call for job in jobs if (call := engine.prepare(job))]
     if not calls:
         return None
+    known = len(calls) - (len(calls) // 2 if new_keys else 0)
     warmed, began = 0, time.perf_counter()
     while warmed == 0 or time.perf_counter() - began < seconds:
-        at = warmed % len(calls)
-        result = calls[at]()
-        if warmed < len(calls):
-            verify(at, result)
+        result = calls[warmed % known]()
+        if warmed < known:
+            verify(warmed, result)
         warmed += 1
     times: list[float] = []
     last, spent = {}, 0.0
-    while spent < seconds or (len(times) < 3 and spent < 10 * seconds):
-        at, began = len(times) % min(warmed, len(calls)), time.perf_counter()
+    for at in range(known, len(calls)) or itertools.cycle(range(min(warmed, known))):
+        began = time.perf_counter()
         last[at] = calls[at]()
         times.append(time.perf_counter() - began)
         spent += times[-1]
+        if spent >= (seconds if len(times) >= 3 else 10 * seconds):
+            break
     for at, result in last.items():
         verify(at, result)
     return 1000 * statistics.median(times)
@@ -82,6 +88,11 @@ def main() -> int:
         action="store_true",
         help="Paimon readers go through a store with 20 ms a request and 90 MB/s a connection, and no page cache; pypaimon takes Java's place",
     )
+    parser.add_argument(
+        "--defaults",
+        action="store_true",
+        help="keeps the default cache sizes, with --s3 too, and times lookups on keys not asked before",
+    )
     parser.add_argument("--seconds", type=float, default=3, help="of warm-up, and of timing")
     parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--json", type=Path, help="also write the figures here")
@@ -107,9 +118,8 @@ def main() -> int:
             stack.callback(store.terminate)
             lake.endpoint = f"http://127.0.0.1:{int(next(store.stdout or iter(())))}"
         os.sched_setaffinity(0, range(arguments.cores))
-        cluster = stack.enter_context(
-            kept_cluster(lake, ["paimon_fdw.page_cache_size=0"] * arguments.s3 + arguments.set)
-        )
+        caches = [] if arguments.defaults else LARGE_CACHES + ["paimon_fdw.page_cache_size=0"] * arguments.s3
+        cluster = stack.enter_context(kept_cluster(lake, arguments.set, caches))
         heap = Heap(lake, cluster)
         engines: dict[str, Engine] = {"heap": heap}
         for name in arguments.engines.replace("java", "pypaimon" if arguments.s3 else "java").split(","):
@@ -127,7 +137,7 @@ def main() -> int:
             figures = results[workload] = dict.fromkeys(engines)
             for name, engine in engines.items():
                 try:
-                    figures[name] = measure(engine, jobs, answers, arguments.seconds)
+                    figures[name] = measure(engine, jobs, answers, arguments.seconds, arguments.defaults)
                 except Exception as error:  # one engine's failure should not cost the whole run
                     print(f"{name} failed on {workload}: {str(error)[:400]}", file=sys.stderr)
                     failures += 1

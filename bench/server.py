@@ -2,6 +2,7 @@
 
 import argparse
 import fcntl
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from tables import SAME_ROWS, TPCH_KEYS, Lake, offline_duckdb
 
 SETTINGS = ["shared_buffers=4GB", "work_mem=64MB", "max_parallel_workers_per_gather=0", "random_page_cost=1.1"]
 SETTINGS += ["autovacuum=off", "wal_level=minimal", "max_wal_senders=0"]
-SETTINGS += ["paimon_fdw.page_cache_size=4GB", "paimon_fdw.manifest_cache_size=1500MB"]
+LARGE_CACHES = ["paimon_fdw.page_cache_size=4GB", "paimon_fdw.manifest_cache_size=1500MB"]
+HEAP_INDEXES = {"orders": "customer"}  # beside the key's
 
 
 def argument_parser(program: str, description: str | None) -> argparse.ArgumentParser:
@@ -28,10 +30,10 @@ def argument_parser(program: str, description: str | None) -> argparse.ArgumentP
 
 
 @contextmanager
-def kept_cluster(lake: Lake, settings: Sequence[str]) -> Iterator[Cluster]:
+def kept_cluster(lake: Lake, settings: Sequence[str], caches: Sequence[str] = LARGE_CACHES) -> Iterator[Cluster]:
     """A cluster whose data outlives the run, so that heap tables are loaded once. Runs take turns."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that `timeout` leaves no server behind
-    cluster = Cluster([*SETTINGS, *settings])
+    cluster = Cluster([*SETTINGS, *caches, *settings])
     version = subprocess.check_output([cluster.bin / "postgres", "--version"], text=True).split()[2].split(".")[0]
     kept = lake.folder / f"heap-{version}"
     with kept.with_suffix(".lock").open("w") as lock:
@@ -43,6 +45,7 @@ def kept_cluster(lake: Lake, settings: Sequence[str]) -> Iterator[Cluster]:
         if (kept / "postmaster.pid").exists():  # left by a run that was killed
             with suppress(RuntimeError):
                 cluster.stop("immediate")
+        shutil.rmtree(kept / "base/pgsql_tmp.paimon_fdw", ignore_errors=True)  # each run starts cold
         with cluster:
             yield cluster
             cluster.stop()
@@ -72,6 +75,8 @@ def load_heap(session: Session, cluster: Cluster, lake: Lake, table: str) -> Non
                 session.execute(f"ALTER TABLE {source} ADD PRIMARY KEY ({key})")
             session.execute(f"ANALYZE {source}")
         csv.unlink()
+    if column := HEAP_INDEXES.get(source):
+        session.execute(f"CREATE INDEX IF NOT EXISTS {source}_{column} ON {source} ({column})")
     if source != table:
         session.execute(f"CREATE OR REPLACE VIEW {table} AS TABLE {source}")
     session.execute(f"CREATE EXTENSION IF NOT EXISTS pg_prewarm SCHEMA public; SELECT pg_prewarm('{source}')")

@@ -50,6 +50,7 @@ def workloads(scale: float) -> dict[str, Callable[[Random], Job]]:
             feature=rng.sample(range(50), 10),
             minute=rng.sample(range(100), 5),
         ),
+        "lookup_secondary": lambda rng: lookup("orders", "amount", customer=[rng.randrange(int(5e5 * scale))]),
         "join_100k": lambda _: Job("orders", join, ["id", "amount"], wanted=wanted),
         "wide_filter": lambda rng: lookup("wide", "id", tag=[rng.randrange(int(2e5 * scale))]),
         "merge_scan": lambda _: Job(
