@@ -202,3 +202,18 @@ BEGIN
   RETURN nrows;
 END
 $$;
+
+CREATE FUNCTION paimon_changes_support(internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+ALTER FUNCTION paimon_changes(anyelement, bigint, bigint) SUPPORT paimon_changes_support;
+
+-- It checks the grant on paimon_changes, so it needs none of its own.
+CREATE FUNCTION paimon_changes_between(
+  row_type anyelement, from_version text, to_version text DEFAULT NULL,
+  OUT kind text, OUT data anyelement, OUT from_snapshot bigint, OUT to_snapshot bigint, OUT to_version text
+) RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C SUPPORT paimon_changes_support;
+
+CREATE FUNCTION paimon_version(rel regclass, snapshot text DEFAULT NULL) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE C;

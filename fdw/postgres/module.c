@@ -13,6 +13,7 @@
 #include "postgres/aggregate/aggregate.h"
 #include "postgres/node/foreign_scan.h"
 #include "postgres/node/statement.h"
+#include "postgres/changes/function_scan.h"
 #include "postgres/commands/import.h"
 #include "postgres/join/join.h"
 #include "postgres/modify/modify.h"
@@ -31,6 +32,7 @@ _PG_init(void)
 	paimon_define_settings();
 	paimon_validator_init();
 	paimon_watch_queries();
+	paimon_function_scan_init();
 	paimon_join_init();
 
 	/* Spare every backend the loading.  One that needs it reports a failure. */

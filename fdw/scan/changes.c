@@ -1,11 +1,15 @@
 /*
  * changes.c
- *		Narrows two versions of a table to what a commit can have changed.
+ *		Finds the rows in which two versions of a table differ.
  *
  * Splits that both versions have give the same rows, and are left out.  Of the
  * rest, a file that changed only in its deletion vector is read only where the
  * vectors differ.  And where a few small files changed among large ones, their
  * keys are looked up in both versions, so the large ones are not scanned.
+ *
+ * A key table's files are sorted, so what is left of the two versions is read
+ * side by side, as in a merge join.  That pairs the rows of a key and drops
+ * those that were only rewritten, and holds no row back.
  */
 #include <stdlib.h>
 
@@ -18,6 +22,9 @@
 
 /* So many keys are held at a time. */
 #define MAX_GROUP_KEYS (2 * 1024 * 1024)
+
+/* A merge holds a page of each column of each bucket. */
+#define MAX_MERGED_BUCKETS 128
 
 #define BEFORE 0
 #define AFTER  1
@@ -37,8 +44,10 @@ typedef struct Entry
 	PmCacheKey	  split; /* covers deletion vectors too */
 	PmIndexFile	  deletions;
 	int64_t		  rows;
-	bool		  is_alone;
-	bool		  is_new;
+	bool		  is_alone; /* in its split */
+	int32_t		  bucket_number;
+	int32_t		  total_buckets; /* of its partition, or 0 */
+	bool		  is_new;		 /* its keys may have changed */
 	struct Entry *twin; /* the same files in the other version, or NULL */
 	Reading		  reading;
 	int			  group;
@@ -46,19 +55,36 @@ typedef struct Entry
 
 typedef PM_ARRAY(PmCacheKey) Keys;
 
+/* Where the scan of one version stands. */
+typedef struct Cursor
+{
+	PmScan		  *scan; /* NULL once it has ended */
+	const PmBatch *batch;
+	int			   at; /* in the batch's selection */
+	int			   row;
+	bool		   is_spent; /* that row has been used */
+} Cursor;
+
 typedef struct Version
 {
 	PmChooser		chooser; /* first, so that its methods can find the rest */
-	struct Changes *changes;
+	PmChangeScan   *changes;
 	PmTable		   *table;
 	PM_ARRAY(Entry) entries; /* by files */
+	Cursor			cursor;
 } Version;
 
-typedef struct Changes
+struct PmChangeScan
 {
 	PmArena			 *arena;
 	const PmScanSpec *spec;
+	int64_t			  rows_wanted;
 	Version			  versions[2];
+	int				  last_group;
+
+	/* For pairing: the key's scan columns, or NULL if rows come singly. */
+	const int *key;
+	bool	   keys_change_buckets;
 
 	/* What the scans at hand may read. */
 	bool	is_anywhere;
@@ -66,7 +92,10 @@ typedef struct Changes
 	Reading reading;
 	int		group;
 	bool	only_new;
-} Changes;
+
+	PmArena *group_arena; /* NULL between groups */
+	bool	 is_pairing;  /* both versions are being read in key order */
+};
 
 static int
 compare_files(const void *a, const void *b)
@@ -106,7 +135,7 @@ place_key(const PmSchema *schema, const PmValue *values, int32_t bucket)
 static void
 add_place(void *argument, const PmValue *values, int32_t bucket)
 {
-	Changes		   *changes = argument;
+	PmChangeScan   *changes = argument;
 	const PmSchema *schema = changes->spec->table->schema;
 
 	*PM_PUSH(changes->arena, changes->places) =
@@ -115,7 +144,7 @@ add_place(void *argument, const PmValue *values, int32_t bucket)
 }
 
 static bool
-has_place(const Changes *changes, const PmValue *values, int32_t bucket)
+has_place(const PmChangeScan *changes, const PmValue *values, int32_t bucket)
 {
 	PmCacheKey key = place_key(changes->spec->table->schema, values, bucket);
 
@@ -134,7 +163,7 @@ takes_partition(const PmChooser *chooser, const PmValue *values)
 static bool
 takes_bucket(const PmChooser *chooser, const PmBucket *bucket)
 {
-	const Changes *changes = ((const Version *) chooser)->changes;
+	const PmChangeScan *changes = ((const Version *) chooser)->changes;
 
 	return has_place(changes, bucket->partition->values, bucket->number) ||
 		   has_place(changes, bucket->partition->values, -1);
@@ -154,9 +183,9 @@ find_entry(const Version *version, PmCacheKey files)
 static bool
 takes_unit(const PmChooser *chooser, const PmBucket *bucket, PmUnit *unit)
 {
-	const Version *version = (const Version *) chooser;
-	const Changes *changes = version->changes;
-	const Entry	  *entry = find_entry(version, pm_unit_files_key(bucket, unit));
+	const Version	   *version = (const Version *) chooser;
+	const PmChangeScan *changes = version->changes;
+	const Entry *entry = find_entry(version, pm_unit_files_key(bucket, unit));
 
 	if (entry == NULL || entry->reading != changes->reading ||
 		entry->group != changes->group || (changes->only_new && !entry->is_new))
@@ -170,7 +199,7 @@ takes_unit(const PmChooser *chooser, const PmBucket *bucket, PmUnit *unit)
  * The manifests that the versions do not share tell which buckets to look at.
  */
 static void
-find_places(Changes *changes)
+find_places(PmChangeScan *changes)
 {
 	PmArena	  *arena = pm_arena_create(changes->arena, "paimon manifests");
 	PmFileSet *files[2];
@@ -206,7 +235,7 @@ start_scan(PmArena *arena, PmScanSpec spec, const Version *version,
 	spec.table = table;
 	spec.chooser = &version->chooser;
 	scan = pm_scan_create(arena, &spec);
-	pm_scan_start(scan, predicate, 0);
+	pm_scan_start(scan, predicate, version->changes->rows_wanted);
 	return scan;
 }
 
@@ -234,7 +263,9 @@ add_entries(Version *version, const PmSplit *split)
 					split_key,
 					deletions,
 					unit->rows.end - unit->rows.first,
-					split->nunits == 1};
+					split->nunits == 1,
+					bucket->number,
+					bucket->partition->total_buckets};
 	}
 }
 
@@ -279,7 +310,7 @@ compare_entry(Entry *entry, const Version *other)
 
 /* Puts the buckets that are better read by key in groups, and counts those. */
 static int
-group_by_key(Changes *changes)
+group_by_key(PmChangeScan *changes)
 {
 	const PmTable	 *table = changes->versions[BEFORE].table;
 	PM_ARRAY(Entry *) open = {0};
@@ -361,7 +392,7 @@ append_batch(PmBuilder *builder, const PmVector *vector, PmSelection selection)
  * The keys in the group's new files, as a predicate on columns from "first" on.
  */
 static const PmPredicate *
-changed_keys(PmArena *arena, Changes *changes, const PmScanColumn *key,
+changed_keys(PmArena *arena, PmChangeScan *changes, const PmScanColumn *key,
 			 int first)
 {
 	PmScanSpec spec = *changes->spec;
@@ -417,15 +448,129 @@ columns_with_key(PmArena *arena, const PmScanSpec *spec)
 	return columns;
 }
 
-/* Group 0 is what is read whole. */
+/* Does the version have anything to read in the group, or for -1 in any? */
+static bool
+has_rows_to_read(const Version *version, int group)
+{
+	for (int i = 0; i < version->entries.count; i++)
+	{
+		const Entry *entry = &version->entries.items[i];
+
+		if (entry->reading != READ_NEVER &&
+			(group < 0 || entry->group == group))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * An overwrite may have put a key in another bucket, unless the key and the
+ * number of buckets decide where it goes, and that number is the same.  Buckets
+ * that are read by key share files with the other version, so saw no overwrite.
+ * Returns how many buckets of a partition have to be merged as one.
+ */
+static int64_t
+count_buckets_to_merge(const PmChangeScan *changes)
+{
+	PmBucketFunction function = changes->spec->table->rules.bucket_function;
+	bool			 keys_stay =
+		function != PM_BUCKETS_UNKNOWN && function != PM_BUCKETS_DYNAMIC;
+	int32_t total = 0;
+	int64_t count = 1;
+
+	for (int side = BEFORE; side <= AFTER; side++)
+		for (int i = 0; i < changes->versions[side].entries.count; i++)
+		{
+			const Entry *entry = &changes->versions[side].entries.items[i];
+
+			if (entry->reading != READ_WHOLE)
+				continue;
+			keys_stay &= entry->total_buckets > 0 &&
+						 (total == 0 || total == entry->total_buckets);
+			total = entry->total_buckets;
+			count = pm_max(count, (int64_t) entry->bucket_number + 1);
+		}
+	return keys_stay ? 1 : count;
+}
+
+/* The scan column of each field of the key. */
+static int *
+find_key_columns(PmArena *arena, const PmScanSpec *spec)
+{
+	PmFieldList key = spec->table->schema->key;
+	int		   *columns = pm_new_array(arena, int, key.count);
+
+	for (int i = 0; i < spec->ncolumns; i++)
+	{
+		int place = pm_field_list_place(key, spec->columns[i].positions[0]);
+
+		if (place >= 0 && spec->columns[i].depth == 1)
+			columns[place] = i;
+	}
+	return columns;
+}
+
+/* Decides whether the two versions are read side by side, in key order. */
 static void
-read_group(Changes *changes, int group, PmChangeSink sink, void *argument)
+plan_pairing(PmChangeScan *changes)
+{
+	const PmTable  *table = changes->spec->table;
+	const PmSchema *schema = table->schema;
+	int64_t			buckets = count_buckets_to_merge(changes);
+
+	/* Where the key lacks a partition field, a row can change partitions. */
+	if (schema->key.count == 0 || table->fallback != NULL ||
+		schema->key.count + schema->partition.count >
+			schema->primary_key.count ||
+		buckets > MAX_MERGED_BUCKETS)
+		return;
+	changes->key = find_key_columns(changes->arena, changes->spec);
+	changes->keys_change_buckets = buckets > 1;
+}
+
+PmChangeScan *
+pm_change_scan_create(PmArena *arena, const PmScanSpec *spec, PmTable *after,
+					  bool may_pair, int64_t rows_wanted)
+{
+	PmChangeScan *changes = pm_new(arena, PmChangeScan);
+
+	changes->arena = arena;
+	changes->spec = memcpy(pm_new(arena, PmScanSpec), spec, sizeof(*spec));
+	changes->rows_wanted = rows_wanted;
+	for (int side = BEFORE; side <= AFTER; side++)
+		changes->versions[side] =
+			(Version){{takes_partition, takes_bucket},
+					  changes,
+					  side == BEFORE ? spec->table : after};
+	find_places(changes);
+	list_entries(&changes->versions[BEFORE]);
+	list_entries(&changes->versions[AFTER]);
+	changes->last_group = group_by_key(changes);
+	changes->group = -1;
+	if (may_pair)
+		plan_pairing(changes);
+	return changes;
+}
+
+bool
+pm_change_scan_is_matched(const PmChangeScan *changes)
+{
+	return changes->key != NULL ||
+		   !has_rows_to_read(&changes->versions[BEFORE], -1) ||
+		   !has_rows_to_read(&changes->versions[AFTER], -1);
+}
+
+/* Starts the scans of the next group.  Group 0 is what is read whole. */
+static void
+begin_group(PmChangeScan *changes)
 {
 	PmArena	  *arena = pm_arena_create(changes->arena, "paimon changed rows");
 	PmScanSpec spec = *changes->spec;
+	int		   group = ++changes->group;
 	const PmPredicate *predicate = pm_constant(true);
+	bool			   has_rows[2];
 
-	changes->group = group;
+	changes->group_arena = arena;
 	changes->reading = group > 0 ? READ_BY_KEY : READ_WHOLE;
 	if (group > 0)
 	{
@@ -438,35 +583,122 @@ read_group(Changes *changes, int group, PmChangeSink sink, void *argument)
 		spec.columns = columns;
 	}
 	for (int side = BEFORE; side <= AFTER; side++)
+		has_rows[side] = has_rows_to_read(&changes->versions[side], group);
+	changes->is_pairing = spec.in_key_order =
+		changes->key != NULL && has_rows[BEFORE] && has_rows[AFTER];
+	for (int side = BEFORE; side <= AFTER; side++)
 	{
 		Version *version = &changes->versions[side];
-		PmScan	*scan =
-			start_scan(arena, spec, version, version->table, predicate);
 
-		for (const PmBatch *batch; (batch = pm_scan_next(scan)) != NULL;)
-			sink(argument, batch, side == AFTER);
+		version->chooser.orders_each_bucket =
+			group > 0 || !changes->keys_change_buckets;
+		version->cursor = (Cursor){.is_spent = true};
+		if (has_rows[side])
+			version->cursor.scan =
+				start_scan(arena, spec, version, version->table, predicate);
 	}
-	pm_arena_delete(arena);
 }
 
-void
-pm_scan_changes(PmArena *arena, const PmScanSpec *spec, PmTable *after,
-				PmChangeSink sink, void *argument)
+/* Makes the cursor stand on a row that has not been used, if there is one. */
+static inline bool
+find_row(Cursor *cursor)
 {
-	Changes *changes = pm_new(arena, Changes);
-	int		 groups;
+	if (!cursor->is_spent || cursor->scan == NULL)
+		return cursor->scan != NULL;
+	if (cursor->batch == NULL || ++cursor->at == cursor->batch->selection.count)
+	{
+		cursor->batch = pm_scan_next(cursor->scan);
+		cursor->at = 0;
+		if (cursor->batch == NULL)
+		{
+			cursor->scan = NULL;
+			return false;
+		}
+	}
+	cursor->row = pm_selected(cursor->batch->selection, cursor->at);
+	cursor->is_spent = false;
+	return true;
+}
 
-	changes->arena = arena;
-	changes->spec = spec;
-	for (int side = BEFORE; side <= AFTER; side++)
-		changes->versions[side] =
-			(Version){{takes_partition, takes_bucket},
-					  changes,
-					  side == BEFORE ? spec->table : after};
-	find_places(changes);
-	list_entries(&changes->versions[BEFORE]);
-	list_entries(&changes->versions[AFTER]);
-	groups = group_by_key(changes);
-	for (int group = 0; group <= groups; group++)
-		read_group(changes, group, sink, argument);
+static inline int
+compare_column(const Cursor *a, const Cursor *b, int column)
+{
+	return pm_vector_compare(&a->batch->columns[column], a->row,
+							 &b->batch->columns[column], b->row);
+}
+
+/* The order in which a scan in key order delivers: partition, bucket, key. */
+static int
+compare_positions(const PmChangeScan *changes, const Cursor *a, const Cursor *b)
+{
+	const PmSchema *schema = changes->spec->table->schema;
+	const PmBucket *left = pm_scan_ordered_split(a->scan)->bucket;
+	const PmBucket *right = pm_scan_ordered_split(b->scan)->bucket;
+	int				order = 0;
+
+	for (int i = 0; i < schema->partition.count && order == 0; i++)
+		order = pm_value_compare(pm_type_storage(pm_partition_type(schema, i)),
+								 &left->partition->values[i],
+								 &right->partition->values[i]);
+	if (order == 0 && changes->versions->chooser.orders_each_bucket)
+		order = pm_order(left->number, right->number);
+	for (int i = 0; i < schema->key.count && order == 0; i++)
+		order = compare_column(a, b, changes->key[i]);
+	return order;
+}
+
+static bool
+rows_differ(const PmChangeScan *changes, const Cursor *a, const Cursor *b)
+{
+	for (int i = 0; i < changes->spec->ncolumns; i++)
+		if (compare_column(a, b, i) != 0)
+			return true;
+	return false;
+}
+
+static PmChangedRow
+take_row(const PmChangeScan *changes, Cursor *cursor, bool is_taken)
+{
+	cursor->is_spent |= is_taken;
+	return (PmChangedRow){is_taken ? cursor->batch : NULL, cursor->at,
+						  !changes->is_pairing};
+}
+
+static bool
+next_in_group(PmChangeScan *changes, PmChangedRow *before, PmChangedRow *after)
+{
+	Cursor *old = &changes->versions[BEFORE].cursor;
+	Cursor *new = &changes->versions[AFTER].cursor;
+	int order;
+
+	do
+	{
+		bool has_old = find_row(old);
+		bool has_new = (changes->is_pairing || !has_old) && find_row(new);
+
+		if (!has_old && !has_new)
+			return false;
+		order = has_old && has_new ? compare_positions(changes, old, new)
+								   : has_new - has_old;
+		*before = take_row(changes, old, order <= 0);
+		*after = take_row(changes, new, order >= 0);
+	} while (order == 0 && !rows_differ(changes, old, new));
+	return true;
+}
+
+bool
+pm_change_scan_next(PmChangeScan *changes, PmChangedRow *before,
+					PmChangedRow *after)
+{
+	while (changes->group_arena == NULL ||
+		   !next_in_group(changes, before, after))
+	{
+		if (changes->group_arena != NULL)
+			pm_arena_delete(changes->group_arena);
+		changes->group_arena = NULL;
+		if (changes->group == changes->last_group)
+			return false;
+		begin_group(changes);
+	}
+	return true;
 }

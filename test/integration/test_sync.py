@@ -1,17 +1,14 @@
 """paimon_sync(), on copies of fixture tables whose schemas change as a writer would change them."""
 
-import json
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from support import fixtures
+from support.edits import Fields, write_schema
 from support.session import Row, Session
-
-Fields = dict[str, dict[str, Any]]
 
 
 class Lake:
@@ -26,13 +23,7 @@ class Lake:
         fixtures.copy_table(source, self.folder, f"shop.{name}")
 
     def alter(self, change: Callable[[Fields], object], table: str = "customers") -> None:
-        """Writes the next schema. The fields are given by their present names."""
-        folder = self.folder / "shop.db" / table / "schema"
-        schema = max((json.loads(path.read_text()) for path in folder.glob("schema-*")), key=lambda found: found["id"])
-        fields = {field["name"]: field for field in schema["fields"]}
-        change(fields)
-        schema |= {"id": schema["id"] + 1, "fields": list(fields.values()), "timeMillis": schema["timeMillis"] + 1}
-        (folder / f"schema-{schema['id']}").write_text(json.dumps(schema))
+        write_schema(self.folder / "shop.db" / table, change)
 
     def rename(self, **names: str) -> None:
         self.alter(lambda fields: [fields[old].update(name=new) for old, new in names.items()])

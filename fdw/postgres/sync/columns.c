@@ -269,8 +269,7 @@ is_name_taken(const Table *table, const char *name, const Column *asker)
 	return false;
 }
 
-/* A column keeps a name of the user's choosing, and yields to one that stays.
- */
+/* A column keeps a name that the user chose, and takes none that is in use. */
 static void
 choose_names(Table *table)
 {

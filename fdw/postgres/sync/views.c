@@ -147,8 +147,7 @@ paimon_sync_own_view(Oid relid, const PaimonImportStyle *style)
 	return viewid;
 }
 
-/* Defines the view again, with a NULL in the place of "blank" if it is given.
- */
+/* Defines the view again, with NULL for the column "blank" if there is one. */
 static void
 redefine_view(Oid viewid, Oid relid, const PaimonColumnDef *blank)
 {
