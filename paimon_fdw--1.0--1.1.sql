@@ -217,3 +217,29 @@ AS 'MODULE_PATHNAME' LANGUAGE C SUPPORT paimon_changes_support;
 
 CREATE FUNCTION paimon_version(rel regclass, snapshot text DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE FUNCTION paimon_create_copy(source regclass, name text) RETURNS bigint
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+CREATE FUNCTION paimon_refresh_copy(
+  copy regclass, reload boolean DEFAULT false,
+  OUT snapshot_id bigint, OUT inserted bigint, OUT updated bigint, OUT deleted bigint, OUT reload_reason text
+) AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+CREATE FUNCTION paimon_copy_guard() RETURNS trigger
+AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE FUNCTION paimon_copy_status(
+  copy regclass, OUT source regclass, OUT snapshot_id bigint, OUT snapshot_time timestamptz,
+  OUT refresh_time timestamptz, OUT latest_snapshot_id bigint, OUT lag interval
+) AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+CREATE VIEW paimon_copies AS
+SELECT t.tgrelid::regclass AS copy, s.*
+FROM pg_catalog.pg_trigger t
+JOIN pg_catalog.pg_class c ON c.oid = t.tgrelid
+CROSS JOIN LATERAL paimon_copy_status(t.tgrelid) s
+WHERE t.tgfoid = 'paimon_copy_guard()'::regprocedure AND s.source IS NOT NULL
+  AND NOT pg_catalog.pg_is_other_temp_schema(c.relnamespace);
+
+GRANT SELECT ON paimon_copies TO PUBLIC;
