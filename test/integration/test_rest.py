@@ -138,11 +138,12 @@ def test_rest_revoked_store_keys_read_nothing_from_the_caches(catalog, lending, 
 
 
 def test_rest_configuration_says_how_to_reach_the_store(catalog, db):
-    catalog.location = "s3://lake/warehouse"
-    catalog.settings = {"s3.endpoint": running_store().url, "s3.path.style.access": "true"}
+    """OSS has no default address, so a setting that was ignored could not lead off this machine."""
+    catalog.location = "oss://lake/warehouse"
+    catalog.settings = {"fs.oss.endpoint": running_store().url}
     use(db, catalog, BEARER | KEYS)
     assert db.value(TOTAL) == 45
-    catalog.settings |= {"s3.access-key": KEYS["access_key_id"], "s3.secret-key": KEYS["secret_access_key"]}
+    catalog.settings |= dict(zip(("fs.oss.accessKeyId", "fs.oss.accessKeySecret"), KEYS.values(), strict=True))
     use(db, catalog)
     assert db.value(TOTAL) == 45
     use(db, catalog, BEARER | KEYS | {"secret_access_key": "mistyped"})
