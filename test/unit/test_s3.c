@@ -8,7 +8,7 @@
 #include "io/auth/profile.h"
 #include "io/auth/sign.h"
 #include "io/auth/sts.h"
-#include "io/http/attempt.h"
+#include "io/http/libcurl.h"
 #include "io/http/xml.h"
 #include "io/store/s3.h"
 #include "object_stores.h"
@@ -199,10 +199,10 @@ watch_option(CURL *easy, CURLoption option, ...)
 
 TEST(s3_ca_file_is_trusted_alone)
 {
-	pm_curl_load();
+	CHECK(pm_transfer_can_start());
 	pm_curl.easy_setopt = watch_option;
-	pm_attempt_free(
-		pm_attempt_create(&(PmHttpMessage){.ca_file = "ours.pem"}, 1, NULL));
+	pm_transfer_release(pm_transfer_start(
+		&(PmHttpMessage){.method = "PUT", .ca_file = "ours.pem"}, 1));
 	CHECK(!trusts_systems_folder);
 }
 
