@@ -883,7 +883,8 @@ post(PmArena *arena, const Rest *rest, const char *const *path,
 	return call;
 }
 
-/* Raises if the change was certainly not made, for any reason but a conflict.
+/*
+ * Raises if the change was certainly not made, for any reason but a conflict.
  */
 static PmOutcome
 outcome_of(PmArena *arena, const PmHttpCall *call, PmFailure *failure)

@@ -149,6 +149,8 @@ dequeue(PmRequest *request)
 void
 pm_io_submit(PmIo *io, PmRequest *request, bool demanded)
 {
+	pm_assert(request->state == PM_REQUEST_NEW);
+	pm_assert(!pm_driver_is_immediate(request->object->driver));
 	request->io = io;
 	request->file_size = -1;
 	request->demanded = demanded;
@@ -189,6 +191,10 @@ pm_io_dispatch(PmIo *io)
 	{
 		if (!request->restarted)
 			pm_io_count(io, bytes_known_ahead(request));
+
+		/* One wait must move every running request along. */
+		pm_assert(io->nrunning == 0 ||
+				  io->driver->progress == request->object->driver->progress);
 		io->driver = request->object->driver;
 		io->driver->start(io->store, request);
 		dequeue(request);
@@ -230,6 +236,8 @@ pm_request_cancel(PmRequest *request)
 void
 pm_request_advance(PmRequest *request, int64_t bytes)
 {
+	pm_assert(request->state == PM_REQUEST_RUNNING);
+	pm_assert(request->received + bytes <= request->length);
 	request->received += bytes;
 	if (request->awaited > 0 && request->received >= request->awaited)
 	{
@@ -250,6 +258,7 @@ pm_request_repeat(PmRequest *request, bool is_retry)
 void
 pm_request_restart(PmRequest *request)
 {
+	pm_assert(request->state == PM_REQUEST_RUNNING);
 	request->io->nrunning--;
 	request->io->has_news = true;
 	request->io->counters->retries++;

@@ -44,7 +44,8 @@ struct PmIo
 	PmBuffer scratch;
 };
 
-/* Ties a client, which lies in the arena, to the PmIo.  "close" must not raise.
+/*
+ * Ties a client, which lies in the arena, to the PmIo.  "close" must not raise.
  */
 extern void pm_io_attach(PmIo *io, PmClient *client, PmArena *arena,
 						 void (*close)(PmClient *client));
@@ -55,7 +56,8 @@ extern void pm_io_count(PmIo *io, int64_t bytes);
 /* Carries out a request of an immediate driver, without counting it. */
 extern void pm_io_perform(PmIo *io, PmRequest *request);
 
-/* Queues a request of any other driver.  pm_io_dispatch starts those that fit.
+/*
+ * Queues a request of any other driver.  pm_io_dispatch starts those that fit.
  */
 extern void pm_io_submit(PmIo *io, PmRequest *request, bool demanded);
 extern void pm_io_dispatch(PmIo *io);
@@ -63,7 +65,9 @@ extern void pm_io_dispatch(PmIo *io);
 /* How many more requests could start at once. */
 extern int pm_io_idle_connections(const PmIo *io);
 
-/* Puts a request ahead of prefetched ones, and asks to hear of that many bytes.
+/*
+ * Puts a request ahead of prefetched ones, and ends a wait once that many of
+ * its bytes have come.
  */
 extern void pm_request_demand(PmRequest *request, int64_t bytes);
 

@@ -24,6 +24,7 @@ pm_range_create(const PmRange *model)
 {
 	PmRange *range = pm_alloc(model->arena, sizeof(PmRange));
 
+	pm_assert(model->offset < model->end && !model->started);
 	*range = *model;
 	TAILQ_INSERT_TAIL(&range->io->waiting, range, link);
 	range->io->registered_bytes += range_length(range);
@@ -129,6 +130,8 @@ pm_range_drop(PmRange *range)
 	else
 		TAILQ_REMOVE(&range->io->waiting, range, link);
 	range->io->registered_bytes -= range_length(range);
+	pm_assert(range->io->started_bytes >= 0);
+	pm_assert(range->io->started_bytes <= range->io->registered_bytes);
 	pm_free(range->parts);
 	pm_free(range->data);
 	pm_free(range);

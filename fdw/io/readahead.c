@@ -246,7 +246,8 @@ was_read_ahead(const PmRange *range, PmByteRange wanted)
 		   (range->asked == 0 || range->asked > wanted.length);
 }
 
-/* Hurries every range that overlaps the bytes.  Raises if one has failed them.
+/*
+ * Hurries every range that overlaps the bytes.  Raises if one of them failed.
  */
 static Coverage
 demand(PmFile *file, PmByteRange wanted)

@@ -36,6 +36,7 @@ write_part(PmUpload *upload, bool is_last)
 {
 	int64_t length = (int64_t) upload->part.length;
 
+	pm_assert(is_last || upload->part.length == upload->methods->part_size);
 	upload->methods->write_part(upload, is_last);
 	upload->written += length;
 	upload->part.length = 0;

@@ -34,7 +34,8 @@ typedef struct PmCatalog
 	const char		   *name;	 /* the value of the option "metastore" */
 	const PmOptionSpec *options; /* beside "uri"; or NULL */
 
-	/* Raises unless it is a fit value of "uri".  NULL if the kind takes none.
+	/*
+	 * Raises unless it is a fit value of "uri".  NULL if the kind takes none.
 	 */
 	void (*check_uri)(PmArena *arena, const char *uri);
 
@@ -55,8 +56,10 @@ typedef struct PmCatalog
 	bool (*find)(PmArena *arena, const PmAccess *access,
 				 const PmTableRequest *request, PmCatalogEntry *entry);
 
-	/* May be NULL.  For a table without a folder, raises or gives a hint or
-	 * NULL. */
+	/*
+	 * May be NULL.  For a table without a folder, raises or gives a hint or
+	 * NULL.
+	 */
 	const char *(*explain_missing)(PmArena *arena, const PmAccess *access,
 								   const PmTableRequest *request);
 

@@ -104,7 +104,8 @@ client_token(PmArena *arena, const PmStore *store, const Cloud *cloud,
 	return pm_oauth_request(arena, &request);
 }
 
-/* App Service and Container Apps have an endpoint; a virtual machine has IMDS.
+/*
+ * App Service and Container Apps have an endpoint; a virtual machine has IMDS.
  */
 static PmCredentials
 managed_identity(PmArena *arena, const char *client_id)
@@ -158,7 +159,8 @@ managed_identity(PmArena *arena, const char *client_id)
 	return pm_oauth_parse(arena, pm_nearby_answer(call), call->peer);
 }
 
-/* The mapping's "client_id" and "tenant_id" choose among the host's identities.
+/*
+ * The mapping's "client_id" and "tenant_id" choose among the host's identities.
  */
 static PmCredentials
 host_token(PmArena *arena, const PmStore *store, const Cloud *cloud)
@@ -208,7 +210,8 @@ obtain(const PmCredentialSource *source, PmArena *arena, const PmStore *store)
 	return key ? account_key(arena, key) : shared_signature(arena, signature);
 }
 
-/* A setting's name may end in the account, or in the container and the account.
+/*
+ * A setting's name may end in the account, or in the container and the account.
  */
 static PmCredentials
 find(const PmCredentialSource *source, PmArena *arena, json_t *settings,

@@ -189,7 +189,8 @@ pm_credentials_for_bucket(PmArena *arena, const PmStore *store,
 	return checked(found);
 }
 
-/* What follows a name in any case and punctuation, or NULL if it is not there.
+/*
+ * What follows a name in any case and punctuation, or NULL if it is not there.
  */
 static const char *
 skip_name(const char *text, const char *name)

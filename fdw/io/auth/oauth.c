@@ -14,7 +14,8 @@
 #define USUAL_LIFE_SECONDS	 600
 #define LONGEST_LIFE_SECONDS 86400
 
-/* Azure's services send some numbers as strings.  Gives 0 for any other value.
+/*
+ * Azure's services send some numbers as strings.  Gives 0 for any other value.
  */
 static int64_t
 read_seconds(const json_t *reply, const char *name)

@@ -26,7 +26,8 @@ extern PmCredentials pm_oauth_request(PmArena			   *arena,
 extern PmCredentials pm_oauth_parse(PmArena *arena, PmBytes text,
 									const char *peer);
 
-/* One of Azure's clouds, by the domain of its storage; NULL for another domain.
+/*
+ * One of Azure's clouds, by the domain of its storage; NULL for another domain.
  */
 extern const PmCredentialSource *pm_azure_credentials(const char *domain);
 

@@ -162,7 +162,8 @@ add_signed(PmHttpCall *call, PmBuffer *canonical, const char *name,
 		pm_buffer_printf(canonical, "%s:%s\n", name, value);
 }
 
-/* "between" is what the scheme puts between the credential and the signature.
+/*
+ * "between" is what the scheme puts between the credential and the signature.
  */
 static void
 authorize_v4(PmHttpCall *call, const PmSigning *signing, const Scheme *scheme,
@@ -196,7 +197,8 @@ method_of(const PmHttpCall *call)
 	return pm_either(call->message.method, "GET");
 }
 
-/* The colon sorts after the hyphen, but a name must sort before a longer one.
+/*
+ * The colon sorts after the hyphen, but a name must sort before a longer one.
  */
 static int
 compare_header_names(const void *a, const void *b)

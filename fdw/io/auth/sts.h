@@ -38,7 +38,8 @@ extern PmTokenService pm_token_service(PmArena *arena, const PmStore *store,
 extern PmCredentials pm_assume_role(PmArena *arena, const PmStore *store,
 									const PmRoleRequest *request);
 
-/* Reads the JSON or XML in which any of these clouds' services hands out keys.
+/*
+ * Reads the JSON or XML in which any of these clouds' services hands out keys.
  */
 extern PmCredentials pm_credentials_parse(PmArena *arena, PmBytes text,
 										  const char *source);

@@ -132,6 +132,7 @@ pm_http_start(PmHttpCall *call)
 static void
 attempt(PmHttpCall *call)
 {
+	pm_assert(call->pending && call->transfer == NULL);
 	call->message.headers.count = call->fixed_headers;
 	if (call->prepare != NULL)
 		call->prepare(call);
@@ -304,7 +305,8 @@ pm_http_wait(PmHttpCall *call)
 	return call->reply;
 }
 
-/* Appends a peer's words as printable ASCII, without secrets, and not too many.
+/*
+ * Appends a peer's words as printable ASCII, without secrets, and not too many.
  */
 static void
 append_quoted(PmBuffer *out, const char *words, const char *const *secrets,

@@ -117,7 +117,8 @@ use_endpoint(PmArena *arena, const PmStore *store, Container container,
 		   strcmp(container_of(arena, home).account, container.account) == 0;
 }
 
-/* Anyone may write a location, so only Azure's own domains are taken from it.
+/*
+ * Anyone may write a location, so only Azure's own domains are taken from it.
  */
 static PmEndpoint
 azure_locate(PmArena *arena, const PmStore *store, const char *root,

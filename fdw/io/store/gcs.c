@@ -194,7 +194,8 @@ gcs_read_refusal(const PmExchange *exchange)
 	return refusal;
 }
 
-/* Emulators honor a condition only on the form that Google's own clients send.
+/*
+ * Emulators honor a condition only on the form that Google's own clients send.
  */
 static PmBytes
 gcs_wrap_create(const PmExchange *exchange, PmBytes content,

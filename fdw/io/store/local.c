@@ -22,7 +22,8 @@
 
 #define MAX_OPEN_FILES 128
 
-/* A snapshot or a schema fits this, and then takes only open, read and close.
+/*
+ * A snapshot or a schema fits this, and then takes only open, read and close.
  */
 #define SMALL_FILE_SIZE (16 * PM_KB)
 
@@ -396,7 +397,8 @@ unlink_temporary(const char *path)
 	errno = number;
 }
 
-/* Writes a durable file beside the path, named as Paimon's temporary files are.
+/*
+ * Writes a durable file beside the path, named as Paimon's temporary files are.
  */
 static const char *
 write_temporary(PmArena *arena, const char *path, PmBytes content)

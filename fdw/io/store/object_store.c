@@ -523,7 +523,8 @@ finish_read(PmHttpCall *call)
 		pm_request_end(request);
 }
 
-/* The call's arena lies below the request's, and goes before it is cancelled.
+/*
+ * The call's arena lies below the request's, and goes before it is cancelled.
  */
 static void
 forget_call(void *argument)

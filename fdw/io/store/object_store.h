@@ -27,12 +27,13 @@ typedef enum PmOperation
 	PM_OPERATION_PUT,
 	PM_OPERATION_CREATE, /* a put that fails if the object exists */
 	PM_OPERATION_DELETE,
-	PM_OPERATION_UPLOAD /* a step of an upload in parts, as the protocol has it
-						 */
+	PM_OPERATION_UPLOAD /* a step of an upload in parts */
 } PmOperation;
 
-/* One request to a store, through all its attempts.  It lies in the call's
- * arena. */
+/*
+ * One request to a store, through all its attempts.  It lies in the call's
+ * arena.
+ */
 typedef struct PmExchange
 {
 	PmHttpCall				*call;
@@ -117,7 +118,8 @@ extern const PmWriteMethods pm_object_write_methods;
 extern void pm_object_store_start(const PmStore *store, PmRequest *request);
 extern void pm_object_store_cancel(PmRequest *request);
 
-/* The bucket in the "//bucket" that follows a scheme.  Raises if it is unfit.
+/*
+ * The bucket in the "//bucket" that follows a scheme.  Raises if it is unfit.
  */
 extern PmBytes pm_parse_bucket(const char *scheme, const char *rest);
 

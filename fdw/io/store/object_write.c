@@ -72,7 +72,8 @@ await_request(PmArena *arena, PmExchange *exchange, PmWriteRequest request)
 		PmRefusal	refusal = pm_exchange_refusal(exchange);
 		PmExchange *again;
 
-		/* Renewing may raise, which would hide that the write may have landed.
+		/*
+		 * Renewing may raise, which would hide that the write may have landed.
 		 */
 		if (!pm_exchange_remedy(exchange, &refusal, &remedies) ||
 			(exchange->call->in_doubt &&

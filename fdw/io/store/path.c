@@ -119,8 +119,10 @@ pm_is_location(const char *text)
 PmBytes
 pm_path_root(const char *path)
 {
-	const char *authority = strstr(path, "://") + strlen("://");
+	const char *authority;
 
+	pm_assert(!pm_path_is_local(path));
+	authority = strstr(path, "://") + strlen("://");
 	return pm_bytes(path, authority + strcspn(authority, "/") - path);
 }
 

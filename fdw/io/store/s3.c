@@ -174,8 +174,10 @@ check_customer_key(PmArena *arena, const PmStore *store, const PmUrl *url)
 				 "\"sse_customer_key\" can be sent only to an HTTPS endpoint");
 }
 
-/* The server's options come first, then the catalog's, then the cloud's
- * defaults. */
+/*
+ * The server's options come first, then the catalog's, then the cloud's
+ * defaults.
+ */
 static PmEndpoint
 s3_locate(PmArena *arena, const PmStore *store, const char *root, json_t *lent)
 {
@@ -254,8 +256,10 @@ add_headers(const PmExchange *exchange)
 						 pm_store_option(exchange->store, "sse_customer_key"));
 }
 
-/* XML cannot hold every character that a key can, so keys are asked for
- * encoded. */
+/*
+ * XML cannot hold every character that a key can, so keys are asked for
+ * encoded.
+ */
 static const char *
 listing_query(const PmExchange *exchange)
 {

@@ -254,7 +254,8 @@ lends_host_identity(Oid serverid)
 	return false;
 }
 
-/* A hash of all that tells where a server connects and what it may read there.
+/*
+ * A hash of all that tells where a server connects and what it may read there.
  */
 static PmCacheKey
 reach_of(List *given)

@@ -35,7 +35,8 @@ typedef struct PmCredentialSource
 	const char *const
 		*options; /* any of these in a mapping names an identity */
 
-	/* By the options.  It may wait for a service, and raises if there are none.
+	/*
+	 * By the options.  It may wait for a service, and raises if there are none.
 	 */
 	PmCredentials (*obtain)(const struct PmCredentialSource *source,
 							PmArena *arena, const PmStore *store);

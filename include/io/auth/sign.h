@@ -32,7 +32,8 @@ extern void pm_sign_aws(PmHttpCall *call, const PmSigning *signing,
 /* Adds the headers of DLF's own scheme. */
 extern void pm_sign_dlf(PmHttpCall *call, const PmSigning *signing);
 
-/* The same for its OpenAPI gateway, which signs a path and query not encoded.
+/*
+ * The same for its OpenAPI gateway, which signs a path and query not encoded.
  */
 extern void pm_sign_dlf_openapi(PmHttpCall *call, const PmSigning *signing);
 
@@ -42,16 +43,19 @@ extern void pm_sign_azure(PmHttpCall *call, const PmSigning *signing);
 /* Adds the header that carries a bearer token. */
 extern void pm_sign_bearer(PmHttpCall *call, const char *token);
 
-/* A JSON Web Token, signed with RS256 by a key in PEM; NULL if that is unfit.
+/*
+ * A JSON Web Token, signed with RS256 by a key in PEM; NULL if that is unfit.
  */
 extern char *pm_sign_jwt(PmArena *arena, PmBytes header, PmBytes claims,
 						 const char *private_key);
 
-/* The Signature parameter of a form that is posted to an Alibaba Cloud RPC API.
+/*
+ * The Signature parameter of a form that is posted to an Alibaba Cloud RPC API.
  */
 extern char *pm_sign_rpc(PmArena *arena, const char *form, const char *secret);
 
-/* Base64, and the bytes that such text stands for; false if it is not Base64.
+/*
+ * Base64, and the bytes that such text stands for; false if it is not Base64.
  */
 extern char *pm_base64(PmArena *arena, PmBytes bytes);
 extern bool	 pm_base64_decode(PmArena *arena, const char *text, PmBytes *bytes);
