@@ -70,7 +70,6 @@ DECLARE
   columns text;
   declarations text;
   origin text;
-  found_origin text;
   swap text[];
   command text;
   grantee text;
@@ -101,6 +100,10 @@ BEGIN
   END IF;
   IF NOT FOUND OR NOT heap.relispartition OR heap.relkind <> 'r' THEN
     RAISE wrong_object_type USING MESSAGE = format('"%s" is not a partition that holds its own rows', rel);
+  END IF;
+  IF pg_get_expr(heap.relpartbound, rel) = 'DEFAULT' THEN
+    RAISE feature_not_supported USING MESSAGE = 'a default partition cannot be archived',
+      DETAIL = 'PostgreSQL would not check its rows when a partition is added, and the parent could lose some.';
   END IF;
   IF heap.relrowsecurity THEN
     RAISE feature_not_supported USING MESSAGE = format('partition "%s" has row security of its own', heap.relname),
@@ -149,17 +152,9 @@ BEGIN
 
   origin := format('%s/%s/%s', (SELECT system_identifier FROM pg_control_system()),
                    (SELECT oid FROM pg_database WHERE datname = current_database()), heap.oid);
-  BEGIN
-    EXECUTE format('SELECT %s.paimon_create_table($1, $2, $3, $4)', extension)
-    USING staging::regclass, primary_key, partition_by,
-          coalesce(options, '{}') || jsonb_build_object('paimon_fdw.archived-from', origin);
-  EXCEPTION WHEN duplicate_table THEN
-    EXECUTE format('SELECT value FROM %s.paimon_options($1) WHERE key = $2', extension)
-    INTO found_origin USING staging::regclass, 'paimon_fdw.archived-from';
-    IF found_origin IS DISTINCT FROM origin THEN
-      RAISE;
-    END IF;
-  END;
+  EXECUTE format('SELECT %s.paimon_create_table($1, $2, $3, $4)', extension)
+  USING staging::regclass, primary_key, partition_by,
+        coalesce(options, '{}') || jsonb_build_object('paimon_fdw.archived-from', origin);
 
   -- The first pass blocks nobody. Only if a row has changed by the time that the locks are held is there a second.
   FOR pass IN 1..2 LOOP

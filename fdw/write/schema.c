@@ -20,6 +20,9 @@
 #define SCHEMA_VERSION 3
 #define MOST_ATTEMPTS  10
 
+/* Names the partition that paimon_archive_partition made a table for. */
+#define ORIGIN_OPTION "paimon_fdw.archived-from"
+
 /* Java checks a new table's options at length, so we take only these. */
 typedef enum OptionKind
 {
@@ -38,7 +41,7 @@ static const struct
 	{"bucket-key", OPTION_TEXT},
 	{"compaction.min.file-num", OPTION_COUNT},
 	{"num-sorted-run.compaction-trigger", OPTION_COUNT},
-	{"paimon_fdw.archived-from", OPTION_TEXT},
+	{ORIGIN_OPTION, OPTION_TEXT},
 	{"partition.legacy-name", OPTION_FLAG},
 	{"snapshot.num-retained.min", OPTION_COUNT},
 	{"snapshot.time-retained", OPTION_DURATION},
@@ -360,7 +363,7 @@ pm_table_is_as_created(PmArena *arena, const PmTable *table,
 {
 	const PmSchema *wanted;
 
-	if (table->snapshot != NULL || pm_table_uuid(table) == NULL)
+	if (pm_table_uuid(table) == NULL)
 		return false;
 	wanted = pm_schema_parse(
 		arena,
@@ -375,7 +378,8 @@ pm_table_is_as_created(PmArena *arena, const PmTable *table,
 		if (value == NULL || strcmp(value, wanted->options[i].value) != 0)
 			return false;
 	}
-	return wanted->fingerprint == table->schema->fingerprint;
+	return wanted->fingerprint == table->schema->fingerprint &&
+		   (table->snapshot == NULL || pm_schema_option(wanted, ORIGIN_OPTION));
 }
 
 static PmOutcome

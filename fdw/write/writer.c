@@ -16,7 +16,6 @@
 #include "base/bytes_set.h"
 #include "base/host.h"
 #include "base/limits.h"
-#include "table/binary_row.h"
 #include "table/bucket.h"
 #include "write/commit/commit.h"
 #include "write/data/records.h"
@@ -64,7 +63,6 @@ struct PmWriter
 
 	PmArena		   *buffer_arena;
 	PmRecordBuffer *buffer; /* its last record ends at "position" */
-	PmValue		   *record;
 
 	/* Without a key, the last file stays open in case the next rows fit it. */
 	Output output;
@@ -74,6 +72,7 @@ struct PmWriter
 typedef struct Grouping
 {
 	PmBytesSet groups; /* each a bucket's number, then a partition's row */
+	PmBuffer   name;   /* of the one being looked for */
 	uint32_t  *rows;   /* by group, ascending within each */
 	int		  *ends;   /* of each group among those */
 } Grouping;
@@ -84,10 +83,8 @@ make_buffer(PmWriter *writer)
 	const PmSchema *schema = writer->target->table->schema;
 	PmArena		   *old = writer->buffer_arena;
 	PmArena *arena = pm_arena_create(writer->arena, "paimon write buffer");
-	PmRecordBuffer *buffer = pm_record_buffer_create(arena, schema);
 
-	writer->record = pm_new_array(arena, PmValue, buffer->ncolumns);
-	writer->buffer = buffer;
+	writer->buffer = pm_record_buffer_create(arena, schema);
 	writer->buffer_arena = arena;
 	if (old != NULL)
 		pm_arena_delete(old);
@@ -161,62 +158,90 @@ close_output(PmWriter *writer)
 	drop_output(&writer->output);
 }
 
-/* Appends the bytes that name the group of a row. */
-static void
-name_group(const PmWriter *writer, PmBucketHasher *hasher,
-		   const PmVector *records, int row, PmBuffer *out)
+static inline int32_t
+bucket_of(const PmTarget *target, PmBucketHasher *hasher,
+		  const PmVector *records, int row)
 {
-	const PmSchema *schema = writer->target->table->schema;
-	const PmType   *types[PM_MAX_KEY_COLUMNS];
-	PmValue			values[PM_MAX_KEY_COLUMNS];
-	int32_t			head[2] = {
-				0, (int32_t) __builtin_bswap32((uint32_t) schema->partition.count)};
-	int64_t hash = 0;
-	bool	fits = true;
+	PmFieldList key = target->table->schema->bucket_key;
+	PmValue		values[PM_MAX_KEY_COLUMNS];
+	int64_t		hash;
 
-	if (hasher != NULL)
-	{
-		for (int i = 0; i < schema->bucket_key.count; i++)
-			values[i] =
-				pm_vector_value(&records[schema->bucket_key.positions[i]], row);
-		fits = pm_bucket_hash(hasher, values, &hash);
-		head[0] = pm_bucket_of_hash(hasher, hash, writer->target->buckets);
-	}
+	if (hasher == NULL)
+		return 0;
+	for (int i = 0; i < key.count; i++)
+		values[i] = pm_vector_value(&records[key.positions[i]], row);
+	if (!pm_bucket_hash(hasher, values, &hash))
+		pm_report_misfit();
+	return pm_bucket_of_hash(hasher, hash, target->buckets);
+}
+
+/* Numbers the group of a row, by way of its name. */
+static int
+find_group(Grouping *grouping, const PmSchema *schema, int32_t bucket,
+		   const PmVector *records, int row)
+{
+	PmValue values[PM_MAX_KEY_COLUMNS];
+
 	for (int i = 0; i < schema->partition.count; i++)
-	{
-		types[i] = pm_partition_type(schema, i);
 		values[i] =
 			pm_vector_value(&records[schema->partition.positions[i]], row);
+	grouping->name.length = 0;
+	pm_buffer_append(&grouping->name, &bucket, sizeof(bucket));
+	pm_put_manifest_row(&grouping->name, schema, schema->partition, values);
+	return pm_bytes_set_add(&grouping->groups,
+							pm_buffer_bytes(&grouping->name));
+}
+
+static inline bool
+is_same_partition(const PmSchema *schema, const PmVector *records, int a, int b)
+{
+	for (int i = 0; i < schema->partition.count; i++)
+	{
+		const PmVector *column = &records[schema->partition.positions[i]];
+
+		if (pm_vector_compare(column, a, column, b) != 0)
+			return false;
 	}
-	pm_buffer_append(out, head, sizeof(head));
-	if (!fits ||
-		!pm_binary_row_write(out, schema->partition.count, types, values))
-		pm_error(PM_ERROR_INVALID_VALUE,
-				 "a value does not fit the type of its Paimon column");
+	return true;
+}
+
+/* The group of each row.  It is usually that of the bucket's previous row. */
+static int *
+number_rows(PmArena *arena, const PmTarget *target, Grouping *grouping,
+			const PmVector *records, int first, int count)
+{
+	const PmSchema *schema = target->table->schema;
+	PmBucketHasher *hasher = target->buckets > 1
+								 ? pm_bucket_hasher_create(arena, target->table)
+								 : NULL;
+	int			   *numbers = pm_alloc(arena, count * sizeof(int));
+	int *previous = pm_new_array(arena, int, pm_max(target->buckets, 1));
+
+	pm_assert(hasher != NULL || target->buckets <= 1);
+	for (int i = 0; i < count; i++)
+	{
+		int32_t bucket = bucket_of(target, hasher, records, first + i);
+		int		last = previous[bucket] - 1;
+
+		if (i % PM_BATCH_ROWS == 0)
+			pm_check_interrupts();
+		numbers[i] =
+			last >= 0 &&
+					is_same_partition(schema, records, first + last, first + i)
+				? numbers[last]
+				: find_group(grouping, schema, bucket, records, first + i);
+		previous[bucket] = i + 1;
+	}
+	return numbers;
 }
 
 static Grouping
 group_rows(PmArena *arena, const PmWriter *writer, const PmVector *records,
 		   int first, int count)
 {
-	const PmTable  *table = writer->target->table;
-	PmBucketHasher *hasher = writer->target->buckets > 1
-								 ? pm_bucket_hasher_create(arena, table)
-								 : NULL;
-	bool	 is_one = hasher == NULL && table->schema->partition.count == 0;
-	Grouping grouping = {pm_bytes_set(arena)};
-	PmBuffer name = pm_buffer(arena);
-	int		*numbers = pm_new_array(arena, int, count);
-
-	pm_assert(hasher != NULL || writer->target->buckets <= 1);
-	for (int i = 0; i < (is_one ? 1 : count); i++)
-	{
-		if (i % PM_BATCH_ROWS == 0)
-			pm_check_interrupts();
-		name.length = 0;
-		name_group(writer, hasher, records, first + i, &name);
-		numbers[i] = pm_bytes_set_add(&grouping.groups, pm_buffer_bytes(&name));
-	}
+	Grouping grouping = {pm_bytes_set(arena), pm_buffer(arena)};
+	int		*numbers =
+		number_rows(arena, writer->target, &grouping, records, first, count);
 
 	/* A counting sort, after which each group's start has become its end. */
 	grouping.rows = pm_alloc(arena, count * sizeof(uint32_t));
@@ -337,16 +362,15 @@ empty_buffer(PmWriter *writer, bool more_may_follow)
 }
 
 void
-pm_writer_add(PmWriter *writer, const PmValue *values, PmRowKind kind)
+pm_writer_add(PmWriter *writer, PmValue *values, PmRowKind kind)
 {
 	const PmSchema *schema = writer->target->table->schema;
 
 	require_intact(writer);
 	if (schema->key.count > 0)
 	{
-		memcpy(writer->record, values, schema->row->nfields * sizeof(PmValue));
-		writer->record[pm_kind_column(schema)].number = kind;
-		values = writer->record;
+		values[pm_sequence_column(schema)] = pm_number_value(0);
+		values[pm_kind_column(schema)] = pm_number_value(kind);
 	}
 	pm_record_buffer_add(writer->buffer, values);
 	writer->position++;

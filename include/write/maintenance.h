@@ -25,7 +25,11 @@ extern bool pm_table_create(PmArena *arena, const PmAccess *access,
 							const PmTableRequest	*request,
 							const PmTableDefinition *definition);
 
-/* Is this the table that pm_table_create makes, with no commit to it yet? */
+/*
+ * Did an earlier pm_table_create with this definition leave that table?  It
+ * must have no commits, unless the definition names the partition that it is
+ * for.
+ */
 extern bool pm_table_is_as_created(PmArena *arena, const PmTable *table,
 								   const PmTableDefinition *definition);
 

@@ -32,12 +32,15 @@ extern PmWriter *pm_writer_create(PmTarget *target);
 /* It is 0 while nothing has been changed. */
 extern int64_t pm_writer_position(const PmWriter *writer);
 
+/* How many more values than the schema has fields the next one needs room for.
+ */
+#define PM_SYSTEM_COLUMNS 2
+
 /*
  * Adds a row, with a value of the right type for every field of the schema.
  * Without a primary key, the kind is ignored.
  */
-extern void pm_writer_add(PmWriter *writer, const PmValue *values,
-						  PmRowKind kind);
+extern void pm_writer_add(PmWriter *writer, PmValue *values, PmRowKind kind);
 
 /* Has the commit check for conflicts since a version that was read. */
 extern void pm_writer_depend_on(PmWriter *writer, const PmTable *version);

@@ -167,9 +167,12 @@ paimon_create_table(PG_FUNCTION_ARGS)
 							 &options->request, &definition);
 	table = open_newest(options);
 	if (!is_new && !pm_table_is_as_created(current_arena(), table, &definition))
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
-				errmsg("Paimon table \"%s\" already exists",
-					   paimon_printable(table->name)));
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+			errmsg("Paimon table \"%s\" already exists",
+				   paimon_printable(table->name)),
+			errhint(
+				"If an earlier call left it with other columns, keys or options, delete it or choose another name."));
 	relation_close(rel, NoLock);
 	PG_RETURN_VOID();
 }

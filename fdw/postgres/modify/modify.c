@@ -236,7 +236,8 @@ begin_claims(Modification *modification)
 static void
 bind_schema(Modification *modification, const PmTable *table)
 {
-	Size size = table->schema->row->nfields * sizeof(PmValue);
+	Size size =
+		(table->schema->row->nfields + PM_SYSTEM_COLUMNS) * sizeof(PmValue);
 
 	modification->encoder = paimon_row_encoder(
 		modification->target->ri_RelationDesc, modification->options, table);

@@ -16,6 +16,7 @@
 
 #include "postgres/compat.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_user_mapping.h"
@@ -30,6 +31,7 @@
 #include "postgres/host.h"
 #include "postgres/modify/targets.h"
 #include "postgres/modify/transaction.h"
+#include "postgres/node/published.h"
 #include "postgres/node/statement.h"
 
 #define UNKNOWN (-1)
@@ -327,6 +329,40 @@ paimon_has_changed(const PmTable *table)
 	return has_changes() && is_changed_table(table);
 }
 
+static PmCacheKey
+changed_table_key(const PmTable *table)
+{
+	return pm_key_named((PmCacheKey){0},
+						pm_cstring_bytes(pm_table_uuid(table)));
+}
+
+void
+paimon_tell_workers_of_changes(void)
+{
+	if (has_changes())
+		paimon_publish(changed_table_key(paimon_changed_table()),
+					   pm_cstring_bytes("changed"));
+}
+
+/*
+ * A worker's scans are given the leader's version, but a function that it calls
+ * would open the table anew, without the transaction's changes.
+ */
+static void
+refuse_stale_worker(const PmTable *table)
+{
+	PmBytes unused;
+
+	if (pm_table_uuid(table) != NULL &&
+		paimon_find_published(changed_table_key(table), &unused))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"a function in a parallel worker cannot read Paimon table \"%s\", which the transaction has changed",
+				paimon_printable(table->name)),
+			errhint("Mark the function as PARALLEL RESTRICTED."));
+}
+
 PmTable *
 paimon_with_own_changes(EState *estate, const PaimonOptions *options,
 						PmTable *table, PmIoCounters *counters)
@@ -334,7 +370,11 @@ paimon_with_own_changes(EState *estate, const PaimonOptions *options,
 	PaimonStatement *statement;
 	PaimonStatement *unfinished;
 
-	if (!is_changed_table(table) || !paimon_shows_newest(options))
+	if (!paimon_shows_newest(options))
+		return table;
+	if (IsParallelWorker())
+		refuse_stale_worker(table);
+	if (!is_changed_table(table))
 		return table;
 	if (options->request.max_staleness_ms > 0)
 	{
@@ -402,6 +442,11 @@ choose_table(CmdType command, Oid relid, Oid userid,
 	chosen.mapping = mapping_of(userid, chosen.server);
 	if (!is_writer_in_use())
 	{
+		PmTarget *unused = changes.target;
+
+		changes = (Changes){0};
+		if (unused != NULL)
+			paimon_close_target(unused);
 		register_callbacks();
 		chosen.target = paimon_open_target(relid, userid, true);
 		chosen.writer = pm_writer_create(chosen.target);
@@ -497,8 +542,7 @@ prepare_change(PaimonStatement *statement)
 }
 
 void
-paimon_add_row(PaimonStatement *statement, const PmValue *values,
-			   PmRowKind kind)
+paimon_add_row(PaimonStatement *statement, PmValue *values, PmRowKind kind)
 {
 	prepare_change(statement);
 	pm_writer_add(changes.writer, values, kind);

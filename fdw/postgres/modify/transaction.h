@@ -33,7 +33,7 @@ extern PaimonStatement *paimon_begin_changes(ModifyTableState *node,
 extern const PmTable *paimon_changed_table(void);
 
 /* Adds a row, as pm_writer_add does. */
-extern void paimon_add_row(PaimonStatement *statement, const PmValue *values,
+extern void paimon_add_row(PaimonStatement *statement, PmValue *values,
 						   PmRowKind kind);
 
 /* Gives the rows that a statement may change their ids. */
@@ -58,6 +58,9 @@ extern bool paimon_has_changed(const PmTable *table);
 /* Has later rows of the table, if it is being changed, use its newest schema.
  */
 extern void paimon_follow_schema(const PmTable *table);
+
+/* For the start of a parallel query. */
+extern void paimon_tell_workers_of_changes(void);
 
 /*
  * A published version of a table, with those of the transaction's changes that

@@ -216,7 +216,7 @@ report_value(const PmType *type, int sqlstate, const char *reason)
 			errdetail_internal("%s", reason));
 }
 
-static int64
+static inline int64
 encode_integer(const PmType *type, int64 number)
 {
 	int unused = 64 - pm_integer_bits(type);
@@ -436,7 +436,7 @@ encode_variant(Datum datum)
 	return pm_buffer_bytes(&packed);
 }
 
-static PmValue encode(const Encoder *encoder, Datum datum);
+static void encode_element(const Encoder *encoder, Datum datum, PmValue *value);
 
 static PmBytes
 encode_array(const Encoder *encoder, Datum datum)
@@ -460,9 +460,11 @@ encode_array(const Encoder *encoder, Datum datum)
 					 "It has more than 16 million elements.");
 	for (int i = 0; i < count; i++)
 	{
-		PmValue item = nulls[i] ? PM_NULL : encode(element, items[i]);
+		PmValue item = PM_NULL;
 
-		if (item.is_null && element->type->not_null)
+		if (!nulls[i])
+			encode_element(element, items[i], &item);
+		else if (element->type->not_null)
 			report_value(encoder->type, ERRCODE_NOT_NULL_VIOLATION,
 						 "Its elements must not be NULL.");
 		pm_pack(&packed, pm_type_storage(element->type), &item);
@@ -470,48 +472,65 @@ encode_array(const Encoder *encoder, Datum datum)
 	return pm_buffer_bytes(&packed);
 }
 
-static PmValue
-encode(const Encoder *encoder, Datum datum)
+/* Of a type whose storage is a number. */
+static pm_always_inline PmInt128
+encode_number(const Encoder *encoder, Datum datum)
 {
 	const PmType *type = encoder->type;
-	PmBytes		  bytes;
 
 	switch (encoder->typid)
 	{
 		case BOOLOID:
-			return pm_number_value(DatumGetBool(datum));
+			return DatumGetBool(datum);
 		case INT2OID:
-			return pm_number_value(encode_integer(type, DatumGetInt16(datum)));
+			return encode_integer(type, DatumGetInt16(datum));
 		case INT4OID:
-			return pm_number_value(encode_integer(type, DatumGetInt32(datum)));
+			return encode_integer(type, DatumGetInt32(datum));
 		case INT8OID:
-			return pm_number_value(encode_integer(type, DatumGetInt64(datum)));
+			return encode_integer(type, DatumGetInt64(datum));
 		case FLOAT4OID:
-			return pm_number_value(pm_double_encode(DatumGetFloat4(datum)));
+			return pm_double_encode(DatumGetFloat4(datum));
 		case FLOAT8OID:
-			return pm_number_value(encode_float(type, DatumGetFloat8(datum)));
+			return encode_float(type, DatumGetFloat8(datum));
 		case NUMERICOID:
-			return pm_number_value(encode_decimal(type, datum));
+			return encode_decimal(type, datum);
 		case DATEOID:
 			if (DATE_NOT_FINITE(DatumGetDateADT(datum)))
 				report_time_range(type);
-			return pm_number_value(DatumGetDateADT(datum) + PAIMON_EPOCH_DAYS);
-		case TIMEOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-			return pm_number_value(encode_time(type, DatumGetInt64(datum)));
-		case JSONBOID:
-			bytes = encode_variant(datum);
-			break;
+			return DatumGetDateADT(datum) + PAIMON_EPOCH_DAYS;
 		default:
-			bytes = encoder->element ? encode_array(encoder, datum)
-									 : encode_bytes(encoder, datum);
-			break;
+			return encode_time(type, DatumGetInt64(datum));
 	}
+}
+
+/* The value is set in place: returning it would cost a stall for each one. */
+static pm_always_inline void
+encode(const Encoder *encoder, Datum datum, PmValue *value)
+{
+	PmBytes bytes;
+
+	value->is_null = false;
+	if (pm_type_storage(encoder->type) != PM_STORAGE_BYTES)
+	{
+		value->number = encode_number(encoder, datum);
+		return;
+	}
+	if (encoder->typid == JSONBOID)
+		bytes = encode_variant(datum);
+	else
+		bytes = encoder->element ? encode_array(encoder, datum)
+								 : encode_bytes(encoder, datum);
 	if (unlikely(bytes.length > MAX_VALUE_SIZE))
-		report_value(type, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+		report_value(encoder->type, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
 					 "It is larger than 100 MB.");
-	return pm_bytes_value(bytes);
+	value->bytes.data = bytes.data;
+	value->bytes.length = bytes.length;
+}
+
+static void
+encode_element(const Encoder *encoder, Datum datum, PmValue *value)
+{
+	encode(encoder, datum, value);
 }
 
 /* More pairs of types can be read than written. */
@@ -662,8 +681,8 @@ paimon_encode_row(PaimonRowEncoder *encoder, TupleTableSlot *slot,
 
 		encoder->position = i;
 		if (field->encoder != NULL && !slot->tts_isnull[field->attnum - 1])
-			values[i] =
-				encode(field->encoder, slot->tts_values[field->attnum - 1]);
+			encode(field->encoder, slot->tts_values[field->attnum - 1],
+				   &values[i]);
 		else if (!row->fields[i].type->not_null)
 			values[i] = PM_NULL;
 		else

@@ -324,6 +324,8 @@ start_executor(QueryDesc *description, int eflags)
 																 eflags);
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
+	if (description->plannedstmt->parallelModeNeeded)
+		paimon_tell_workers_of_changes();
 	if (!IsolationUsesXactSnapshot())
 	{
 		EState	  *estate = description->estate;

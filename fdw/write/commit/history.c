@@ -5,8 +5,8 @@
  * Two commits conflict if
  *
  *	- both delete the same file;
- *	- both add rows to one bucket of a table with a primary key, since the later
- *	  commit's sequence numbers may be the lower; or
+ *	- both change the rows of one bucket of a table with a primary key, since
+ *	  the later commit's sequence numbers may be the lower; or
  *	- both compact one such bucket, since a level must stay one sorted run.
  */
 #include "write/commit/history.h"
@@ -169,26 +169,39 @@ report_conflict(const PmTable *table, const char *detail)
 		table->name);
 }
 
-/* The member's number of what an entry touches, or -1 if that cannot clash. */
-static int
-footprint_member(Footprint *footprint, const PmTable *table,
-				 const PmFileEntry *entry, bool is_compaction)
+static bool
+has_member(Footprint *footprint)
 {
-	PmBytes partition = entry->fields[PM_ENTRY_PARTITION].bytes;
+	return pm_bytes_set_add(&footprint->set, pm_buffer_bytes(&footprint->key)) <
+		   footprint->count;
+}
 
-	footprint->key.length = 0;
-	if (!pm_entry_adds(entry))
-		pm_buffer_printf(&footprint->key, "file %s", pm_entry_name(entry));
-	else if (pm_has_key(table))
+/* Adds what an entry touches.  Returns how that clashes with ours, or NULL. */
+static const char *
+touch(Footprint *footprint, const PmTable *table, const PmFileEntry *entry,
+	  bool is_compaction)
+{
+	PmBytes		partition = entry->fields[PM_ENTRY_PARTITION].bytes;
+	const char *clash = NULL;
+
+	if (pm_has_key(table))
 	{
+		footprint->key.length = 0;
 		pm_buffer_printf(&footprint->key, "%s %" PRId64 " ",
 						 is_compaction ? "levels" : "rows",
 						 pm_entry_number(entry, PM_ENTRY_BUCKET));
 		pm_buffer_append(&footprint->key, partition.data, partition.length);
+		if (has_member(footprint))
+			clash = "changed the same bucket";
 	}
-	else
-		return -1;
-	return pm_bytes_set_add(&footprint->set, pm_buffer_bytes(&footprint->key));
+	if (!pm_entry_adds(entry))
+	{
+		footprint->key.length = 0;
+		pm_buffer_printf(&footprint->key, "file %s", pm_entry_name(entry));
+		if (has_member(footprint))
+			clash = "removed the same file";
+	}
+	return clash;
 }
 
 static void
@@ -196,27 +209,16 @@ check_snapshot(PmArena *arena, const PmTarget *target, const PmTable *version,
 			   int64_t id, Footprint *ours)
 {
 	const PmCommitRecord *record = pm_commit_record(arena, target, version, id);
-	PmFileEntries		  delta;
+	const char			 *clash = record ? NULL : "has expired";
+	PmFileEntries		  delta = {0};
 
-	if (record == NULL)
+	if (record != NULL)
+		delta = pm_delta_files(arena, target, &record->snapshot);
+	for (int i = 0; i < delta.count && clash == NULL; i++)
+		clash = touch(ours, version, &delta.items[i], is_compact(record));
+	if (clash != NULL)
 		report_conflict(
-			version,
-			pm_sprintf(arena, "Snapshot %" PRId64 " has expired.", id));
-	delta = pm_delta_files(arena, target, &record->snapshot);
-	for (int i = 0; i < delta.count; i++)
-	{
-		int member = footprint_member(ours, version, &delta.items[i],
-									  is_compact(record));
-
-		if (member >= 0 && member < ours->count)
-			report_conflict(
-				version,
-				pm_sprintf(
-					arena, "Snapshot %" PRId64 " %s.", id,
-					pm_entry_adds(&delta.items[i])
-						? "changed the same bucket"
-						: "replaced a file that was to be replaced here"));
-	}
+			version, pm_sprintf(arena, "Snapshot %" PRId64 " %s.", id, clash));
 }
 
 /* A rollback frees the ids of later snapshots, and deletes their files. */
@@ -242,7 +244,7 @@ pm_check_conflicts(const PmTarget *target, const PmTable *version,
 	Footprint ours = {pm_bytes_set(arena), .key = pm_buffer(arena)};
 
 	for (int i = 0; i < changes.count; i++)
-		footprint_member(&ours, version, &changes.items[i], is_compaction);
+		touch(&ours, version, &changes.items[i], is_compaction);
 	ours.count = ours.set.members.count;
 	if (ours.count > 0 && was_rolled_back(arena, target, version))
 		report_conflict(version, "The table was rolled back.");

@@ -194,24 +194,39 @@ pm_entry_path(PmArena *arena, const PmTable *table, const PmFileEntry *entry)
 						&file);
 }
 
+void
+pm_report_misfit(void)
+{
+	pm_error(PM_ERROR_INVALID_VALUE,
+			 "a value does not fit the type of its Paimon column");
+}
+
+void
+pm_put_manifest_row(PmBuffer *out, const PmSchema *schema, PmFieldList fields,
+					const PmValue *values)
+{
+	const PmType **types =
+		pm_new_array(out->arena, const PmType *, fields.count);
+	uint32_t count = __builtin_bswap32((uint32_t) fields.count);
+
+	for (int i = 0; i < fields.count; i++)
+		types[i] = schema->row->fields[fields.positions[i]].type;
+	pm_buffer_append(out, &count, sizeof(count));
+	if (!pm_binary_row_write(out, fields.count, types, values))
+		pm_report_misfit();
+	pm_free(types);
+}
+
 PmValue
 pm_manifest_row(PmArena *arena, const PmSchema *schema, PmFieldList fields,
 				const PmValue *values)
 {
-	const PmType **types = pm_new_array(arena, const PmType *, fields.count);
-	uint32_t	   count = __builtin_bswap32((uint32_t) fields.count);
-	PmBuffer	   row = pm_buffer(arena);
-	PmBytes		   copy;
+	PmBuffer row = pm_buffer(arena);
+	PmBytes	 copy;
 
-	for (int i = 0; i < fields.count; i++)
-		types[i] = schema->row->fields[fields.positions[i]].type;
-	pm_buffer_append(&row, &count, sizeof(count));
-	if (!pm_binary_row_write(&row, fields.count, types, values))
-		pm_error(PM_ERROR_INVALID_VALUE,
-				 "a value does not fit the type of its Paimon column");
+	pm_put_manifest_row(&row, schema, fields, values);
 	copy = pm_bytes_copy(arena, pm_buffer_bytes(&row));
 	pm_buffer_free(&row);
-	pm_free(types);
 	return pm_bytes_value(copy);
 }
 

@@ -102,7 +102,13 @@ extern PmValue *pm_partition_values(PmArena *arena, const PmSchema *schema,
 extern char	   *pm_entry_path(PmArena *arena, const PmTable *table,
 							  const PmFileEntry *entry);
 
-/* Makes the binary row, led by its count, of values of some fields. */
+/* Raises for a value that is not one of its type. */
+extern pm_noreturn void pm_report_misfit(void);
+
+/* Appends or makes the binary row, led by its count, of values of some fields.
+ */
+extern void	   pm_put_manifest_row(PmBuffer *out, const PmSchema *schema,
+								   PmFieldList fields, const PmValue *values);
 extern PmValue pm_manifest_row(PmArena *arena, const PmSchema *schema,
 							   PmFieldList fields, const PmValue *values);
 

@@ -88,6 +88,36 @@ builder_size(const PmBuilder *builder)
 					  builder->heap.length);
 }
 
+/* pm_builder_add, with its usual cases in line. */
+static inline void
+add_value(PmBuilder *builder, const PmValue *value)
+{
+	union
+	{
+		int64_t number;
+		PmSpan	span;
+	} slot;
+
+	if (value->is_null || builder->storage == PM_STORAGE_INT128)
+	{
+		pm_builder_add(builder, value);
+		return;
+	}
+	if (builder->storage == PM_STORAGE_INT64)
+		slot.number = (int64_t) value->number;
+	else
+	{
+		slot.span = (PmSpan){(uint32_t) builder->heap.length,
+							 (uint32_t) value->bytes.length};
+		pm_buffer_append(&builder->heap, value->bytes.data,
+						 value->bytes.length);
+	}
+	pm_buffer_append(&builder->values, &slot, sizeof(slot));
+	if (builder->nulls.length > 0)
+		*(uint8_t *) pm_buffer_extend(&builder->nulls, 1) = 0;
+	builder->count++;
+}
+
 void
 pm_record_buffer_add(PmRecordBuffer *buffer, const PmValue *values)
 {
@@ -95,7 +125,7 @@ pm_record_buffer_add(PmRecordBuffer *buffer, const PmValue *values)
 
 	for (int i = 0; i < buffer->ncolumns; i++)
 	{
-		pm_builder_add(&buffer->columns[i], &values[i]);
+		add_value(&buffer->columns[i], &values[i]);
 		size += builder_size(&buffer->columns[i]);
 	}
 	buffer->size = size;
@@ -297,19 +327,35 @@ write_group(PmRecordWriter *writer, const uint32_t *rows, int count)
 		end_file(writer);
 }
 
+static bool
+are_consecutive(const uint32_t *rows, int count)
+{
+	for (int i = 1; i < count; i++)
+		if (rows[i] != rows[0] + i)
+			return false;
+	return count > 0;
+}
+
 void
 pm_record_writer_write(PmRecordWriter *writer, const PmVector *records,
 					   const uint32_t *rows, int count)
 {
 	int ngroups = (count + GROUP_ROWS - 1) / GROUP_ROWS;
+	int first = 0;
 
+	/* Such rows need not be gathered. */
+	if (rows != NULL && are_consecutive(rows, count))
+	{
+		first = (int) rows[0];
+		rows = NULL;
+	}
 	for (int done = 0; ngroups > 0; ngroups--)
 	{
 		int size = (count - done) / ngroups;
 
 		for (int i = 0; i < writer->file_row.nfields; i++)
-			writer->columns[i] =
-				pm_vector_skip(&records[writer->sources[i]], rows ? 0 : done);
+			writer->columns[i] = pm_vector_skip(&records[writer->sources[i]],
+												rows ? 0 : first + done);
 		write_group(writer, rows ? rows + done : NULL, size);
 		done += size;
 	}

@@ -27,7 +27,8 @@ pm_kind_column(const PmSchema *schema)
 static inline int
 pm_record_width(const PmSchema *schema)
 {
-	return schema->row->nfields + (schema->key.count > 0 ? 2 : 0);
+	return schema->row->nfields +
+		   (schema->key.count > 0 ? PM_SYSTEM_COLUMNS : 0);
 }
 
 static inline bool

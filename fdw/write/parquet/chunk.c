@@ -19,6 +19,9 @@
 #define PAGE_BYTES		PM_MB
 #define DICTIONARY_SIZE PM_MB
 
+/* Sorted rows lie scattered, so their values are asked for this far ahead. */
+#define LOOK_AHEAD 16
+
 /* The longest bound, in characters, that the footer and the index hold. */
 #define BOUND_LENGTH 64
 
@@ -101,39 +104,39 @@ report_null(const ChunkLeaf *leaf)
 static void
 gather_scalars(Chunk *chunk, const ChunkRequest *request)
 {
-	const PmVector *column = request->column;
-	size_t			width = pm_storage_width(column->storage);
-	int64_t		   *slots;
+	PmVector  column = *request->column;
+	size_t	  width = pm_storage_width(column.storage);
+	uint32_t *definitions = NULL;
+	int64_t	 *slots;
+	int		  count = 0;
 
 	chunk->nlevels = chunk->nvalues = request->nrows;
-	chunk->values = *column;
-	if (request->rows == NULL && column->nulls == NULL)
+	chunk->values = column;
+	if (request->rows == NULL && column.nulls == NULL)
 		return;
 
 	/* A span is as wide as an int64_t, and an INT128 is two of them. */
 	slots = alloc_array(chunk, request->nrows, width);
-	if (column->nulls != NULL)
-		chunk->definitions =
-			alloc_array(chunk, request->nrows, sizeof(uint32_t));
-	chunk->nvalues = 0;
+	if (column.nulls != NULL)
+		definitions = alloc_array(chunk, request->nrows, sizeof(uint32_t));
 	for (int i = 0; i < request->nrows; i++)
 	{
 		int	 row = row_at(request, i);
-		bool is_present = !pm_vector_is_null(column, row);
+		bool is_present = !pm_vector_is_null(&column, row);
 
 		if (width == sizeof(int64_t))
-			slots[chunk->nvalues] = column->int64s[row];
+			slots[count] = column.int64s[row];
 		else
-			((PmInt128 *) slots)[chunk->nvalues] = column->int128s[row];
-		if (chunk->definitions != NULL)
-			chunk->definitions[i] = is_present;
-		chunk->nvalues += is_present;
+			((PmInt128 *) slots)[count] = column.int128s[row];
+		if (definitions != NULL)
+			definitions[i] = is_present;
+		count += is_present;
 	}
+	chunk->nvalues = count;
 	chunk->values.int64s = slots;
 	chunk->values.nulls = NULL;
-	if (chunk->nvalues == chunk->nlevels)
-		chunk->definitions = NULL;
-	else if (chunk->leaf->max_definition == 0)
+	chunk->definitions = count < chunk->nlevels ? definitions : NULL;
+	if (chunk->definitions != NULL && chunk->leaf->max_definition == 0)
 		report_null(chunk->leaf);
 }
 
@@ -276,6 +279,9 @@ code_bytes(Chunk *chunk, uint32_t *codes)
 
 		if (bytes.length > DICTIONARY_SIZE)
 			return 0;
+		if (i + LOOK_AHEAD < chunk->nvalues)
+			__builtin_prefetch(
+				pm_vector_entry(&chunk->values, i + LOOK_AHEAD).data);
 		codes[i] = (uint32_t) pm_bytes_set_add(&set, bytes);
 		plain_size += sizeof(int32_t) + bytes.length;
 		size = set.members.count * sizeof(int32_t) + set.heap.length;
@@ -447,6 +453,8 @@ put_byte_arrays(PmBuffer *out, const PmVector *values, int count)
 		PmBytes	 bytes = pm_vector_entry(values, i);
 		uint32_t length = (uint32_t) bytes.length;
 
+		if (i + LOOK_AHEAD < count)
+			__builtin_prefetch(pm_vector_entry(values, i + LOOK_AHEAD).data);
 		pm_buffer_append(out, &length, sizeof(length));
 		pm_buffer_append(out, bytes.data, bytes.length);
 	}
@@ -561,7 +569,7 @@ fill_page(const Chunk *chunk, Page *page)
 	}
 }
 
-static void
+static pm_kernel void
 bound_numbers(const int64_t *numbers, Page *page)
 {
 	int64_t min = INT64_MAX;
@@ -576,20 +584,24 @@ bound_numbers(const int64_t *numbers, Page *page)
 	page->max = pm_number_value(max);
 }
 
-static void
-bound_page(Chunk *chunk, Page *page)
+/* The first byte decides most comparisons, and spares them a call. */
+static inline int
+compare_bytes(PmBytes a, PmBytes b)
 {
-	PmStorage storage = chunk->values.storage;
+	if (a.length > 0 && b.length > 0 && a.data[0] != b.data[0])
+		return a.data[0] - b.data[0];
+	return pm_bytes_compare(a, b);
+}
 
-	page->min = page->max = PM_NULL;
-	if (storage == PM_STORAGE_INT64 && page->nvalues > 0)
-	{
-		bound_numbers(chunk->values.int64s + page->first_value, page);
-		return;
-	}
+static void
+bound_byte_arrays(Chunk *chunk, Page *page)
+{
+	PmBytes min = pm_vector_entry(&chunk->values, page->first_value);
+	PmBytes max = min;
+
 	for (int i = page->first_value; i < page->first_value + page->nvalues; i++)
 	{
-		PmValue value;
+		PmBytes bytes;
 
 		if (chunk->codes != NULL)
 		{
@@ -597,12 +609,37 @@ bound_page(Chunk *chunk, Page *page)
 				continue;
 			chunk->entry_seen[chunk->codes[i]] = chunk->pages.count;
 		}
-		value = pm_vector_value(&chunk->values, i);
-		if (pm_value_compare(storage, &value, &page->max) > 0)
-			page->max = value;
-		if (page->min.is_null ||
-			pm_value_compare(storage, &value, &page->min) < 0)
-			page->min = value;
+		bytes = pm_vector_entry(&chunk->values, i);
+		if (compare_bytes(bytes, max) > 0)
+			max = bytes;
+		else if (compare_bytes(bytes, min) < 0)
+			min = bytes;
+	}
+	page->min = pm_bytes_value(min);
+	page->max = pm_bytes_value(max);
+}
+
+static void
+bound_page(Chunk *chunk, Page *page)
+{
+	PmVector values;
+
+	page->min = page->max = PM_NULL;
+	if (page->nvalues == 0)
+		return;
+	values = pm_vector_skip(&chunk->values, page->first_value);
+	if (values.storage == PM_STORAGE_BYTES)
+		bound_byte_arrays(chunk, page);
+	else if (values.storage == PM_STORAGE_INT64)
+		bound_numbers(values.int64s, page);
+	else
+	{
+		page->min = page->max = pm_number_value(values.int128s[0]);
+		for (int i = 1; i < page->nvalues; i++)
+		{
+			page->min.number = pm_min(page->min.number, values.int128s[i]);
+			page->max.number = pm_max(page->max.number, values.int128s[i]);
+		}
 	}
 }
 
@@ -623,8 +660,8 @@ put_pages(Chunk *chunk)
 
 		*page = next;
 		fill_page(chunk, page);
-		bound_page(chunk, page);
 		put_data_page(chunk, page);
+		bound_page(chunk, page);
 		next.first_level += page->nlevels;
 		next.first_value += page->nvalues;
 		next.first_row += page->nrows;
