@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Self
@@ -28,6 +29,7 @@ ANONYMOUS = {"name": "anonymous", "actions": ["Read:public", "List:public"]}
 DOMAIN = "s3.localhost"  # libcurl takes every name below localhost to be loopback
 SERVICES = ("master", "volume", "filer", "s3")
 STARTUP_SECONDS = 90
+FOLDER_MODE = 1 << 31  # in Go's file modes
 
 
 class Seaweed:
@@ -119,3 +121,23 @@ class Seaweed:
         files = [path for path in folder.rglob("*") if path.is_file()]
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda path: self.put(f"{prefix}/{path.relative_to(folder)}", path.read_bytes()), files))
+
+    def download(self, prefix: str, folder: Path) -> None:
+        """Copies the files below "bucket/prefix" to a folder."""
+        connection = HTTPConnection("127.0.0.1", self.ports["filer.port"], timeout=30)
+
+        def get(path: str, query: str = "") -> bytes:
+            connection.request("GET", quote(path) + query, headers={"Accept": "application/json"})
+            return connection.getresponse().read()
+
+        def copy(path: str, target: Path) -> None:
+            target.mkdir(exist_ok=True)
+            for entry in json.loads(get(f"{path}/", "?limit=100000")).get("Entries") or []:
+                child = target / entry["FullPath"].rpartition("/")[2]
+                if entry["Mode"] & FOLDER_MODE:
+                    copy(entry["FullPath"], child)
+                else:
+                    child.write_bytes(get(entry["FullPath"]))
+
+        with closing(connection):
+            copy(f"/buckets/{prefix}", folder)

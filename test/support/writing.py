@@ -2,9 +2,12 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
+
+import psycopg
 
 from support.cluster import SERVER_USER
 from support.session import Session, quote
@@ -136,6 +139,49 @@ class Twins:
         self.both("SELECT count(*), count(v), min(k), max(v) FROM $t")
         self.both(f"SELECT * FROM $t WHERE k IN ({low}, {low + 1}, {low + 500})")
         self.both(f"SELECT count(*) FROM $t WHERE p = {low % 3} AND s > 'row {low}' AND v < {low * 300}")
+
+
+def write_for_a_while(
+    session: Session, table: str, number: int, rounds: int, may_conflict: bool
+) -> tuple[list[int], int]:
+    """Adds rows of its own and raises the shared row 0. Returns the keys that were committed, and the raises."""
+    rng, keys, raises = Random(number), [], 0
+    for key in range(number * 1000 + 1, number * 1000 + 1 + rounds):
+        is_kept, is_raised = rng.random() < 0.8, rng.random() < 0.4
+        try:
+            if rng.random() < 0.15:
+                session.execute(f"SELECT paimon_compact('{table}', true)")
+            with session.transaction(force_rollback=not is_kept):
+                if is_raised:
+                    session.execute(f"UPDATE {table} SET v = v + 1 WHERE k = 0")
+                session.execute(f"INSERT INTO {table} VALUES ({key})")
+                assert session.value(f"SELECT count(*) FROM {table} WHERE k IN (0, {key})") == 2
+        except psycopg.errors.SerializationFailure:
+            if not may_conflict:
+                raise
+            continue
+        keys += [key] * is_kept
+        raises += is_kept and is_raised
+    return keys, raises
+
+
+def race_writers(db: Session, connect: Callable[[], Session], tables: Sequence[str], rounds: int) -> None:
+    """Has eight sessions change the empty table t at once, each under one of its names.
+
+    Only if there is more than one name may they conflict, instead of waiting for each other.
+    """
+
+    def run(number: int) -> tuple[list[int], int]:
+        with connect() as session:
+            return write_for_a_while(session, tables[number % len(tables)], number, rounds, len(tables) > 1)
+
+    db.execute(f"INSERT INTO t {series(0, 0)}")
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(run, range(8)))
+    keys = sorted(key for committed, _ in results for key in committed)
+    assert len(keys) >= rounds
+    assert db.rows("SELECT k FROM t WHERE k > 0 ORDER BY k") == [(key,) for key in keys]
+    assert db.rows("SELECT v FROM t WHERE k = 0") == [(sum(raises for _, raises in results),)]
 
 
 # One column of each type that can be written, as expressions of an integer n.

@@ -20,7 +20,8 @@ def events(db, cold):
         ALTER TABLE events DROP gone;
         CREATE INDEX ON events (id);
         CREATE TABLE old PARTITION OF events FOR VALUES FROM (MINVALUE) TO ('2025-01-01');
-        CREATE TABLE new PARTITION OF events DEFAULT;
+        CREATE TABLE new PARTITION OF events FOR VALUES FROM ('2025-01-01') TO ('2026-01-01');
+        CREATE TABLE rest PARTITION OF events DEFAULT;
         INSERT INTO events ("Day", mood, body, ratio)
         SELECT date '2024-12-22' + n % 20, 'glad', jsonb_build_object('n', n), 1.0 / n FROM generate_series(1, 400) AS n""")
     return contents(db, "events")
@@ -62,6 +63,7 @@ def test_archiving(db, cold, events):
         ("SET default_transaction_isolation = 'repeatable read'", ARCHIVE, "0A000"),
         ("SET ROLE pg_read_all_data", ARCHIVE, "42501"),
         ("", "SELECT paimon_archive_partition('events', 'cold')", "42809"),
+        ("", "SELECT paimon_archive_partition('rest', 'cold')", "0A000"),
         ("", "SELECT paimon_archive_partition('old', 'nowhere')", "42704"),
     ],
 )
@@ -71,9 +73,17 @@ def test_refusals_come_before_anything_is_written(db, cold, events, preparation,
     assert (kind(db), files_below(cold)) == ("r", set())
 
 
+def test_the_owner_needs_only_usage_on_the_server(db, events):
+    db.execute("GRANT CREATE ON SCHEMA public TO pg_checkpoint; GRANT USAGE ON FOREIGN SERVER cold TO pg_checkpoint")
+    db.execute("ALTER TABLE events OWNER TO pg_checkpoint; ALTER TABLE old OWNER TO pg_checkpoint")
+    db.execute("SET ROLE pg_checkpoint")
+    assert (db.value(ARCHIVE), contents(db, "events")) == (200, events)
+
+
 def test_a_copy_that_differs_is_not_swapped_in(db, events):
     error = db.error("SELECT paimon_archive_partition('old', 'cold', primary_key => '{Day}')")
     assert "has 200 rows, and the copy has 10" in error.message_detail
+    assert "earlier call" in db.error(ARCHIVE).message_hint
     assert (kind(db), contents(db, "events")) == ("r", events)
 
 

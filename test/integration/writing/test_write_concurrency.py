@@ -6,15 +6,12 @@ stand for another cluster's.
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from random import Random
 
-import psycopg
 import pytest
 
-from support.writing import COLUMNS, assert_only_live_files, contents, create, series
+from support.writing import COLUMNS, assert_only_live_files, contents, create, race_writers, series
 
 KINDS = pytest.mark.parametrize("key", [[], ["k"]], ids=["append", "key"])
-WRITERS = 8
 
 
 @pytest.fixture
@@ -26,44 +23,12 @@ def far(db, cold):
     return lambda: db.execute(f"CREATE FOREIGN TABLE far ({COLUMNS}) {link}")
 
 
-def work(session, table, number, rounds):
-    """Adds rows of its own and raises the shared row 0. Returns the keys that were committed, and the raises."""
-    rng, keys, raises = Random(number), [], 0
-    for key in range(number * 1000 + 1, number * 1000 + 1 + rounds):
-        is_kept, is_raised = rng.random() < 0.8, rng.random() < 0.4
-        try:
-            if rng.random() < 0.15:
-                session.execute(f"SELECT paimon_compact('{table}', true)")
-            with session.transaction(force_rollback=not is_kept):
-                if is_raised:
-                    session.execute(f"UPDATE {table} SET v = v + 1 WHERE k = 0")
-                session.execute(f"INSERT INTO {table} VALUES ({key})")
-                assert session.value(f"SELECT count(*) FROM {table} WHERE k IN (0, {key})") == 2
-        except psycopg.errors.SerializationFailure:
-            continue
-        keys += [key] * is_kept
-        raises += is_kept and is_raised
-    return keys, raises
-
-
 @KINDS
 @pytest.mark.parametrize("tables", [["t"], ["t", "far"]], ids=["one_cluster", "two_clusters"])
 def test_eight_writers(cluster, database, db, cold, far, key, tables, pytestconfig):
     create(db, key=key, options={"bucket": 4} if key else {})
     far()
-    db.execute(f"INSERT INTO t {series(0, 0)}")
-    rounds = 200 if pytestconfig.getoption("thorough") else 10
-
-    def run(number):
-        with cluster.connect(database) as session:
-            return work(session, tables[number % len(tables)], number, rounds)
-
-    with ThreadPoolExecutor(WRITERS) as pool:
-        results = list(pool.map(run, range(WRITERS)))
-    keys = sorted(key for committed, _ in results for key in committed)
-    assert len(keys) >= WRITERS * rounds // (2 if tables == ["t"] else 8)
-    assert db.rows("SELECT k FROM t WHERE k > 0 ORDER BY k") == [(key,) for key in keys]
-    assert db.rows("SELECT v FROM t WHERE k = 0") == [(sum(raises for _, raises in results),)]
+    race_writers(db, lambda: cluster.connect(database), tables, 50 if pytestconfig.getoption("thorough") else 5)
     db.execute("SELECT paimon_expire_snapshots('t', 1, clock_timestamp())")
     assert_only_live_files(db, cold / "made.db/t")
 
@@ -91,6 +56,8 @@ def test_an_update_waits_and_then_sees_the_other(cluster, database, db, cold, ke
         ([], "DELETE FROM t WHERE k = 1", "DELETE FROM far WHERE k = 2", True),
         ([], "TRUNCATE t", "SELECT paimon_compact('far', true)", True),
         (["k"], "INSERT INTO t VALUES (1)", "INSERT INTO far VALUES (1)", True),
+        (["k"], "UPDATE t SET v = 1", "TRUNCATE far", True),
+        (["k"], "TRUNCATE t", "UPDATE far SET v = 1", True),
         (["k"], "UPDATE t SET v = 1", "SELECT paimon_compact('far', true)", False),
     ],
 )

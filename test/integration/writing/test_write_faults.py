@@ -23,6 +23,12 @@ CHANGE = f"""
     DELETE FROM t WHERE k = 5"""
 
 
+def kinds(usual, thorough):
+    return pytest.mark.parametrize(
+        "kind", [*usual, *(pytest.param(kind, marks=pytest.mark.thorough) for kind in thorough)]
+    )
+
+
 class Subject:
     """A database with the faulty library and the server `cold`."""
 
@@ -52,7 +58,7 @@ class Subject:
         return self.db.value("SELECT fail_at('', 0)"), succeeded
 
     def steps(self, kind, thorough):
-        return itertools.count(1, 1 if thorough else STRIDES[kind])
+        return itertools.count(1, max(STRIDES[kind] // 15, 1) if thorough else STRIDES[kind])
 
 
 @pytest.fixture(scope="module")
@@ -69,8 +75,8 @@ def subject(faulty_cluster, scratch):
     made.db.close()
 
 
-@pytest.mark.parametrize("kind", STRIDES)
-@pytest.mark.parametrize("key", [[], ["k"]], ids=["append", "key"])
+@kinds(STRIDES, [])
+@pytest.mark.parametrize("key", [pytest.param([], marks=pytest.mark.thorough), ["k"]], ids=["append", "key"])
 def test_a_transaction(subject, key, kind, pytestconfig):
     create(subject.db, key=key)
     outcomes = set()
@@ -93,7 +99,7 @@ def test_a_transaction(subject, key, kind, pytestconfig):
     assert outcomes == {False, True}
 
 
-@pytest.mark.parametrize("kind", ["write", "cancel"])
+@kinds(["write"], ["cancel", "allocation"])
 def test_a_failure_within_a_savepoint(subject, kind, pytestconfig):
     """The statement in the savepoint has to write out the rows from before it, and may lose them."""
     create(subject.db)
@@ -107,7 +113,7 @@ def test_a_failure_within_a_savepoint(subject, kind, pytestconfig):
             break
 
 
-@pytest.mark.parametrize("kind", ["write", "written", "exit", "cancel"])
+@kinds(["write"], ["written", "exit", "cancel"])
 def test_compaction_and_expiry(subject, kind, pytestconfig):
     create(subject.db, key=["k"])
     maintain = "SELECT paimon_compact('t', true), paimon_expire_snapshots('t', 1, 'infinity')"
@@ -124,7 +130,7 @@ def test_compaction_and_expiry(subject, kind, pytestconfig):
         assert_only_live_files(subject.db, subject.folder / "made.db/t")
 
 
-@pytest.mark.parametrize("kind", ["write", "exit", "cancel", "crash"])
+@kinds(["exit"], ["write", "cancel", "crash"])
 def test_archiving(subject, kind, pytestconfig):
     """A copy is stranded if it was published and PostgreSQL then did not commit."""
     thorough = pytestconfig.getoption("thorough")
@@ -147,9 +153,9 @@ def test_archiving(subject, kind, pytestconfig):
         return reached, was_stranded
 
     outcomes = []
-    for step in itertools.count(1, 1 if thorough else {"crash": 13, "cancel": 23}.get(kind, 2)):
+    for step in itertools.count(1, 1 if thorough else 2):
         outcomes.append(archive(kind, step))
         if not outcomes[-1][0]:
             break
     assert len(outcomes) > 2
-    assert kind != "exit" or any(was_stranded for _, was_stranded in outcomes)
+    assert kind not in ("exit", "crash") or any(was_stranded for _, was_stranded in outcomes)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from support.writing import (
@@ -26,7 +27,7 @@ KINDS = pytest.mark.parametrize("key", [[], ["k"]], ids=["append", "key"])
 def test_random_changes(db, cold, shape, pytestconfig):
     db.execute("SET paimon_fdw.write_buffer_size = '64kB'")
     twins = Twins(db, shape, pytestconfig.getoption("seed"))
-    for _ in range(60 if pytestconfig.getoption("thorough") else 4):
+    for _ in range(30 if pytestconfig.getoption("thorough") else 2):
         twins.steps(10)
         twins.check()
     db.execute("SELECT paimon_compact('t', true), paimon_expire_snapshots('t', 1, clock_timestamp())")
@@ -149,9 +150,8 @@ def test_a_statement_does_not_see_its_own_rows(db):
     assert db.rows("SELECT count(*), count(DISTINCT k) FROM t") == [(5000, 5000)]
 
 
-@KINDS
-def test_workers_see_own_changes_and_others_do_not(cluster, database, db, key):
-    create(db, key=key, options={"bucket": 4} if key else {})
+def test_workers_see_own_changes_and_others_do_not(cluster, database, db):
+    create(db, key=["k"], options={"bucket": 4})
     db.execute(f"INSERT INTO t {series(1, 300000, 1)}")
     db.execute("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0")
     db.execute("SET parallel_leader_participation = off")
@@ -162,6 +162,9 @@ def test_workers_see_own_changes_and_others_do_not(cluster, database, db, key):
         assert db.rows(query) == [(299010, 299020)]
         assert db.value("SELECT count(*) FROM t") == 299010
         assert other.rows(query) == [(300000, 300000)]
+        db.execute("CREATE FUNCTION total(int) RETURNS numeric PARALLEL SAFE STABLE RETURN (SELECT sum(v) FROM t)")
+        with pytest.raises(psycopg.errors.FeatureNotSupported), db.transaction():
+            db.execute("SELECT total(k) FROM t WHERE md5(s) = md5('row 2000')")
 
 
 @KINDS

@@ -1,0 +1,175 @@
+"""Writing to an object store and through a REST catalog, whose replies can fail or be lost."""
+
+import itertools
+import json
+
+import psycopg
+import pytest
+
+from support.cluster import Cluster
+from support.remote_warehouse import remote_warehouse
+from support.store_proxy import s3_error
+from support.stores import running_store
+from support.writing import (
+    COLUMNS,
+    Twins,
+    assert_only_live_files,
+    contents,
+    create,
+    files_below,
+    race_writers,
+    series,
+)
+
+ON_S3 = pytest.mark.parametrize("remote", ["s3"], indirect=True)
+THROUGH_REST = pytest.mark.parametrize("remote", ["rest"], indirect=True)
+
+
+@pytest.fixture(params=["s3", "rest"])
+def remote(db, scratch, request):
+    with remote_warehouse(db, scratch, request.param) as made:
+        yield made
+
+
+def is_commit(request):
+    return request.path.endswith("/commit") or (request.method == "PUT" and "/snapshot/snapshot-" in request.path)
+
+
+@pytest.mark.parametrize("shape", [pytest.param("append_partitions", marks=pytest.mark.thorough), "key"])
+def test_random_changes(db, remote, shape, pytestconfig):
+    twins = Twins(db, shape, pytestconfig.getoption("seed"))
+    twins.steps(60 if pytestconfig.getoption("thorough") else 12)
+    twins.both("ALTER TABLE $t ADD COLUMN more date[]")
+    twins.both("INSERT INTO $t VALUES (-1, 0, 0, '', '{2024-01-01}')")
+    db.execute("SELECT paimon_compact('t', true), paimon_expire_snapshots('t', 1, 'infinity'), paimon_cache_reset()")
+    twins.check()
+    assert_only_live_files(db, remote.files() / "made.db/t")
+
+
+def test_archiving(db, remote):
+    db.execute(f"CREATE TABLE parent ({COLUMNS}) PARTITION BY LIST (p)")
+    db.execute("CREATE TABLE old PARTITION OF parent FOR VALUES IN (0, 1, 2)")
+    db.execute(f"INSERT INTO parent {series(1, 50)}")
+    rows, call = contents(db, "parent"), "SELECT paimon_archive_partition('old', 'cold')"
+    remote.intercept(lambda request: s3_error(403, "AccessDenied") if is_commit(request) else None)
+    assert db.error(call).sqlstate == "42501"
+    remote.intercept(lambda _: None)
+    assert (db.value(call), contents(db, "parent")) == (50, rows)
+
+
+@pytest.mark.thorough
+def test_eight_writers_of_two_clusters(cluster, database, db, remote):
+    create(db)
+    with Cluster() as second:
+        with second.connect() as session:
+            session.execute("CREATE EXTENSION paimon_fdw")
+            remote.declare(session)
+            session.execute(f"CREATE FOREIGN TABLE t ({COLUMNS}) SERVER cold OPTIONS (database 'made')")
+        turns = itertools.cycle([lambda: cluster.connect(database), second.connect])
+        race_writers(db, lambda: next(turns)(), ["t", "t"], 12)
+    db.execute("SELECT paimon_expire_snapshots('t', 1, 'infinity')")
+    assert_only_live_files(db, remote.files() / "made.db/t")
+
+
+@pytest.mark.parametrize("is_applied", [False, True], ids=["refused", "reply_lost"])
+def test_a_failure_of_each_write(db, remote, is_applied):
+    create(db, key=["k"])
+    db.execute(f"INSERT INTO t {series(1, 3)}")
+    total = 0
+    for step in itertools.count(1):
+        writes, failed = itertools.count(1), []
+
+        def fail(request, step=step, writes=writes, failed=failed):
+            if request.method not in ("PUT", "POST") or next(writes) != step:
+                return None
+            failed.append(remote.apply(request) if is_applied else None)
+            return s3_error(500, "InternalError") if is_applied else s3_error(403, "AccessDenied")
+
+        before, snapshots = files_below(remote.files()), db.value("SELECT count(*) FROM paimon_snapshots('t')")
+        remote.intercept(fail)
+        try:
+            db.execute("UPDATE t SET v = v + 1")
+            total, snapshots = total + 3, snapshots + 1
+        except psycopg.errors.InsufficientPrivilege:
+            assert not is_applied
+            assert files_below(remote.files()) == before
+        assert db.rows("SELECT sum(v), (SELECT count(*) FROM paimon_snapshots('t')) FROM t") == [(total, snapshots)]
+        if not failed:
+            break
+    assert step > (4 if remote.prefix else 1)
+
+
+@pytest.mark.parametrize("arrives", ["before", "after"])
+def test_a_commit_that_is_overtaken_while_in_doubt(db, remote, arrives):
+    """Another writer's snapshot takes the id, or follows ours, before we learn what became of it."""
+    create(db)
+    db.execute("INSERT INTO t VALUES (1)")
+    overtaken = []
+
+    def overtake(request):
+        if overtaken or not is_commit(request):
+            return None
+        overtaken.append(request)
+        body = json.loads(request.body)
+        ours = body.get("snapshot", body)
+        first = json.loads((remote.files() / "made.db/t/snapshot/snapshot-1").read_text())
+        if arrives == "after":
+            remote.apply(request)
+        theirs = (ours if arrives == "after" else first) | {"commitUser": "another", "commitKind": "COMPACT"}
+        theirs["id"] += 1
+        if remote.prefix:
+            running_store().put(
+                f"{remote.prefix}/made.db/t/snapshot/snapshot-{theirs['id']}", json.dumps(theirs).encode()
+            )
+        else:
+            remote.front.store(remote.folder / f"made.db/t/snapshot/snapshot-{theirs['id']}", theirs)
+        return s3_error(500, "InternalError")
+
+    remote.intercept(overtake)
+    db.execute("INSERT INTO t VALUES (2)")
+    assert db.rows("SELECT k FROM t ORDER BY k") == [(1,), (2,)]
+    assert db.value("SELECT count(*) FROM paimon_snapshots('t')") == 3
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_an_outage_during_the_commit_is_reported_and_keeps_the_files(db, remote, is_applied):
+    create(db)
+    pending = []
+
+    def go_down(request):
+        if pending:
+            return s3_error(403, "AccessDenied")
+        if is_commit(request):
+            pending.append(request)
+            return s3_error(500, "InternalError")
+        return None
+
+    remote.intercept(go_down)
+    error = db.error("INSERT INTO t VALUES (1)")
+    assert error.sqlstate == "08007"
+    remote.intercept(lambda _: None)
+    if is_applied:
+        assert remote.apply(pending[0]).status == 200
+        assert db.value("SELECT commit_user FROM paimon_snapshots('t')") in error.message_hint
+    assert db.value("SELECT count(k + 0) FROM t") == is_applied
+
+
+@ON_S3
+def test_a_store_without_an_atomic_create_is_refused(db, remote):
+    def refuse(request):
+        return s3_error(501, "NotImplemented") if "If-None-Match" in request.headers else None
+
+    remote.intercept(refuse)
+    db.execute("CREATE FOREIGN TABLE t (k int) SERVER cold")
+    assert db.error("SELECT paimon_create_table('t')").sqlstate == "0A000"
+
+
+@THROUGH_REST
+def test_the_catalog_is_told_of_each_partition(db, remote):
+    create(db, columns="day date, k int", partition=["day"])
+    db.execute("INSERT INTO t VALUES ('2024-01-15', 1), ('2024-01-15', 2), (NULL, 3)")
+    db.execute("DELETE FROM t WHERE k = 1")
+    commits = [json.loads(request.body) for request in remote.front.requests if is_commit(request)]
+    found = [sorted((s["spec"]["day"], s["recordCount"], s["fileCount"]) for s in c["statistics"]) for c in commits]
+    assert found == [[("2024-01-15", 2, 1), ("__DEFAULT_PARTITION__", 1, 1)], [("2024-01-15", -1, 0)]]
+    assert not (remote.folder / "made.db/t/snapshot/LATEST").exists()
