@@ -247,7 +247,8 @@ comes_first(const Merge *merge, const Run *a, const Run *b)
 				 : system_value(a, sequence) > system_value(b, sequence);
 }
 
-/* Advances a run that is not in the heap, and puts it in unless it has ended.
+/*
+ * Advances a run that is not in the heap, and puts it in unless it has ended.
  */
 static void
 push_next(Merge *merge, Run *run)
@@ -334,7 +335,8 @@ can_move(const PmCompaction *compaction, const PmFileEntry *file)
 		   (!retractions->is_null && retractions->number == 0);
 }
 
-/* Makes some files, in the order of their first keys, part of the output run.
+/*
+ * Makes some files, in the order of their first keys, part of the output run.
  */
 static void
 merge_files(PmCompaction *compaction, PmFileEntries files)
@@ -452,7 +454,8 @@ choose_files(PmFileEntries files, int64_t trigger)
 		total_size(slice(files, oldest, files.count)) * AMPLIFICATION_PERCENT)
 		return files.count;
 
-	/* Go on while no level is free, too many runs stay, or the next is small.
+	/*
+	 * Go on while no level is free, too many runs stay, or the next is small.
 	 */
 	while (taken < files.count &&
 		   (level_of(&files.items[taken]) <= 1 ||

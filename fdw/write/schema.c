@@ -56,7 +56,8 @@ refuse_definition(const char *reason)
 				  "such a Paimon table cannot be created");
 }
 
-/* Reads a duration as Paimon spells it, such as "1 h".  Returns -1 otherwise.
+/*
+ * Reads a duration as Paimon spells it, such as "1 h".  Returns -1 otherwise.
  */
 static int64_t
 parse_duration_ms(const char *text)
@@ -403,8 +404,10 @@ add_through_catalog(PmArena *arena, const PmTarget *target,
 								  changes, failure);
 }
 
-/* Commits the fields that the newest schema lacks.  It is done if there is
- * none. */
+/*
+ * Commits the fields that the newest schema lacks.  It is done if there is
+ * none.
+ */
 static PmOutcome
 add_missing(PmArena *arena, const PmTarget *target, const PmField *fields,
 			int nfields, PmFailure *failure)

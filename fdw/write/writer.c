@@ -1,7 +1,6 @@
 /*
  * writer.c
- *		Gathers one transaction's changes to a table, and publishes them at
- *once.
+ *		Gathers a transaction's changes to a table, and publishes them together.
  *
  * One buffer holds the rows of all partitions and buckets in their order of
  * arrival, so memory does not grow with their number.  To flush it, the rows

@@ -28,7 +28,8 @@ extern const char *pm_table_uuid(const PmTable *table);
 /* Are these two versions of the main branch of one table that we made? */
 extern bool pm_is_same_table(const PmTable *a, const PmTable *b);
 
-/* Raises 0A000, with the reason, unless the table's schema lets us change it.
+/*
+ * Raises 0A000, with the reason, unless the table's schema lets us change it.
  */
 extern void pm_require_writable(PmArena *arena, const PmTable *table);
 

@@ -1,7 +1,6 @@
 /*
  * writer.h
- *		Gathers one transaction's changes to a table, and publishes them at
- *once.
+ *		Gathers a transaction's changes to a table, and publishes them together.
  *
  * Rows wait in a buffer, and become data files when it is full or when they
  * must be read.  Every change moves the writer's position on, and savepoints
@@ -32,7 +31,8 @@ extern PmWriter *pm_writer_create(PmTarget *target);
 /* It is 0 while nothing has been changed. */
 extern int64_t pm_writer_position(const PmWriter *writer);
 
-/* How many more values than the schema has fields the next one needs room for.
+/*
+ * The room that pm_writer_add needs after a row's values.
  */
 #define PM_SYSTEM_COLUMNS 2
 

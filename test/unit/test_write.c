@@ -9,7 +9,8 @@
 
 #define NKEYS 3
 
-/* Few distinct values, which agree in long prefixes and differ at their ends.
+/*
+ * Few distinct values, which agree in long prefixes and differ at their ends.
  */
 static PmValue
 random_key(PmArena *arena, PmStorage storage)

@@ -142,7 +142,8 @@ fields_of(Relation rel, List *attnums)
 	return fields;
 }
 
-/* A call that finds its own empty table succeeds, so that it can be repeated.
+/*
+ * A call that finds its own empty table succeeds, so that it can be repeated.
  */
 Datum
 paimon_create_table(PG_FUNCTION_ARGS)
@@ -297,7 +298,8 @@ refuse_column(Relation rel, Form_pg_attribute attribute, const char *detail,
 			errdetail_internal("%s", detail), errhint("%s", hint));
 }
 
-/* Is a new attribute one that Paimon lacks?  Raises if its rows would be wrong.
+/*
+ * Is a new attribute one that Paimon lacks?  Raises if its rows would be wrong.
  */
 static bool
 is_to_be_added(Relation rel, const ColumnDef *column, AttrNumber attnum,
@@ -382,7 +384,8 @@ plan_additions(Oid parent, List *added)
 	return additions;
 }
 
-/* The event trigger that ends ALTER TABLE.  It checks all before it adds any.
+/*
+ * The event trigger that ends ALTER TABLE.  It checks all before it adds any.
  */
 Datum
 paimon_follow_added_columns(PG_FUNCTION_ARGS)

@@ -114,7 +114,8 @@ paimon_scan_marks(ForeignScanState *node)
 	return paimon_row_marks(estate);
 }
 
-/* A batch that an engine has merged has no file, but cannot be ours to change.
+/*
+ * A batch that an engine has merged has no file, but cannot be ours to change.
  */
 void
 paimon_identify_row(PmRowMarks *marks, const PmBatch *batch, int row,
@@ -339,7 +340,8 @@ claim_row(Modification *modification, TupleTableSlot *plan_row)
 				  ItemPointerGetOffsetNumber(ctid) - FirstOffsetNumber});
 }
 
-/* The new key of one row could be the old key of another, which would be lost.
+/*
+ * The new key of one row could be the old key of another, which would be lost.
  */
 static void
 require_same_key(const Modification *modification)

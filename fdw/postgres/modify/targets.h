@@ -35,7 +35,8 @@ typedef enum PaimonLock
 	PAIMON_LOCK_EXPIRY
 } PaimonLock;
 
-/* Waits for a lock on a Paimon table, and holds it until the transaction ends.
+/*
+ * Waits for a lock on a Paimon table, and holds it until the transaction ends.
  */
 extern void paimon_lock_table(const PmTable *table, PaimonLock lock);
 

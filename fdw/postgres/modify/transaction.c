@@ -1,16 +1,15 @@
 /*
  * transaction.c
- *		A transaction's changes to a Paimon table, from its statements to its
- *end.
+ *		A transaction's changes to a Paimon table, from first to last.
  *
  * Paimon cannot prepare a commit, or commit to two tables at once.  So a
  * transaction changes one table, and publishes just before PostgreSQL commits.
  * Until then it reads its changes as a snapshot that nobody else knows of.
  *
- * A statement sees the changes that were made before it first read or changed
- * the table, and never its own.  An UPDATE or a DELETE names rows by their
- * places in that version's files, so no other statement, such as a trigger's,
- * may change the table until it has found all its rows.
+ * A statement sees the changes that were made before it started, and never its
+ * own.  An UPDATE or a DELETE names rows by their places in that version's
+ * files, so no other statement, such as a trigger's, may change the table until
+ * it has found all its rows.
  */
 #include "postgres.h"
 
@@ -48,6 +47,7 @@ struct PaimonStatement
 	int64 visible;	/* up to which it sees changes; or UNKNOWN */
 	int64 position; /* after its own last change */
 
+	bool may_read;
 	bool is_writing;
 	bool was_overtaken; /* another statement changed the table meanwhile */
 
@@ -336,10 +336,29 @@ changed_table_key(const PmTable *table)
 						pm_cstring_bytes(pm_table_uuid(table)));
 }
 
-void
-paimon_tell_workers_of_changes(void)
+/* Has a query a foreign table, other than the one that it inserts into? */
+static bool
+may_read(const PlannedStmt *plan)
 {
-	if (has_changes())
+	bool only_inserts =
+		plan->commandType == CMD_INSERT && !plan->hasModifyingCTE;
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->relkind ==
+				RELKIND_FOREIGN_TABLE &&
+			!(only_inserts && foreach_current_index(cell) + 1 ==
+								  linitial_int(plan->resultRelations)))
+			return true;
+	return false;
+}
+
+void
+paimon_note_query_start(EState *estate)
+{
+	if (may_read(estate->es_plannedstmt))
+		statement_of(estate)->may_read = true;
+	if (estate->es_plannedstmt->parallelModeNeeded && has_changes())
 		paimon_publish(changed_table_key(paimon_changed_table()),
 					   pm_cstring_bytes("changed"));
 }
@@ -469,24 +488,25 @@ choose_table(CmdType command, Oid relid, Oid userid,
 				paimon_printable(table->name)));
 }
 
-/* Might a statement that has not read the table yet still do so? */
-static bool
-may_read_later(EState *estate)
+/*
+ * Comes before a statement's first change.  The open queries that have yet to
+ * read the table, such as a cursor's or its own, must see it as it is now.
+ */
+static void
+prepare_others(const PaimonStatement *own)
 {
-	const PlannedStmt *plan = estate->es_plannedstmt;
-	ListCell		  *cell;
+	dlist_iter iter;
 
-	if (plan == NULL) /* a COPY */
-		return false;
-	if (plan->commandType != CMD_INSERT || plan->hasModifyingCTE)
-		return true;
-	foreach(cell, estate->es_range_table)
-		if (lfirst_node(RangeTblEntry, cell)->relkind ==
-				RELKIND_FOREIGN_TABLE &&
-			foreach_current_index(cell) + 1 !=
-				linitial_int(plan->resultRelations))
-			return true;
-	return false;
+	if (complete_others(own) != NULL)
+		report_overlap();
+	dlist_foreach(iter, &statements)
+	{
+		PaimonStatement *statement = statement_at(iter);
+
+		if (statement->may_read && statement->visible == UNKNOWN)
+			statement->position = statement->visible =
+				pm_writer_flush(changes.writer);
+	}
 }
 
 /* Notes the version that an UPDATE or a DELETE has read. */
@@ -522,13 +542,9 @@ paimon_begin_changes(ModifyTableState *node, CmdType command, Oid relid,
 	PaimonStatement *statement = statement_of(node->ps.state);
 
 	choose_table(command, relid, userid, options);
-	if (complete_others(statement) != NULL)
-		report_overlap();
 	if (command != CMD_INSERT)
 		begin_claims(statement, node, options);
-	else if (statement->visible == UNKNOWN && may_read_later(statement->estate))
-		statement->position = statement->visible =
-			pm_writer_flush(changes.writer);
+	prepare_others(statement);
 	statement->is_writing = true;
 	return statement;
 }
@@ -572,8 +588,7 @@ paimon_begin_truncate(Oid relid, const PaimonOptions *options)
 	PmTable		 *version;
 
 	choose_table(CMD_DELETE, relid, GetUserId(), options);
-	if (complete_others(NULL) != NULL)
-		report_overlap();
+	prepare_others(NULL);
 	version = paimon_use_version(options, counters);
 
 	/* TRUNCATE must leave no row, even one that the transaction cannot see. */

@@ -1,7 +1,6 @@
 /*
  * transaction.h
- *		A transaction's changes to a Paimon table, from its statements to its
- *end.
+ *		A transaction's changes to a Paimon table, from first to last.
  */
 #ifndef PAIMON_MODIFY_TRANSACTION_H
 #define PAIMON_MODIFY_TRANSACTION_H
@@ -55,12 +54,13 @@ extern void		paimon_truncate(PmTable *version);
 /* Has the transaction changed this table? */
 extern bool paimon_has_changed(const PmTable *table);
 
-/* Has later rows of the table, if it is being changed, use its newest schema.
+/*
+ * Has later rows of the table, if it is being changed, use its newest schema.
  */
 extern void paimon_follow_schema(const PmTable *table);
 
-/* For the start of a parallel query. */
-extern void paimon_tell_workers_of_changes(void);
+/* Keeps a query from seeing the changes that are made after its start. */
+extern void paimon_note_query_start(EState *estate);
 
 /*
  * A published version of a table, with those of the transaction's changes that

@@ -15,11 +15,13 @@
  */
 extern PmField paimon_field_of(Relation rel, AttrNumber attnum);
 
-/* Turns rows of a foreign table into those of one schema of its Paimon table.
+/*
+ * Turns rows of a foreign table into those of one schema of its Paimon table.
  */
 typedef struct PaimonRowEncoder PaimonRowEncoder;
 
-/* It lives in the current memory context.  Raises as paimon_bind_column does.
+/*
+ * It lives in the current memory context.  Raises as paimon_bind_column does.
  */
 extern PaimonRowEncoder *paimon_row_encoder(Relation			 rel,
 											const PaimonOptions *options,

@@ -324,8 +324,7 @@ start_executor(QueryDesc *description, int eflags)
 																 eflags);
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
-	if (description->plannedstmt->parallelModeNeeded)
-		paimon_tell_workers_of_changes();
+	paimon_note_query_start(description->estate);
 	if (!IsolationUsesXactSnapshot())
 	{
 		EState	  *estate = description->estate;

@@ -101,7 +101,8 @@ inherit(json_t *snapshot, const json_t *previous, int64_t schema_id)
 					json_object_get(previous, "statistics"));
 }
 
-/* Writes the lists of the snapshot that follows a version, and makes its JSON.
+/*
+ * Writes the lists of the snapshot that follows a version, and makes its JSON.
  */
 static json_t *
 make_snapshot(PmArena *arena, const PmCommit *commit, const PmTable *version,
@@ -214,7 +215,8 @@ partition_statistics(PmArena *arena, const PmCommit *commit)
 	return statistics;
 }
 
-/* The atomic step, ready to be sent: a file, or else a request to the catalog.
+/*
+ * The atomic step, ready to be sent: a file, or else a request to the catalog.
  */
 typedef struct Proposal
 {

@@ -15,7 +15,8 @@ typedef struct PmCommit
 	bool		  is_compaction;
 } PmCommit;
 
-/* Writes the snapshot that would follow a version, but only returns its JSON.
+/*
+ * Writes the snapshot that would follow a version, but only returns its JSON.
  */
 extern PmBytes pm_commit_preview(PmArena *arena, const PmCommit *commit,
 								 const PmTable *version);

@@ -427,7 +427,8 @@ include_partition(const PmSchema *schema, const PmFileEntry *entry,
 	}
 }
 
-/* The list's entry for a manifest of these entries, but for its name and size.
+/*
+ * The list's entry for a manifest of these entries, but for its name and size.
  */
 static PmValue *
 summarize(PmArena *arena, const PmSchema *schema, const PmFileEntry *entries,

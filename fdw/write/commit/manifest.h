@@ -105,7 +105,8 @@ extern char	   *pm_entry_path(PmArena *arena, const PmTable *table,
 /* Raises for a value that is not one of its type. */
 extern pm_noreturn void pm_report_misfit(void);
 
-/* Appends or makes the binary row, led by its count, of values of some fields.
+/*
+ * Appends or makes the binary row, led by its count, of values of some fields.
  */
 extern void	   pm_put_manifest_row(PmBuffer *out, const PmSchema *schema,
 								   PmFieldList fields, const PmValue *values);
@@ -145,7 +146,8 @@ extern PmFileEntries  pm_live_files(PmArena *arena, const PmTarget *target,
 extern PmFileEntries pm_delta_files(PmArena *arena, const PmTarget *target,
 									const PmSnapshot *snapshot);
 
-/* Writes as many manifests as the entries need, and appends them to the list.
+/*
+ * Writes as many manifests as the entries need, and appends them to the list.
  */
 extern void pm_manifests_write(PmArena *arena, PmTarget *target,
 							   PmFileEntries entries, PmManifestList *out);

@@ -83,7 +83,8 @@ typedef struct PmRecordWriter PmRecordWriter;
 extern PmRecordWriter *pm_record_writer_create(PmArena *arena, PmTarget *target,
 											   PmDestination destination);
 
-/* Writes these rows of some vectors, or their first; sorted if there is a key.
+/*
+ * Writes these rows of some vectors, or their first; sorted if there is a key.
  */
 extern void pm_record_writer_write(PmRecordWriter *writer,
 								   const PmVector *records,
@@ -96,7 +97,8 @@ extern void pm_record_writer_add(PmRecordWriter *writer,
 /* Ends the last file, and returns the entries that add them all. */
 extern PmFileEntries pm_record_writer_finish(PmRecordWriter *writer);
 
-/* Reads a data file as records of the target's schema.  It ends with the arena.
+/*
+ * Reads a data file as records of the target's schema.  It ends with the arena.
  */
 typedef struct PmRecordReader PmRecordReader;
 

@@ -668,7 +668,8 @@ put_pages(Chunk *chunk)
 	}
 }
 
-/* Zeros of both signs are equal, so the format has a zero bound take in both.
+/*
+ * Zeros of both signs are equal, so the format has a zero bound take in both.
  */
 static PmValue
 lower_bound(const Chunk *chunk, PmValue min)

@@ -150,6 +150,17 @@ def test_a_statement_does_not_see_its_own_rows(db):
     assert db.rows("SELECT count(*), count(DISTINCT k) FROM t") == [(5000, 5000)]
 
 
+def test_a_cursor_does_not_see_later_changes(db):
+    create(db)
+    with db.transaction():
+        db.execute("DECLARE empty CURSOR FOR TABLE t")
+        db.execute("INSERT INTO t VALUES (1); DECLARE one CURSOR FOR TABLE t")
+        db.execute("INSERT INTO t VALUES (2); DECLARE two CURSOR WITH HOLD FOR TABLE t")
+        db.execute("DELETE FROM t WHERE k = 1; INSERT INTO t VALUES (3)")
+        assert [len(db.rows(f"FETCH ALL {name}")) for name in ("empty", "one")] == [0, 1]
+    assert sorted(row[0] for row in db.rows("FETCH ALL two")) == [1, 2]
+
+
 def test_workers_see_own_changes_and_others_do_not(cluster, database, db):
     create(db, key=["k"], options={"bucket": 4})
     db.execute(f"INSERT INTO t {series(1, 300000, 1)}")
