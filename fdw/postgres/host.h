@@ -15,6 +15,15 @@
 #define PAIMON_EPOCH_DAYS	(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
 #define PAIMON_EPOCH_MICROS (PAIMON_EPOCH_DAYS * PM_MICROS_PER_DAY)
 
+/* A snapshot's time, or 0 if a timestamp cannot hold it. */
+static inline TimestampTz
+paimon_commit_time(int64 unix_ms)
+{
+	if (unix_ms <= 0 || unix_ms >= END_TIMESTAMP / 1000)
+		return 0;
+	return unix_ms * 1000 - PAIMON_EPOCH_MICROS;
+}
+
 /* Arenas are memory contexts. */
 static inline PmArena *
 paimon_arena(MemoryContext context)

@@ -18,9 +18,7 @@
 
 #include "postgres/cache/shared.h"
 #include "postgres/cache/stats.h"
-
-#define UNIX_EPOCH_MS \
-	((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+#include "postgres/host.h"
 
 typedef struct Watch
 {
@@ -108,15 +106,6 @@ count_scan(void *argument)
 	LWLockRelease(lock);
 }
 
-/* Returns 0 for a time that a timestamp cannot hold. */
-static TimestampTz
-snapshot_time(const PmSnapshot *snapshot)
-{
-	if (snapshot->time_ms <= 0 || snapshot->time_ms >= END_TIMESTAMP / 1000)
-		return 0;
-	return (snapshot->time_ms + UNIX_EPOCH_MS) * 1000;
-}
-
 void
 paimon_stats_watch(MemoryContext context, Oid relid, const PmTable *table,
 				   const PmScanCounters *counters)
@@ -133,7 +122,7 @@ paimon_stats_watch(MemoryContext context, Oid relid, const PmTable *table,
 	if (table->snapshot != NULL)
 	{
 		watch->snapshot_id = table->snapshot->id;
-		watch->snapshot_time = snapshot_time(table->snapshot);
+		watch->snapshot_time = paimon_commit_time(table->snapshot->time_ms);
 	}
 	MemoryContextRegisterResetCallback(context, &watch->callback);
 }

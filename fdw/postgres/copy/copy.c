@@ -64,16 +64,13 @@ open_source(Oid source)
 	return history;
 }
 
-/* Returns 0 if it has no time that a timestamp can hold. */
+/* Returns 0 if it has none. */
 static TimestampTz
 commit_time(PaimonVersion version)
 {
 	const PmSnapshot *snapshot = version.table->snapshot;
 
-	if (snapshot == NULL || snapshot->time_ms <= 0 ||
-		snapshot->time_ms >= END_TIMESTAMP / 1000)
-		return 0;
-	return snapshot->time_ms * 1000 - PAIMON_EPOCH_MICROS;
+	return snapshot ? paimon_commit_time(snapshot->time_ms) : 0;
 }
 
 static void
