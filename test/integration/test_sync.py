@@ -348,3 +348,12 @@ def test_the_hint_for_a_renamed_column_names_sync(lake: Lake, db: Session, name:
     lake.attach()
     lake.rename(country=name)
     assert "paimon_sync" in str(db.error("SELECT country FROM customers").message_hint)
+
+
+def test_sync_never_makes_a_partition_write_a_column(lake: Lake, db: Session) -> None:
+    lake.attach(lower_case="true")
+    db.execute("ALTER SERVER copy OPTIONS (ADD updatable 'true')")
+    db.execute("CREATE TABLE people (LIKE customers) PARTITION BY RANGE (id)")
+    db.execute("ALTER TABLE people ATTACH PARTITION customers DEFAULT")
+    lake.add("NickName", "STRING", 20)
+    assert lake.sync() == [("customers", "nickname", "skip", "partition public.customers could not read it")]

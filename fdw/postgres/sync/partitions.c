@@ -21,6 +21,7 @@
 
 #include "postgres/commands/owner.h"
 #include "postgres/host.h"
+#include "postgres/modify/targets.h"
 #include "postgres/sync/sync.h"
 #include "postgres/types/datum.h"
 
@@ -45,6 +46,10 @@ can_read_column(Oid relid, const PaimonColumnDef *def)
 
 	if (GetFdwRoutineByRelId(relid)->ImportForeignSchema !=
 		paimon_import_schema)
+		return false;
+
+	/* It would gain a Paimon column of our name before it got "column_name". */
+	if (strcmp(def->name, def->paimon_name) != 0 && paimon_is_updatable(relid))
 		return false;
 	options = paimon_declared_options(relid, paimon_relation_owner(relid));
 	options->request.max_staleness_ms = 0;
