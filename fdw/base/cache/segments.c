@@ -474,6 +474,8 @@ open_descriptor(PmDisk *disk, uint64_t serial)
 			replace_missing(disk, serial);
 		pm_host_return_descriptor();
 	}
+	else if (serial == PM_DISK_INDEX)
+		(void) posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
 	return descriptor;
 }
 

@@ -32,25 +32,58 @@ greatest_distance(int width)
 	return width == 64 ? UINT64_MAX : (UINT64_C(1) << width) - 1;
 }
 
+typedef struct Packer
+{
+	uint8_t *out;
+	uint64_t word;
+	int		 filled; /* fewer than 8 bits */
+} Packer;
+
+/*
+ * Packs whole steps of some numbers, which must fit in a word together, and
+ * returns how many it took.  Each step waits for the last, so few are best.
+ */
+static pm_always_inline int
+pack_steps(Packer *packer, const int64_t *numbers, int count, int64_t base,
+		   int width, int step)
+{
+	for (int i = 0; i + step <= count; i += step)
+	{
+		uint64_t bits = 0;
+
+		for (int j = 0; j < step; j++)
+		{
+			uint64_t distance = (uint64_t) numbers[i + j] - (uint64_t) base;
+
+			pm_assert(distance <= greatest_distance(width));
+			bits |= distance << j * width;
+		}
+		packer->word |= bits << packer->filled;
+		memcpy(packer->out, &packer->word, sizeof(uint64_t));
+		packer->filled += step * width;
+		packer->out += packer->filled >> 3;
+		packer->word = width == 64 ? 0 : packer->word >> (packer->filled & ~7);
+		packer->filled &= 7;
+	}
+	return count - count % step;
+}
+
 void
 pm_bits_pack(const int64_t *numbers, int count, int64_t base, int width,
 			 uint8_t *out)
 {
-	uint64_t word = 0;
-	int		 filled = 0;
+	Packer packer = {out};
+	int	   done = 0;
 
-	for (int i = 0; i < count && width > 0; i++)
-	{
-		uint64_t distance = (uint64_t) numbers[i] - (uint64_t) base;
-
-		pm_assert(distance <= greatest_distance(width));
-		word |= distance << filled;
-		memcpy(out, &word, sizeof(word));
-		filled += width;
-		out += filled / 8;
-		word = width == 64 ? 0 : word >> (filled & ~7);
-		filled %= 8;
-	}
+	if (width == 0)
+		return;
+	if (width <= WIDEST_IN_WORD / 8)
+		done = pack_steps(&packer, numbers, count, base, width, 8);
+	else if (width <= WIDEST_IN_WORD / 4)
+		done = pack_steps(&packer, numbers, count, base, width, 4);
+	else if (width <= WIDEST_IN_WORD / 2)
+		done = pack_steps(&packer, numbers, count, base, width, 2);
+	pack_steps(&packer, numbers + done, count - done, base, width, 1);
 }
 
 static pm_always_inline uint64_t
