@@ -24,7 +24,7 @@ CREATE OR REPLACE VIEW paimon_cache_stats AS SELECT * FROM paimon_cache_totals()
 DROP FUNCTION paimon_cache_tables_1_0(), paimon_cache_totals_1_0();
 
 CREATE FUNCTION paimon_prewarm(rel regclass, columns text[], partitions jsonb DEFAULT NULL) RETURNS bigint
-AS 'MODULE_PATHNAME', 'paimon_prewarm_pages' LANGUAGE C;
+AS 'MODULE_PATHNAME', 'paimon_prewarm_pages' LANGUAGE C SET paimon_fdw.cache_first_scan = on;
 
 CREATE FUNCTION paimon_create_table(
   rel regclass, primary_key text[] DEFAULT NULL, partition_by text[] DEFAULT NULL,

@@ -147,7 +147,8 @@ struct PmColumn
 	PmConversion *conversion;
 
 	/* The rest is private to reader.c and pages.c. */
-	PmCacheKey					  key;
+	PmCacheKey key;
+	int64_t	   readers; /* that have decoded it, with this one; 0 until known */
 	PM_ARRAY(struct PmHeldPage *) pages;
 	PM_ARRAY(struct PmHeldPage *) dictionaries;
 };

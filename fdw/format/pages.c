@@ -15,6 +15,9 @@
 /* Encoding is wasted on a full cache, so a scan then offers only so often. */
 #define OFFER_EVERY 16
 
+/* A scan offers this much of the columns that have not been read before. */
+#define FIRST_READ_BYTES (4 * PM_MB)
+
 typedef enum PageKind
 {
 	DATA_PAGE,
@@ -332,24 +335,56 @@ hold_encoded(PmColumn *column, PmHeldPage *held, const PmExtent *extent)
 	return hold_page(column, held, extent);
 }
 
+/* Has an earlier reader, in any session, decoded a page of this column? */
+static bool
+is_read_again(PmColumn *column)
+{
+	if (column->readers == 0)
+		column->readers = pm_cache_count(column->key);
+	return column->readers > 1;
+}
+
+/*
+ * Caching a page costs about as much as decoding it from a local file.  So a
+ * large scan of such files is cached only once it proves not to be a one-off.
+ */
+static bool
+is_worth_offering(PmColumn *column)
+{
+	PmReadContext *context = column->reader->context;
+
+	if (context->options.priority == PM_PRIORITY_HIGH)
+		return true;
+	if (context->unoffered > 0)
+	{
+		context->unoffered--;
+		return false;
+	}
+	return context->options.caches_first_read || is_read_again(column) ||
+		   context->offered_bytes < FIRST_READ_BYTES ||
+		   !pm_file_is_local(column->reader->file);
+}
+
 static void
 offer_page(const PmHeldPage *held, const PmExtent *extent)
 {
-	PmReader	   *reader = held->column->reader;
-	PmReadContext  *context = reader->context;
-	PmCachePriority priority = reader->options->priority;
+	PmColumn	   *column = held->column;
+	PmReadContext  *context = column->reader->context;
+	PmCachePriority priority = context->options.priority;
 	PmBytes			parts[2];
 
-	if (context->unoffered > 0 && priority == PM_PRIORITY_LOW)
-		context->unoffered--;
-	else if (pm_page_encode(&held->page.vector, held->builder.count,
-							held->dictionary, &context->page_scratch, parts) &&
-			 !pm_cached_page_insert(reader->pins,
-									pm_key_numbered(held->column->key,
-													DATA_PAGE,
-													extent->first_row),
-									priority, parts, pm_lengthof(parts)) &&
-			 !pm_cache_has_spare_room())
+	if (!is_worth_offering(column) ||
+		!pm_page_encode(&held->page.vector, held->builder.count,
+						held->dictionary, &context->page_scratch, parts))
+		return;
+	context->offered_bytes +=
+		(int64_t) pm_parts_size(parts, pm_lengthof(parts));
+	if (!pm_cached_page_insert(
+			column->reader->pins,
+			pm_key_numbered(column->key, DATA_PAGE, extent->first_row),
+			priority, priority == PM_PRIORITY_HIGH || column->readers > 1,
+			parts, pm_lengthof(parts)) &&
+		!pm_cache_has_spare_room())
 		context->unoffered = OFFER_EVERY - 1;
 }
 

@@ -46,7 +46,8 @@ struct PmReadContext
 	PmReadOptions options;
 	PmBuffer	  scratch[PM_SCRATCH_BUFFERS];
 	PmPageScratch page_scratch;
-	int unoffered; /* pages that will not be offered to a full cache */
+	int		unoffered; /* pages that will not be offered to a full cache */
+	int64_t offered_bytes;
 
 	/* Released pages keep their memory: fresh memory costs page faults. */
 	PmHeldPage *spare_pages[PM_STORAGE_BYTES + 1];

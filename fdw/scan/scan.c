@@ -98,6 +98,7 @@ add_side(PmScan *scan, PmTable *table)
 		pm_global_indexes_open(scan->arena, table, side->layout->io);
 	options = pm_read_context_options(side->layout->reads);
 	options->owner = pm_files_owner(table);
+	options->caches_first_read = scan->spec.caches_first_read;
 	options->counters = &counters->pages;
 	if (table->snapshot != NULL)
 		side->files =

@@ -117,9 +117,12 @@ typedef struct PmCachedPage
 extern bool pm_cached_page_open(PmPins *pins, PmCacheKey key,
 								PmCachePriority priority, PmCachedPage *page);
 
-/* As pm_cache_insert, for an entry that will be opened so. */
+/*
+ * As pm_cache_insert, for an entry that will be opened so.  One that is "hot"
+ * will probably be read again soon, and also takes memory that is free.
+ */
 extern bool pm_cached_page_insert(PmPins *pins, PmCacheKey key,
-								  PmCachePriority priority,
+								  PmCachePriority priority, bool is_hot,
 								  const PmBytes *parts, int nparts);
 
 static inline bool

@@ -45,7 +45,8 @@ typedef struct PmReadOptions
 	int	 orc_positional_levels; /* orc.force.positional.evolution.level */
 	bool ignore_case;			/* the opposite of case-sensitive */
 	bool use_page_cache;
-	PmCachePriority priority; /* of data pages in that cache */
+	PmCachePriority priority;		   /* of data pages in that cache */
+	bool			caches_first_read; /* of a large scan of local files too */
 	uint64_t		owner;	  /* what its entries there are labelled with */
 	PmPageCounters *counters; /* added to; may be NULL */
 } PmReadOptions;

@@ -71,6 +71,7 @@ typedef struct PmScanSpec
 	PmIoSettings		io;
 	bool				key_lookup;
 	bool				late_materialization;
+	bool				caches_first_read; /* as in PmReadOptions */
 	int					snapshots_kept;
 	PmScanCounters	   *counters; /* added to */
 

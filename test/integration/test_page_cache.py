@@ -12,6 +12,7 @@ from typing import Any
 import psycopg
 import pytest
 
+from support import writing
 from support.cluster import SERVER_USER, Cluster
 from support.session import Node, Session
 
@@ -72,6 +73,22 @@ def test_a_scan_enters_memory_only_when_it_is_repeated(db: Session) -> None:
     assert min(in_memory, on_disk) > 0
     assert on_disk < 20_000 * 2 * 8 / 2
     assert db.value("SELECT disk_bytes >= disk_hits AND disk_hits > 0 FROM paimon_cache_stats WHERE cache = 'page'")
+
+
+def make_table(db: Session, scratch: Path, rows: int) -> None:
+    """The key table `t`, in which ten rows share each `customer`."""
+    db.create_server(writing.make_warehouse(scratch), "cold", updatable="true")
+    writing.create(db, columns="id int NOT NULL, customer int, note text", key=["id"], options={"bucket": 1})
+    values = f"n, n * 7 % {rows // 10}, repeat(md5(n::text), 4)"
+    db.execute(f"INSERT INTO t SELECT {values} FROM generate_series(1, {rows}) n")
+
+
+def test_a_large_scan_is_cached_when_it_recurs_or_is_prewarmed(db: Session, scratch: Path) -> None:
+    make_table(db, scratch, 60_000)
+    decoded = [db.scan("TABLE t")["Pages Decoded"] for _ in range(3)]
+    assert decoded[0] > decoded[1] > decoded[2] == 0
+    db.execute("SELECT paimon_cache_reset(); SELECT paimon_prewarm('t', NULL)")
+    assert db.scan("TABLE t")["Pages Decoded"] == 0
 
 
 def test_after_a_restart_a_lookup_reads_no_data_file(server: Cluster, warehouse: Path, scratch: Path) -> None:
@@ -201,6 +218,18 @@ def test_a_column_that_is_probed_often_gets_an_index(db: Session) -> None:
     for condition in ("tag = 0", "tag = 41", "tag IN (2, 3, 9998) AND id > 5000", "tag = 4 OR id = 4", "tag <> 4"):
         query = f"SELECT count(*), sum(id) FROM {{}} WHERE {condition}"
         assert db.rows(query.format("wide")) == db.rows(query.format("heap"))
+
+
+def test_an_index_does_not_bring_back_a_replaced_row(db: Session, scratch: Path) -> None:
+    make_table(db, scratch, 20_000)
+    query = "SELECT id FROM t WHERE customer = 7 ORDER BY id"
+    for _ in range(40):
+        db.execute(query)
+    db.execute("INSERT INTO t SELECT n, n % 1000 * 2, '' FROM generate_series(4001, 12001) n")
+    db.execute("INSERT INTO t VALUES (5000, 7, ''), (2001, 8, '')")
+    for _ in range(40):
+        assert db.rows(query) == [(1,), (5000,), (14001,), (16001,), (18001,)]
+    assert db.scan(query)["Column Index Hits"] == 2
 
 
 def test_a_function_that_is_probed_often_gets_an_index(db: Session) -> None:

@@ -143,7 +143,7 @@ cache_page(PmArena *arena, const PmVector *vector, int count,
 	unit_cache_capacity = unit_random(2) ? 0 : 256 * PM_MB;
 	pm_page_scratch_init(scratch, arena);
 	CHECK(pm_page_encode(vector, count, PM_NO_DICTIONARY, scratch, parts));
-	CHECK(pm_cached_page_insert(pins, key, PM_PRIORITY_HIGH, parts, 2));
+	CHECK(pm_cached_page_insert(pins, key, PM_PRIORITY_HIGH, true, parts, 2));
 	CHECK(pm_encoded_open(page, pins, arena, key, vector->storage,
 						  PM_PRIORITY_HIGH));
 	CHECK_EQUAL(pm_cached_page_is_in_memory(&page->cached),

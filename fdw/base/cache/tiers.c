@@ -3,12 +3,12 @@
  *		Decides which tier an entry goes to, and reads it from either.
  *
  * Every new entry of the page cache goes to disk.  Memory is for what proves
- * to be used again, so a table that is read once never enters it.  An entry
- * that is read whole moves up when it is next used.  A page moves up when a
- * scan next reads it, if there is room to spare, or by lot: each read of a few
- * rows has a chance in inverse proportion to the page's size.  A page that is
- * probed all day is thus soon in memory, and moving pages never costs more than
- * a fraction of the reads, however many compete.
+ * to be used again, so the pages of a table that is read once never enter it.
+ *An entry that is read whole moves up when it is next used.  A page moves up
+ *when a scan next reads it, if there is room to spare, or by lot: each read of
+ *a few rows has a chance in inverse proportion to the page's size.  A page that
+ *is probed all day is thus soon in memory, and moving pages never costs more
+ *than a fraction of the reads, however many compete.
  */
 #include "base/cache/host.h"
 #include "base/limits.h"
@@ -224,16 +224,15 @@ pm_cached_page_read(const PmCachedPage *page, size_t offset, size_t length,
 	return read_from_disk(&page->place, offset, length, out) ? out : NULL;
 }
 
-/* A lookup's page also takes free memory, where a lookup will soon find it. */
 bool
 pm_cached_page_insert(PmPins *pins, PmCacheKey key, PmCachePriority priority,
-					  const PmBytes *parts, int nparts)
+					  bool is_hot, const PmBytes *parts, int nparts)
 {
 	Parts page = {parts, nparts};
 
 	if (!insert_on_disk(pins, PM_PAGE_CACHE, key, priority, page))
 		return insert_in_memory(pins, PM_PAGE_CACHE, key, priority, page, NULL);
-	if (priority == PM_PRIORITY_HIGH)
+	if (is_hot)
 		insert_in_memory(pins, PM_PAGE_CACHE, key, PM_PRIORITY_LOW, page, NULL);
 	return true;
 }

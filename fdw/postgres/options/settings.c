@@ -38,6 +38,7 @@ int	  paimon_manifest_cache_snapshots = 4;
 int	  paimon_page_cache_size = MEGABYTES(256);
 int	  paimon_disk_cache_size = MEGABYTES(4096);
 char *paimon_disk_cache_directory;
+bool  paimon_cache_first_scan = false;
 int	  paimon_max_staleness = 0;
 char *paimon_as_of;
 
@@ -174,6 +175,10 @@ define_caches(void)
 		"Sets where the disk cache lies; empty is inside the data directory.",
 		NULL, &paimon_disk_cache_directory, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY,
 		NULL, NULL, NULL);
+	define_switch(
+		"paimon_fdw.cache_first_scan",
+		"Caches a large scan of local files without waiting for it to recur.",
+		&paimon_cache_first_scan);
 	define_number(
 		"paimon_fdw.max_staleness",
 		"Sets how long a known newest snapshot is used without asking the store.",

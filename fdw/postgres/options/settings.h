@@ -22,6 +22,7 @@ extern int	 paimon_write_buffer_size;
 extern int	 paimon_manifest_cache_size;
 extern int	 paimon_manifest_cache_snapshots;
 extern int	 paimon_page_cache_size;
+extern bool	 paimon_cache_first_scan;
 extern int	 paimon_disk_cache_size;
 extern char *paimon_disk_cache_directory;
 extern int	 paimon_max_staleness; /* in milliseconds */

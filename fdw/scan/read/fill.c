@@ -88,8 +88,8 @@ pm_stream_fill_cache(PmStream *stream)
 {
 	PmReadOptions *options =
 		pm_read_context_options(stream->split->bucket->layout->reads);
-	PmCachePriority priority = options->priority;
-	PmRowRange		rows;
+	PmReadOptions usual = *options;
+	PmRowRange	  rows;
 
 	if (!stream->context->may_fill || stream->unit->nparts > 1)
 		return;
@@ -101,6 +101,7 @@ pm_stream_fill_cache(PmStream *stream)
 	/* Nobody has asked for these pages yet, so they must evict none in use. */
 	stream->context->may_fill = false;
 	options->priority = PM_PRIORITY_LOW;
+	options->caches_first_read = true;
 	pm_stream_read_aside(stream, stream->needed, rows, NULL, NULL);
-	options->priority = priority;
+	*options = usual;
 }
