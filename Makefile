@@ -25,6 +25,8 @@ define LIBRARIES
 -lroaring  roaring/roaring.h   libroaring-dev        croaring-devel
 -lcrypto   openssl/evp.h       libssl-dev            openssl-devel
 dlopen     curl/curl.h         libcurl4-openssl-dev  libcurl-devel
+dlopen     gssapi/gssapi_ext.h libkrb5-dev           krb5-devel
+dlopen     libpq-fe.h          libpq-dev             libpq-devel
 endef
 SHLIB_LINK = $(filter -l%,$(strip $(LIBRARIES))) -ldl -lm
 
@@ -44,7 +46,7 @@ FLAGS_counted = $(FLAGS_checked) --coverage
 # The kernels below fdw/postgres rely on the compiler to vectorize them.
 KERNEL_CFLAGS = $(if $(filter release,$(VARIANT)),-O3)
 
-PG_CPPFLAGS = -Iinclude -Ifdw -D_GNU_SOURCE
+PG_CPPFLAGS = -Iinclude -Ifdw -idirafter $(includedir) -D_GNU_SOURCE
 PG_CFLAGS = -fPIC -fvisibility=hidden
 EXTRA_CLEAN = build
 

@@ -136,8 +136,8 @@ TEST(io_paths_are_normalized)
 	CHECK_ERROR(pm_path_normalize(arena, "s3://id:hush@b/k"),
 				PM_ERROR_INVALID_OPTION, "bucket");
 	CHECK(strstr(unit_error.message, "hush") == NULL);
-	CHECK_ERROR(pm_path_normalize(arena, "hdfs://n/a"), PM_ERROR_UNSUPPORTED,
-				"hdfs");
+	CHECK_ERROR(pm_path_normalize(arena, "hdfs://me@n/a"),
+				PM_ERROR_INVALID_OPTION, "host");
 	CHECK_ERROR(pm_path_normalize(arena, "ftp://h/a"), PM_ERROR_UNSUPPORTED,
 				"ftp");
 	CHECK_ERROR(

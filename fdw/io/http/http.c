@@ -129,6 +129,13 @@ pm_http_start(PmHttpCall *call)
 	call->pending = true;
 }
 
+void
+pm_http_start_after(PmHttpCall *call, int64_t pause_us)
+{
+	pm_http_start(call);
+	call->not_before = pm_clock_us() + pause_us;
+}
+
 static void
 attempt(PmHttpCall *call)
 {
@@ -333,11 +340,27 @@ append_quoted(PmBuffer *out, const char *words, const char *const *secrets,
 	}
 }
 
-static char *
-end_detail(PmBuffer *detail, const PmHttpCall *call)
+static void
+end_sentence(PmBuffer *detail)
 {
 	if (detail->length > 0 && detail->data[detail->length - 1] != '.')
 		pm_buffer_printf(detail, ".");
+}
+
+char *
+pm_quoted_detail(PmArena *arena, const char *words)
+{
+	PmBuffer detail = pm_buffer(arena);
+
+	append_quoted(&detail, words, NULL, 0);
+	end_sentence(&detail);
+	return (char *) detail.data;
+}
+
+static char *
+end_detail(PmBuffer *detail, const PmHttpCall *call)
+{
+	end_sentence(detail);
 	if (call->attempts > 1)
 		pm_buffer_printf(detail, "%sThe request was tried %d times.",
 						 detail->length > 0 ? " " : "", call->attempts);

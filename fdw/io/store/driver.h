@@ -151,6 +151,8 @@ extern const PmDriver		pm_local_driver;
 extern const PmDriver		pm_s3_driver;
 extern const PmDriver		pm_azure_driver;
 extern const PmDriver		pm_gcs_driver;
+extern const PmDriver		pm_hdfs_driver;
+extern const PmDriver		pm_webhdfs_driver;
 
 /* The driver of a path's scheme, and the one that serves it in a store. */
 extern const PmDriver *pm_path_driver(const char *path);
@@ -162,10 +164,13 @@ extern PmBytes pm_path_root(const char *path);
 /* Raises 0A000: a bucket or an endpoint of that service has no S3 interface. */
 extern pm_noreturn void pm_refuse_oss_hdfs(void);
 
+/* The server's warehouse if it is a location, whatever the store's root is. */
+extern const char *pm_store_warehouse(const PmStore *store);
+
 /* An option's value, or NULL. */
 extern const char *pm_store_option(const PmStore *store, const char *name);
 
-/* The root of the first remote place in the server's options, or NULL. */
+/* The root of the first object store in the server's options, or NULL. */
 extern const char *pm_store_home(const PmStore *store);
 
 /*

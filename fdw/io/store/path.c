@@ -11,10 +11,8 @@
 #include "io/store/driver.h"
 
 static const PmDriver *const drivers[] = {
-	&pm_local_driver,
-	&pm_s3_driver,
-	&pm_azure_driver,
-	&pm_gcs_driver,
+	&pm_local_driver, &pm_s3_driver,   &pm_azure_driver,
+	&pm_gcs_driver,	  &pm_hdfs_driver, &pm_webhdfs_driver,
 };
 
 /* The options that mean the same to every driver. */

@@ -16,6 +16,7 @@ struct PmStore
 {
 	PmArena		 *arena;
 	PmStoreConfig config;
+	const char	 *warehouse;
 	const char	**external;
 	int			  nexternal;
 	const char	 *home;
@@ -44,7 +45,7 @@ find_home(const PmStore *store)
 {
 	const char *path = store->config.root;
 
-	for (int i = 0; path == NULL || pm_path_is_local(path); i++)
+	for (int i = 0; path == NULL || pm_path_driver(path)->protocol == NULL; i++)
 	{
 		if (i == store->nexternal)
 			return NULL;
@@ -63,6 +64,7 @@ pm_store_open(PmArena *arena, const PmStoreConfig *config)
 	store->config.root = config->root != NULL && pm_is_location(config->root)
 							 ? pm_path_normalize(arena, config->root)
 							 : NULL;
+	store->warehouse = store->config.root;
 	store->nexternal =
 		pm_path_list(arena, config->external_locations, &store->external);
 	store->home = find_home(store);
@@ -139,6 +141,12 @@ pm_store_admit(PmArena *arena, const PmStore *store, const char *location)
 
 	require_covered(store, path, NULL);
 	return path;
+}
+
+const char *
+pm_store_warehouse(const PmStore *store)
+{
+	return store->warehouse;
 }
 
 const char *

@@ -239,6 +239,7 @@ static const ValueKind address = {
 static const ValueKind region = {parse_region,
 								 "Give a region such as \"us-east-1\"."};
 static const ValueKind document = {parse_document};
+static const ValueKind password = {parse_document, .keeps_blanks = true};
 static const ValueKind metastore = {parse_metastore};
 static const ValueKind choice = {parse_lower_case};
 static const ValueKind boolean = {parse_boolean, BOOLEAN};
@@ -262,13 +263,10 @@ static const ValueKind shard = {
 #define STORE(member) FIELD(catalog.store.member)
 
 static const ValueKind *const kinds_of_specs[] = {
-	[PM_OPTION_LINE] = &line,
-	[PM_OPTION_DOCUMENT] = &document,
-	[PM_OPTION_BOOLEAN] = &boolean_text,
-	[PM_OPTION_CHOICE] = &choice,
-	[PM_OPTION_REGION] = &region,
-	[PM_OPTION_URL] = &address,
-	[PM_OPTION_ADDRESS] = &address,
+	[PM_OPTION_LINE] = &line,		  [PM_OPTION_DOCUMENT] = &document,
+	[PM_OPTION_PASSWORD] = &password, [PM_OPTION_BOOLEAN] = &boolean_text,
+	[PM_OPTION_CHOICE] = &choice,	  [PM_OPTION_REGION] = &region,
+	[PM_OPTION_URL] = &address,		  [PM_OPTION_ADDRESS] = &address,
 	[PM_OPTION_FILE] = &name,
 };
 

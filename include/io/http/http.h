@@ -67,6 +67,9 @@ extern void pm_http_body(PmHttpCall *call, const char *method,
 /* Queues the call.  It is sent by the next pm_http_progress. */
 extern void pm_http_start(PmHttpCall *call);
 
+/* The same, but it is not sent until that many microseconds have passed. */
+extern void pm_http_start_after(PmHttpCall *call, int64_t pause_us);
+
 /* Moves every call of the process along. */
 extern void pm_http_progress(bool may_sleep);
 
@@ -88,5 +91,8 @@ extern PmFailure pm_http_fault(PmArena *arena, const PmHttpCall *call,
 extern char *pm_http_detail(PmArena *arena, const PmHttpCall *call,
 							const char *code, const char *words,
 							const char *const *secrets, int nsecrets);
+
+/* Any peer's words, made fit to be an error's detail. */
+extern char *pm_quoted_detail(PmArena *arena, const char *words);
 
 #endif

@@ -22,6 +22,7 @@ typedef enum PmOptionKind
 {
 	PM_OPTION_LINE,		/* perhaps a secret, so no message shows it */
 	PM_OPTION_DOCUMENT, /* the same, but of any number of lines */
+	PM_OPTION_PASSWORD, /* the same, and blanks around it count */
 	PM_OPTION_BOOLEAN,	/* kept as "true" or "false" */
 	PM_OPTION_CHOICE,	/* one of "choices", kept in lower case */
 	PM_OPTION_REGION,	/* safe within a host name, kept in lower case */
