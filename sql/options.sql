@@ -31,7 +31,7 @@ SELECT error_of($$ALTER FOREIGN DATA WRAPPER paimon_fdw OPTIONS (speed 'high')$$
 
 -- Wrong values. Nothing that might be a secret is repeated.
 SELECT server_with($$warehouse 'relative/path'$$);
-SELECT server_with($$warehouse 'hdfs://namenode/warehouse'$$);
+SELECT server_with($$warehouse 'viewfs://cluster/warehouse'$$);
 SELECT server_with($$warehouse '/data', metastore 'hive'$$);
 SELECT server_with($$warehouse '/data', metastore 'glue'$$);
 SELECT server_with($$metastore 'rest'$$);

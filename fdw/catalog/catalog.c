@@ -9,6 +9,8 @@
 const PmCatalog *const pm_catalogs[] = {
 	&pm_filesystem_catalog,
 	&pm_rest_catalog,
+	&pm_hive_catalog,
+	&pm_jdbc_catalog,
 	NULL,
 };
 

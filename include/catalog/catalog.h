@@ -13,6 +13,8 @@ struct json_t;
 
 extern const PmCatalog pm_filesystem_catalog;
 extern const PmCatalog pm_rest_catalog;
+extern const PmCatalog pm_hive_catalog;
+extern const PmCatalog pm_jdbc_catalog;
 
 /* Every kind, in a list that ends in NULL. */
 extern const PmCatalog *const pm_catalogs[];

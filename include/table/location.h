@@ -41,6 +41,9 @@ typedef struct PmCatalog
 
 	bool names_warehouse; /* "warehouse" need not be a location */
 
+	/* An option that a superuser has without setting it; or all zeroes. */
+	PmOption superuser_option;
+
 	/* In any order.  Listing a database that does not exist raises. */
 	PmNames (*databases)(PmArena *arena, const PmAccess *access);
 	PmNames (*tables)(PmArena *arena, const PmAccess *access,

@@ -47,6 +47,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fuzz_reply(arena, content);
 	else if (strcmp(header, "binary_row\n") == 0)
 		fuzz_binary_row(arena, content);
+	else if (strcmp(header, "webhdfs\n") == 0)
+		fuzz_webhdfs(arena, content);
+	else if (strcmp(header, "metastore\n") == 0)
+		fuzz_metastore(arena, content);
 	else if (strcmp(header, "disk_cache\n") == 0)
 		fuzz_disk_cache(arena, content);
 	else if (strcmp(header, "variant\n") == 0)

@@ -73,6 +73,14 @@ extern bool fuzz_file(PmArena *arena, const FuzzPlace *place, PmBytes content);
 /* replies.c: takes the bytes for each kind of reply. */
 extern void fuzz_reply(PmArena *arena, PmBytes body);
 
+/* hadoop.c: takes the bytes for all that HDFS or a Hive metastore sends. */
+extern void fuzz_webhdfs(PmArena *arena, PmBytes replies);
+extern void fuzz_metastore(PmArena *arena, PmBytes stream);
+
+/* Offers seeds for those two, each with its target's name. */
+extern void fuzz_hadoop_seeds(void (*offer_seed)(const char *target,
+												 PmBytes	 seed));
+
 /* values.c: touches all that a value points to. */
 extern void fuzz_visit(const PmType *type, PmValue value);
 

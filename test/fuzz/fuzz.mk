@@ -7,7 +7,9 @@ FUZZ_SOURCES = $(CORE_SOURCES) $(wildcard test/unit/host*.c) \
 	$(filter-out %/replay.c,$(wildcard test/fuzz/*.c))
 FUZZ_FLAGS = -g -O1 -fwrapv -fno-strict-aliasing -DPM_CHECKED -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -fno-sanitize-coverage=stack-depth,indirect-calls
-FUZZ_WRAPPED = pm_avro_parse_schema pm_decompress pm_crc32 pm_http_start pm_http_wait
+FUZZ_WRAPPED = pm_avro_parse_schema pm_decompress pm_crc32 pm_http_start pm_http_wait \
+	pm_http_start_after pm_socket_connect pm_socket_send pm_socket_receive \
+	pm_kerberos_begin pm_kerberos_step pm_kerberos_wrap pm_kerberos_unwrap
 FUZZ_LINK = $(FUZZ_WRAPPED:%=-Wl,--wrap=%) $(SHLIB_LINK)
 
 # Watching comparisons helps to get past a parser's checks, and only slows the rest.

@@ -174,6 +174,12 @@ read_table(FuzzPlace *place)
 	}
 }
 
+static void
+write_plain_seed(const char *target, PmBytes content)
+{
+	write_seed(target, target, content);
+}
+
 void
 fuzz_write_seeds(const char *folder)
 {
@@ -199,6 +205,7 @@ fuzz_write_seeds(const char *folder)
 		write_seed("reply", "reply", pm_cstring_bytes(replies[i]));
 	write_seed("binary_row", "binary_row", fuzz_sound_binary_row(arena));
 	write_seed("disk_cache", "disk_cache", fuzz_sound_disk_cache(arena));
+	fuzz_hadoop_seeds(write_plain_seed);
 	globfree(&found);
 	pm_arena_delete(arena);
 }

@@ -28,8 +28,9 @@ has_mapping(Oid userid, Oid serverid)
 static PaimonOptions *
 server_options(Oid serverid, Oid userid)
 {
-	PaimonOptions *options = palloc0(sizeof(PaimonOptions));
-	PmStoreConfig *store = &options->catalog.store;
+	PaimonOptions  *options = palloc0(sizeof(PaimonOptions));
+	PmStoreConfig  *store = &options->catalog.store;
+	const PmOption *implied;
 
 	options->catalog.kind = &pm_filesystem_catalog;
 	options->request.writer_time_zone = "UTC";
@@ -39,6 +40,10 @@ server_options(Oid serverid, Oid userid)
 	if (has_mapping(userid, serverid) || has_mapping(InvalidOid, serverid))
 		paimon_apply_options(GetUserMapping(userid, serverid)->options,
 							 PAIMON_ON_MAPPING, options);
+	implied = &options->catalog.kind->superuser_option;
+	if (implied->name != NULL && superuser_arg(userid))
+		pm_option_set(paimon_arena(CurrentMemoryContext), &store->options,
+					  implied->name, implied->value);
 	if (store->root != NULL && !options->catalog.kind->names_warehouse)
 		store->root =
 			pm_path_normalize(paimon_arena(CurrentMemoryContext), store->root);
