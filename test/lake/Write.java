@@ -52,6 +52,8 @@ public final class Write {
         org.apache.paimon.options.Options options = new org.apache.paimon.options.Options();
         options.set("warehouse", new Path(Paths.get(warehouse).toAbsolutePath().toUri()).toString());
         options.set("cache-enabled", "false");
+        for (String name : System.getProperties().stringPropertyNames())
+            if (name.startsWith("catalog.")) options.set(name.substring("catalog.".length()), System.getProperty(name));
         return CatalogFactory.createCatalog(CatalogContext.create(options));
     }
 
