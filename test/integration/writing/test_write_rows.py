@@ -40,6 +40,8 @@ def test_every_type_reads_back(db):
     db.execute(f"CREATE TABLE twin ({typed_columns(list(VALUES))})")
     db.execute(f"INSERT INTO twin {typed_rows(list(VALUES), 42000)}")
     db.execute("SET intervalstyle = sql_standard; INSERT INTO t TABLE twin; RESET intervalstyle")
+    for table in ("t", "twin"):  # which rewrites the file
+        db.execute(f"DELETE FROM {table} WHERE n % 4096 IN (0, 4095)")
     digest = "SELECT count(*), sum(hashtext(x::text)) FROM {} AS x"
     assert db.rows(digest.format("t")) == db.rows(digest.format("twin"))
 
