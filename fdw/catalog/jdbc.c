@@ -5,12 +5,12 @@
  * Its rows only say which databases and tables exist.  The tables lie in the
  * warehouse as those of a filesystem catalog do.  libpq is loaded on first use.
  */
-#include <dlfcn.h>
 #include <libpq-fe.h>
 #include <poll.h>
 
 #include "catalog/jdbc_url.h"
 #include "catalog/metastore.h"
+#include "io/library.h"
 
 #define LIBRARY_NAME "libpq.so.5"
 
@@ -35,8 +35,7 @@
 	each(status)
 
 #define MEMBER(name) __typeof__(PQ##name) *(name)
-#define FIND(name) \
-	found = found && (pq.name = dlsym(library, "PQ" #name)) != NULL
+#define FIND(name)	 (pq.name = pm_library_function(LIBRARY_NAME, "PQ" #name))
 
 static struct
 {
@@ -74,18 +73,12 @@ static const PmOptionSpec options[] = {
 static void
 load_library(void)
 {
-	static bool found;
-	void	   *library;
+	static bool is_loaded;
 
-	if (found)
+	if (is_loaded)
 		return;
-	library = dlopen(LIBRARY_NAME, RTLD_LAZY | RTLD_LOCAL);
-	found = library != NULL;
 	FUNCTIONS(FIND);
-	if (!found)
-		pm_error_with(PM_ERROR_IO, NULL,
-					  "JDBC catalogs need libpq on the database's host.",
-					  "could not load libpq: %s", dlerror());
+	is_loaded = true;
 }
 
 static void

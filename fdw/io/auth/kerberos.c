@@ -7,11 +7,11 @@
  */
 #include "io/auth/kerberos.h"
 
-#include <dlfcn.h>
 #include <gssapi/gssapi_ext.h>
 
 #include "base/buffer.h"
 #include "io/auth/sign.h"
+#include "io/library.h"
 
 #define LIBRARY_NAME "libgssapi_krb5.so.2"
 
@@ -28,8 +28,7 @@
 	each(wrap)
 
 #define MEMBER(name) __typeof__(gss_##name) *(name)
-#define FIND(name) \
-	found = found && (gss.name = dlsym(library, "gss_" #name)) != NULL
+#define FIND(name)	 (gss.name = pm_library_function(LIBRARY_NAME, "gss_" #name))
 
 static struct
 {
@@ -66,18 +65,12 @@ struct PmKerberos
 static void
 load_library(void)
 {
-	static bool found;
-	void	   *library;
+	static bool is_loaded;
 
-	if (found)
+	if (is_loaded)
 		return;
-	library = dlopen(LIBRARY_NAME, RTLD_LAZY | RTLD_LOCAL);
-	found = library != NULL;
 	FUNCTIONS(FIND);
-	if (!found)
-		pm_error_with(PM_ERROR_IO, NULL,
-					  "Install MIT Kerberos on the database's host.",
-					  "could not load the GSSAPI library: %s", dlerror());
+	is_loaded = true;
 }
 
 static void

@@ -458,30 +458,23 @@ pm_exchange_take_page(PmExchange *exchange)
 	return exchange->page_token != NULL;
 }
 
-typedef enum Sequel
-{
-	END,
-	ASK_FOR_MORE,
-	START_OVER
-} Sequel;
-
-static Sequel
+static PmSequel
 take_refusal(const PmExchange *exchange)
 {
 	PmRequest *request = exchange->request;
 	PmRefusal  refusal = pm_exchange_refusal(exchange);
 
 	if (pm_exchange_remedy(exchange, &refusal, &request->remedies))
-		return START_OVER;
+		return PM_START_OVER;
 	if (refusal.kind == PM_REFUSAL_MISSING && exchange->page_token == NULL)
 		request->missing = true;
 	else
 		request->failure = pm_exchange_failure(request->arena, exchange);
-	return END;
+	return PM_END;
 }
 
 /* Gives the request what the reply holds. */
-static Sequel
+static PmSequel
 take_reply(PmExchange *exchange, const PmReply *reply)
 {
 	PmRequest *request = exchange->request;
@@ -496,28 +489,26 @@ take_reply(PmExchange *exchange, const PmReply *reply)
 			 (reply->status != 200 && !(reply->status == 206 && is_ranged)))
 		return take_refusal(exchange);
 	else if (request->kind == PM_REQUEST_TAIL)
-		return take_tail(exchange, reply) ? ASK_FOR_MORE : END;
+		return take_tail(exchange, reply) ? PM_ASK_AGAIN : PM_END;
 	else if (request->kind == PM_REQUEST_LISTING)
-		return pm_exchange_take_page(exchange) ? ASK_FOR_MORE : END;
+		return pm_exchange_take_page(exchange) ? PM_ASK_AGAIN : PM_END;
 	else if (request->kind == PM_REQUEST_WHOLE)
 		take_whole(request, reply);
-	return END;
+	return PM_END;
 }
 
-static void
-finish_read(PmHttpCall *call)
+void
+pm_request_go_on(PmRequest *request, PmSequel sequel)
 {
-	PmExchange *exchange = call->argument;
-	PmRequest  *request = exchange->request;
-	Sequel		sequel = take_reply(exchange, call->reply);
+	PmHttpCall *call = request->driver_state;
 
-	if (sequel == ASK_FOR_MORE)
+	if (sequel == PM_ASK_AGAIN)
 	{
 		pm_http_start(call);
 		return;
 	}
 	pm_arena_delete(call->arena);
-	if (sequel == START_OVER)
+	if (sequel == PM_START_OVER)
 		pm_request_restart(request);
 	else
 		pm_request_end(request);
@@ -529,10 +520,24 @@ finish_read(PmHttpCall *call)
 static void
 forget_call(void *argument)
 {
-	const PmExchange *exchange = argument;
+	((PmRequest *) argument)->driver_state = NULL;
+}
 
-	if (exchange->request->driver_state == exchange->call)
-		exchange->request->driver_state = NULL;
+void
+pm_request_send(PmRequest *request, PmHttpCall *call)
+{
+	pm_assert(request->driver_state == NULL);
+	pm_arena_on_release(call->arena, forget_call, request);
+	request->driver_state = call;
+	pm_http_start(call);
+}
+
+static void
+finish_read(PmHttpCall *call)
+{
+	PmExchange *exchange = call->argument;
+
+	pm_request_go_on(exchange->request, take_reply(exchange, call->reply));
 }
 
 void
@@ -550,9 +555,7 @@ pm_object_store_start(const PmStore *store, PmRequest *request)
 	call->message.max_body = is_listing ? MAX_PAGE_SIZE : request->length;
 	if (request->kind == PM_REQUEST_RANGE)
 		call->message.sink = take_range_bytes;
-	pm_arena_on_release(call->arena, forget_call, exchange);
-	request->driver_state = call;
-	pm_http_start(call);
+	pm_request_send(request, call);
 }
 
 void

@@ -123,6 +123,22 @@ extern void pm_object_store_cancel(PmRequest *request);
  */
 extern PmBytes pm_parse_bucket(const char *scheme, const char *rest);
 
+/* What follows a reply to a request's call. */
+typedef enum PmSequel
+{
+	PM_END,
+	PM_ASK_AGAIN, /* with the same call */
+	PM_START_OVER
+} PmSequel;
+
+/*
+ * For any driver that serves a request with one HTTP call, and cancels it with
+ * the method above.  The first starts the call, and its "finish" ends with the
+ * second.
+ */
+extern void pm_request_send(PmRequest *request, PmHttpCall *call);
+extern void pm_request_go_on(PmRequest *request, PmSequel sequel);
+
 /* The region that the store has said a bucket is in, or NULL. */
 extern const char *pm_learnt_region(PmArena *arena, const PmStore *store,
 									const char *root);

@@ -8,6 +8,7 @@
  * for another.
  */
 #include "io/store/hdfs.h"
+#include "io/store/object_store.h"
 
 /* A folder that Hadoop before 2.8 lists in one reply may be this long. */
 #define MAX_REPLY_SIZE (64 * PM_MB)
@@ -48,13 +49,6 @@ typedef struct Read
 	int			nentries;
 	int			npages;
 } Read;
-
-typedef enum Sequel
-{
-	END,
-	ASK_AGAIN,
-	START_OVER
-} Sequel;
 
 static bool
 is_ranged(const Read *read)
@@ -131,7 +125,7 @@ task_of(const Read *read)
 }
 
 /* Fails the request over a malformed reply.  The flaw is a sentence. */
-static Sequel
+static PmSequel
 reject(const Read *read, const char *flaw)
 {
 	PmRequest *request = read->request;
@@ -141,10 +135,10 @@ reject(const Read *read, const char *flaw)
 		pm_sprintf(request->arena, "could not %s: %s sent an invalid reply",
 				   task_of(read), read->call.http->peer),
 		flaw};
-	return END;
+	return PM_END;
 }
 
-static Sequel
+static PmSequel
 take_status(Read *read, const json_t *document)
 {
 	json_t *size =
@@ -158,10 +152,10 @@ take_status(Read *read, const json_t *document)
 	read->step = STEP_OPEN;
 	if (read->length == 0)
 		read->request->file_size = read->file_size;
-	return read->length > 0 ? ASK_AGAIN : END;
+	return read->length > 0 ? PM_ASK_AGAIN : PM_END;
 }
 
-static Sequel
+static PmSequel
 take_content(const Read *read, const PmReply *reply)
 {
 	PmRequest *request = read->request;
@@ -179,7 +173,7 @@ take_content(const Read *read, const PmReply *reply)
 			memcpy(request->data, reply->body.data, reply->received);
 		request->received = request->file_size = reply->received;
 	}
-	return END;
+	return PM_END;
 }
 
 /* A file that is listed gives one entry, without a name. */
@@ -202,7 +196,7 @@ add_entry(PmRequest *request, const json_t *status)
 	return true;
 }
 
-static Sequel
+static PmSequel
 take_listing(Read *read, json_t *document)
 {
 	PmRequest  *request = read->request;
@@ -226,7 +220,7 @@ take_listing(Read *read, json_t *document)
 	}
 	request->received += read->call.http->reply->received;
 	if (json_integer_value(remaining) <= 0)
-		return END;
+		return PM_END;
 
 	last = request->entries.count > read->nentries
 			   ? request->entries.items[request->entries.count - 1].name
@@ -237,15 +231,15 @@ take_listing(Read *read, json_t *document)
 	read->last_name = last;
 	read->nentries = request->entries.count;
 	pm_request_repeat(request, false);
-	return ASK_AGAIN;
+	return PM_ASK_AGAIN;
 }
 
-static Sequel
+static PmSequel
 take_success(Read *read, const PmReply *reply)
 {
 	PmArena *scratch;
 	json_t	*document;
-	Sequel	 sequel;
+	PmSequel sequel;
 
 	if (read->step == STEP_OPEN || read->step == STEP_DATA_NODE)
 		return take_content(read, reply);
@@ -264,7 +258,7 @@ has_prefix(const char *text, const char *prefix)
 }
 
 /* The address holds our token, so it may not lead from TLS to plain HTTP. */
-static Sequel
+static PmSequel
 take_redirect(Read *read, const PmReply *reply)
 {
 	PmHttpCall *http = read->call.http;
@@ -291,7 +285,7 @@ take_redirect(Read *read, const PmReply *reply)
 		pm_sprintf(http->arena, "data node \"%.*s\"", (int) length, host);
 	http->message.url = url;
 	http->max_attempts = DATA_NODE_ATTEMPTS;
-	return ASK_AGAIN;
+	return PM_ASK_AGAIN;
 }
 
 /* A data node reports trouble such as a lost block in an IOException. */
@@ -331,29 +325,29 @@ amend(Read *read, const PmReply *reply)
 	return true;
 }
 
-static Sequel
+static PmSequel
 take_refusal(Read *read, const PmReply *reply)
 {
 	PmRequest *request = read->request;
 
 	if (request->kind == PM_REQUEST_RANGE &&
 		pm_name_call_is_past_end(&read->call))
-		return END;
+		return PM_END;
 	if (pm_name_call_threw(&read->call, "FileNotFoundException") &&
 		read->npages == 0)
 	{
 		request->missing = true;
-		return END;
+		return PM_END;
 	}
 	if (request->remedies == 0 && pm_name_call_replace_token(&read->call))
 	{
 		request->remedies = 1;
-		return START_OVER;
+		return PM_START_OVER;
 	}
 	if (amend(read, reply))
 	{
 		pm_request_repeat(request, true);
-		return ASK_AGAIN;
+		return PM_ASK_AGAIN;
 	}
 	request->failure =
 		pm_name_call_failure(request->arena, &read->call, task_of(read));
@@ -363,17 +357,17 @@ take_refusal(Read *read, const PmReply *reply)
 	if (reply->fault == PM_FAULT_WRONG_RANGE)
 		request->failure.hint =
 			"A proxy before HDFS must pass on the parameters \"offset\" and \"length\".";
-	return END;
+	return PM_END;
 }
 
-static Sequel
+static PmSequel
 take_reply(Read *read, const PmReply *reply)
 {
 	if (reply->fault == PM_FAULT_TOO_LARGE &&
 		read->request->kind == PM_REQUEST_WHOLE)
 	{
 		read->request->file_size = read->length + 1;
-		return END;
+		return PM_END;
 	}
 	if (reply->fault == PM_FAULT_NONE && reply->status == 200)
 		return take_success(read, reply);
@@ -386,35 +380,12 @@ take_reply(Read *read, const PmReply *reply)
 static void
 finish(PmHttpCall *http)
 {
-	Read	  *read = http->argument;
-	PmRequest *request = read->request;
-	Sequel	   sequel;
+	Read *read = http->argument;
 
 	if (read->step != STEP_DATA_NODE && pm_name_call_fail_over(&read->call))
-	{
-		pm_request_repeat(request, true);
-		return;
-	}
-	sequel = take_reply(read, http->reply);
-	if (sequel == ASK_AGAIN)
-	{
-		pm_http_start(http);
-		return;
-	}
-	pm_arena_delete(http->arena);
-	if (sequel == START_OVER)
-		pm_request_restart(request);
+		pm_request_repeat(read->request, true);
 	else
-		pm_request_end(request);
-}
-
-static void
-forget_call(void *argument)
-{
-	const Read *read = argument;
-
-	if (read->request->driver_state == read->call.http)
-		read->request->driver_state = NULL;
+		pm_request_go_on(read->request, take_reply(read, http->reply));
 }
 
 void
@@ -435,7 +406,5 @@ pm_webhdfs_start(const PmStore *store, PmRequest *request)
 	http->prepare = prepare;
 	http->finish = finish;
 	http->argument = http->message.argument = read;
-	pm_arena_on_release(http->arena, forget_call, read);
-	request->driver_state = http;
-	pm_http_start(http);
+	pm_request_send(request, http);
 }
