@@ -47,6 +47,10 @@ def test_hive_imports_reads_and_syncs(db, hive, warehouse, is_old):
 def test_hive_names_only_places_that_the_server_may_read(db, hive, warehouse, scratch):
     point_lake(db, scratch, {}, metastore="hive", uri=hive.uri)
     assert "outside the warehouse" in db.error(TOTAL).message_primary
+    warnings = []
+    db.add_notice_handler(lambda notice: warnings.append(full_text(notice)))
+    db.execute("CREATE SCHEMA other; IMPORT FOREIGN SCHEMA effects FROM SERVER lake INTO other")
+    assert ["outside the warehouse" in warning for warning in warnings] == [True]
     db.execute("ALTER SERVER lake OPTIONS (DROP warehouse)")
     assert "outside the warehouse" in db.error(TOTAL).message_primary
     with NameNode(warehouse) as gateway:
