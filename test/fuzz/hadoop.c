@@ -12,6 +12,7 @@
 #include "catalog/connection.h"
 #include "fuzz.h"
 #include "io/auth/kerberos.h"
+#include "io/queue.h"
 #include "io/store/hdfs.h"
 
 #define WRAPPER(name) extern __typeof__(name) __wrap_##name
@@ -158,6 +159,8 @@ ask_hdfs(PmArena *parent, PmBytes replies, PmRequestKind kind)
 							  &fuzz_settings, &counters);
 	request.data = pm_alloc(arena, RANGE_LENGTH);
 	pm_hdfs_driver.start(pm_io_store(request.io), &request);
+	request.state = PM_REQUEST_RUNNING;
+	request.io->nrunning++;
 	while (request.driver_state != NULL && lines != NULL)
 		answer(arena, request.driver_state, strsep(&lines, "\n"));
 	CHECK(request.failure.detail == NULL ||
