@@ -71,7 +71,8 @@ static void
 init_node(PmArena *arena, Node *node, const PmPredicate *predicate)
 {
 	*node = (Node){.predicate = predicate,
-				   .calls_back = predicate->kind == PM_CALLBACK,
+				   .calls_back = predicate->kind == PM_CALLBACK &&
+								 predicate->callback.select == NULL,
 				   .entries = pm_buffer(arena)};
 	if (predicate->kind != PM_AND && predicate->kind != PM_OR)
 		return;
@@ -314,6 +315,9 @@ test_leaf(Node *node, const PmVector *columns, PmSelection selection,
 		return select_in_set(node, columns, selection, out);
 	if (leaf->kind == PM_MATCH)
 		return select_matching(leaf, vector, selection, out);
+	if (leaf->kind == PM_CALLBACK && leaf->callback.select != NULL)
+		return leaf->callback.select(leaf->callback.argument, vector, selection,
+									 out);
 	return select_by_value(leaf, vector, selection, out);
 }
 
@@ -408,7 +412,7 @@ term_merit(const Node *term)
 		return 0;
 	if (predicate->kind == PM_OR)
 		cost = 2.0 * predicate->children.count;
-	else if (term->bitmap != NULL)
+	else if (term->bitmap != NULL || predicate->kind == PM_CALLBACK)
 		cost = 3;
 	else if (term->hash != NULL || (predicate->storage != PM_STORAGE_INT64 &&
 									term->dictionary_id == 0))

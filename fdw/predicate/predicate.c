@@ -210,9 +210,17 @@ const PmPredicate *
 pm_callback(PmArena *arena, int column, PmStorage storage, PmValueTest test,
 			void *argument)
 {
+	return pm_vector_callback(arena, column, storage, test, NULL, argument);
+}
+
+const PmPredicate *
+pm_vector_callback(PmArena *arena, int column, PmStorage storage,
+				   PmValueTest test, PmVectorTest select, void *argument)
+{
 	PmPredicate *leaf = new_leaf(arena, PM_CALLBACK, column, storage, false);
 
 	leaf->callback.test = test;
+	leaf->callback.select = select;
 	leaf->callback.argument = argument;
 	return leaf;
 }

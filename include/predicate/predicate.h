@@ -74,6 +74,10 @@ typedef enum PmMatchKind
 /* Decides on a value that is not NULL.  It may raise, and must be pure. */
 typedef bool (*PmValueTest)(void *argument, const PmValue *value);
 
+/* The same for rows without NULLs or codes.  Returns how many "out" lists. */
+typedef int (*PmVectorTest)(void *argument, const PmVector *vector,
+							PmSelection selection, uint16_t *out);
+
 /*
  * Says that a callback passes only values whose image under a function is one
  * of some strings, so that an index of the images can stand in for most calls.
@@ -128,7 +132,8 @@ struct PmPredicate
 		{
 			PmValueTest			   test;
 			void				  *argument;
-			const PmKeyedFunction *keyed; /* or NULL */
+			const PmKeyedFunction *keyed;  /* or NULL */
+			PmVectorTest		   select; /* or NULL */
 		} callback;
 	};
 };
@@ -166,6 +171,14 @@ extern const PmPredicate *pm_compare(PmArena *arena, int column, int other,
 extern const PmPredicate *pm_callback(PmArena *arena, int column,
 									  PmStorage storage, PmValueTest test,
 									  void *argument);
+
+/* A callback that never raises, so that it may see any row, and many at once.
+ */
+extern const PmPredicate *pm_vector_callback(PmArena *arena, int column,
+											 PmStorage	  storage,
+											 PmValueTest  test,
+											 PmVectorTest select,
+											 void		 *argument);
 
 /* A copy of a callback that has a keyed function, which must last as long. */
 extern const PmPredicate *pm_keyed_callback(PmArena				  *arena,
