@@ -1,0 +1,644 @@
+/*
+ * aggregate.c
+ *		The aggregation operator: feeds each aggregate the rows of its groups.
+ *
+ * A row may pass three stages on its way to an aggregate.  It is dropped if it
+ * is not "present".  For DISTINCT, a second grouper, keyed by the group's
+ *number and the value, drops repeats.  For ORDER BY, it waits in a sorter, by
+ *group and then by its keys, until its group is about to be given.  All three
+ *spill by themselves, and the operator's memory is divided among them.
+ *
+ * The rows of each group are counted once.  An aggregate that sees them all
+ * keeps no count of its own, only of those that it has missed, if any.
+ */
+#include "exec/aggregate/accumulator.h"
+#include "exec/hash/grouper.h"
+#include "exec/sort/sorter.h"
+
+/* Aggregates with an order are finished for about so many rows at a time. */
+#define ORDERED_ROWS (16 * PM_BATCH_ROWS)
+
+/* A partial grouping is flushed at this size, so that it stays in the cache. */
+#define PARTIAL_MEMORY ((size_t) (4 * PM_MB))
+
+typedef struct Feed
+{
+	const PmAggregate *aggregate;
+	PmAccumulator	   accumulator;
+
+	/* By group: the rows missed or, for DISTINCT, those taken. */
+	PmBuffer tally;
+	PmBuffer counts;
+
+	/* Its stages' rows: the group's number, and then these input columns. */
+	PM_ARRAY(int)		  columns;
+	PM_ARRAY(PmValueType) types;
+	int					 *args; /* among those */
+	PmVector			 *vectors;
+	PmVector			 *arg_vectors;
+	PmBuilder			 *rooms;
+	PmBuilder			 *distinct_rooms;
+
+	PmGrouper	  *distinct;
+	PmSorterSpec   sorting;
+	PmSorter	  *sorter;
+	const PmChunk *sorted; /* the sorter's present chunk */
+	int			   sorted_row;
+} Feed;
+
+typedef struct Aggregation
+{
+	PmOperator		  op;
+	PmAggregationSpec spec;
+
+	/* The rest lies in the arena, and lasts for one run. */
+	PmArena	  *arena;
+	size_t	   memory; /* for the groups */
+	PmGrouper *grouper;
+	Feed	  *feeds;
+	bool	   has_order;
+	bool	   is_first_pass;
+	bool	   is_giving;
+	uint32_t   ngroups;
+	uint32_t   given;
+	PmBuffer   rows; /* by group */
+
+	PmBuffer   places;
+	PmBuffer   ids;
+	PmBuffer   wide_ids;
+	PmBuilder *key_rooms;
+	PmVector  *outputs;
+	PmChunk	   chunk;
+} Aggregation;
+
+/* The place of an input column among those of a feed's stages. */
+static int
+staged_column(Aggregation *aggregation, Feed *feed, int column)
+{
+	for (int i = 1; i < feed->columns.count; i++)
+		if (feed->columns.items[i] == column)
+			return i;
+	*PM_PUSH(aggregation->arena, feed->columns) = column;
+	*PM_PUSH(aggregation->arena, feed->types) =
+		column == PM_NO_COLUMN ? PM_INTEGER_TYPE
+							   : aggregation->spec.input->types[column];
+	return feed->columns.count - 1;
+}
+
+static PmOrder
+staged_order(Aggregation *aggregation, Feed *feed)
+{
+	PmOrder	   order = feed->aggregate->order;
+	PmSortKey *keys =
+		pm_new_array(aggregation->arena, PmSortKey, order.nkeys + 1);
+
+	keys[0].type = PM_INTEGER_TYPE;
+	for (int i = 0; i < order.nkeys; i++)
+	{
+		keys[i + 1] = order.keys[i];
+		keys[i + 1].column =
+			staged_column(aggregation, feed, order.keys[i].column);
+	}
+	return (PmOrder){order.nkeys + 1, keys};
+}
+
+static PmKeyedRows
+staged_distinct_keys(Aggregation *aggregation, Feed *feed)
+{
+	const PmAggregate *aggregate = feed->aggregate;
+	int				   nkeys = aggregate->ndistinct + 1;
+	PmHashKey *keys = pm_new_array(aggregation->arena, PmHashKey, nkeys);
+	int		  *columns = pm_new_array(aggregation->arena, int, nkeys);
+	int		   first = aggregation->spec.nkeys == 0;
+
+	keys[0].type = PM_INTEGER_TYPE;
+	for (int i = 1; i < nkeys; i++)
+	{
+		keys[i] = aggregate->distinct_keys[i - 1];
+		columns[i] = staged_column(aggregation, feed,
+								   aggregate->distinct_columns[i - 1]);
+	}
+	return (PmKeyedRows){feed->columns.count, feed->types.items, nkeys - first,
+						 keys + first, columns + first};
+}
+
+static void
+init_feed(Aggregation *aggregation, Feed *feed, size_t stage_memory)
+{
+	const PmAggregate *aggregate = feed->aggregate;
+	PmArena			  *arena = aggregation->arena;
+	PmOperator		  *op = &aggregation->op;
+	PmOrder			   order;
+	PmKeyedRows		   distinct;
+
+	pm_accumulator_init(&feed->accumulator, arena, op->executor, aggregate,
+						aggregate->nargs > 0
+							? aggregation->spec.input->types[aggregate->args[0]]
+							: PM_INTEGER_TYPE);
+	feed->tally = feed->counts = pm_buffer(arena);
+	staged_column(aggregation, feed, PM_NO_COLUMN);
+	feed->args = pm_new_array(arena, int, aggregate->nargs);
+	for (int i = 0; i < aggregate->nargs; i++)
+		feed->args[i] = staged_column(aggregation, feed, aggregate->args[i]);
+	order = staged_order(aggregation, feed);
+	distinct = staged_distinct_keys(aggregation, feed);
+
+	feed->vectors = pm_new_array(arena, PmVector, feed->columns.count);
+	feed->arg_vectors = pm_new_array(arena, PmVector, aggregate->nargs);
+	feed->rooms = pm_rooms_create(arena, feed->columns.count);
+	feed->sorting =
+		(PmSorterSpec){feed->columns.count, feed->types.items, order,
+					   .memory = stage_memory, .usage = &op->usage};
+	if (aggregate->ndistinct == 0)
+		return;
+	feed->distinct = pm_grouper_create(arena, op->executor, &distinct,
+									   stage_memory, &op->usage);
+	feed->distinct_rooms = pm_rooms_create(arena, feed->columns.count);
+}
+
+static void
+extend_zeroed(PmBuffer *buffer, uint32_t ngroups)
+{
+	size_t more = ngroups * sizeof(int64_t) - buffer->length;
+
+	memset(pm_buffer_extend(buffer, more), 0, more);
+}
+
+static void
+add_groups(Aggregation *aggregation, uint32_t ngroups)
+{
+	if (ngroups == aggregation->ngroups)
+		return;
+	aggregation->ngroups = ngroups;
+	if (aggregation->spec.naggregates > 0)
+		extend_zeroed(&aggregation->rows, ngroups);
+	for (int i = 0; i < aggregation->spec.naggregates; i++)
+	{
+		Feed *feed = &aggregation->feeds[i];
+
+		pm_accumulator_grow(&feed->accumulator, ngroups);
+		if (feed->tally.length > 0 || feed->distinct != NULL)
+			extend_zeroed(&feed->tally, ngroups);
+	}
+}
+
+static void
+begin_run(Aggregation *aggregation)
+{
+	const PmAggregationSpec *spec = &aggregation->spec;
+	PmExecutor				*executor = aggregation->op.executor;
+	PmArena *arena = pm_arena_create(executor->arena, "paimon_fdw groups");
+	int		 nstages = 0;
+
+	memset(&aggregation->arena, 0,
+		   sizeof(Aggregation) - offsetof(Aggregation, arena));
+	aggregation->arena = arena;
+	aggregation->is_first_pass = true;
+	aggregation->rows = aggregation->places = aggregation->ids =
+		aggregation->wide_ids = pm_buffer(arena);
+	aggregation->key_rooms = pm_rooms_create(arena, spec->nkeys);
+	aggregation->outputs =
+		pm_new_array(arena, PmVector, aggregation->op.ncolumns);
+	for (int i = 0; i < spec->naggregates; i++)
+	{
+		nstages += (spec->aggregates[i].ndistinct > 0) +
+				   (spec->aggregates[i].order.nkeys > 0);
+		aggregation->has_order |= spec->aggregates[i].order.nkeys > 0;
+	}
+
+	if (spec->nkeys > 0)
+	{
+		aggregation->memory = executor->hash_memory / (nstages > 0 ? 3 : 1);
+		aggregation->grouper = pm_grouper_create(
+			arena, executor,
+			&(PmKeyedRows){spec->input->ncolumns, spec->input->types,
+						   spec->nkeys, spec->keys, spec->key_columns},
+			aggregation->memory, &aggregation->op.usage);
+	}
+	aggregation->feeds = pm_new_array(arena, Feed, spec->naggregates);
+	for (int i = 0; i < spec->naggregates; i++)
+	{
+		aggregation->feeds[i].aggregate = &spec->aggregates[i];
+		init_feed(aggregation, &aggregation->feeds[i],
+				  (executor->hash_memory - aggregation->memory) /
+					  pm_max(nstages, 1));
+	}
+}
+
+/* Adds each row's weight, or 1, to its group's total. */
+static void
+count_rows(int64_t *totals, const uint32_t *ids, const int64_t *weights,
+		   const uint32_t *places, int count)
+{
+	if (ids == NULL && weights == NULL)
+		*totals += count;
+	else if (weights == NULL && places == NULL)
+		for (int i = 0; i < count; i++)
+			totals[ids[i]]++;
+	else
+		for (int i = 0; i < count; i++)
+		{
+			uint32_t row = places ? places[i] : (uint32_t) i;
+
+			totals[ids ? ids[row] : 0] += weights ? weights[row] : 1;
+		}
+}
+
+static void
+accumulate(Feed *feed, const uint32_t *ids, const PmVector *staged, int count,
+		   const int64_t *counts)
+{
+	for (int i = 0; i < feed->aggregate->nargs; i++)
+		feed->arg_vectors[i] = staged[feed->args[i]];
+	pm_accumulate(&feed->accumulator, ids, feed->arg_vectors, count, counts);
+}
+
+/* The groups' numbers, out of the first column of a stage. */
+static const uint32_t *
+staged_ids(Aggregation *aggregation, const PmVector *staged, int count)
+{
+	uint32_t *ids = pm_room(&aggregation->ids, count, sizeof(uint32_t));
+
+	for (int i = 0; i < count; i++)
+		ids[i] = (uint32_t) staged->int64s[i];
+	return aggregation->grouper ? ids : NULL;
+}
+
+static void
+sort_rows(Aggregation *aggregation, Feed *feed, const PmVector *staged,
+		  int count)
+{
+	if (feed->sorter == NULL)
+		feed->sorter = pm_sorter_create(
+			aggregation->arena, aggregation->op.executor, &feed->sorting);
+	pm_sorter_add(feed->sorter, &(PmChunk){count, staged});
+}
+
+static void
+feed_distinct_rows(Aggregation *aggregation, Feed *feed, const PmChunk *chunk)
+{
+	PmGroupedRows rows = pm_grouper_add(feed->distinct, chunk, 0);
+	uint32_t	 *places =
+		pm_room(&aggregation->places, rows.count, sizeof(uint32_t));
+	const uint32_t *ids;
+	int				count;
+
+	if (pm_hash_count(pm_grouper_table(feed->distinct)) == rows.known_before)
+		return;
+	count = pm_hash_new_rows(rows.ids, rows.count, rows.known_before, places);
+	pm_gather_columns(rows.columns, feed->columns.count, places, count,
+					  feed->distinct_rooms, feed->vectors);
+	ids = staged_ids(aggregation, feed->vectors, count);
+	count_rows((int64_t *) feed->tally.data, ids, NULL, NULL, count);
+	if (feed->aggregate->order.nkeys > 0)
+		sort_rows(aggregation, feed, feed->vectors, count);
+	else
+		accumulate(feed, ids, feed->vectors, count, NULL);
+}
+
+/* Leaves the rows that are present, and counts the others as missed. */
+static void
+drop_absent_rows(Aggregation *aggregation, Feed *feed, const uint8_t *absent,
+				 const int64_t *weights, PmGroupedRows *rows)
+{
+	uint32_t *places =
+		pm_room(&aggregation->places, rows->count, sizeof(uint32_t));
+	int count = pm_rows_flagged(absent, true, rows->count, places);
+
+	if (count == 0)
+		return;
+	if (feed->distinct == NULL)
+	{
+		extend_zeroed(&feed->tally, aggregation->ngroups);
+		count_rows((int64_t *) feed->tally.data, rows->ids, weights, places,
+				   count);
+	}
+	if (feed->aggregate->kind == PM_COUNT && feed->distinct == NULL)
+	{
+		rows->count = 0;
+		return;
+	}
+	rows->count = pm_rows_flagged(absent, false, rows->count, places);
+	pm_gather_columns(feed->vectors + 1, feed->columns.count - 1, places,
+					  rows->count, feed->rooms + 1, feed->vectors + 1);
+	if (rows->ids != NULL)
+	{
+		uint32_t *ids =
+			pm_room(&aggregation->ids, rows->count, sizeof(uint32_t));
+
+		for (int i = 0; i < rows->count; i++)
+			ids[i] = rows->ids[places[i]];
+		rows->ids = ids;
+	}
+}
+
+static void
+feed_rows(Aggregation *aggregation, Feed *feed, PmGroupedRows rows,
+		  const int64_t *weights)
+{
+	const PmAggregate *aggregate = feed->aggregate;
+	int64_t			  *ids;
+
+	for (int i = 1; i < feed->columns.count; i++)
+		feed->vectors[i] = rows.columns[feed->columns.items[i]];
+	if (aggregate->present != PM_NO_COLUMN &&
+		rows.columns[aggregate->present].nulls != NULL)
+		drop_absent_rows(aggregation, feed,
+						 rows.columns[aggregate->present].nulls, weights,
+						 &rows);
+	if (rows.count == 0)
+		return;
+	if (feed->distinct == NULL && aggregate->order.nkeys == 0)
+	{
+		accumulate(feed, rows.ids, feed->vectors, rows.count, NULL);
+		return;
+	}
+
+	ids = pm_room(&aggregation->wide_ids, rows.count, sizeof(int64_t));
+	for (int i = 0; i < rows.count; i++)
+		ids[i] = rows.ids ? rows.ids[i] : 0;
+	feed->vectors[0] = pm_int64_vector(ids, NULL);
+	if (feed->distinct != NULL)
+		feed_distinct_rows(aggregation, feed,
+						   &(PmChunk){rows.count, feed->vectors});
+	else
+		sort_rows(aggregation, feed, feed->vectors, rows.count);
+}
+
+/* What the groups hold beside their keys; with "all", their stages too. */
+static size_t
+size_of_states(const Aggregation *aggregation, bool all)
+{
+	size_t size = aggregation->rows.length;
+
+	for (int i = 0; i < aggregation->spec.naggregates; i++)
+	{
+		const Feed *feed = &aggregation->feeds[i];
+
+		size += feed->tally.length + pm_accumulator_size(&feed->accumulator);
+		if (all && feed->distinct != NULL)
+			size += pm_grouper_size(feed->distinct);
+	}
+	return size;
+}
+
+static size_t
+total_size(const Aggregation *aggregation)
+{
+	return size_of_states(aggregation, true) +
+		   (aggregation->grouper ? pm_grouper_size(aggregation->grouper) : 0);
+}
+
+static void
+add_chunk(Aggregation *aggregation, const PmChunk *chunk)
+{
+	const PmAggregationSpec *spec = &aggregation->spec;
+	PmGroupedRows			 rows = {chunk->count, chunk->columns};
+	const int64_t			*weights = NULL;
+
+	if (aggregation->grouper != NULL)
+	{
+		rows = pm_grouper_add(aggregation->grouper, chunk,
+							  size_of_states(aggregation, false));
+		add_groups(aggregation,
+				   pm_hash_count(pm_grouper_table(aggregation->grouper)));
+	}
+	if (rows.count == 0 || spec->naggregates == 0)
+		return;
+	if (spec->weights != PM_NO_COLUMN &&
+		rows.columns[spec->weights].int64s != pm_boolean_vector(true).int64s)
+		weights = rows.columns[spec->weights].int64s;
+	count_rows((int64_t *) aggregation->rows.data, rows.ids, weights, NULL,
+			   rows.count);
+	for (int i = 0; i < spec->naggregates; i++)
+		feed_rows(aggregation, &aggregation->feeds[i], rows, weights);
+}
+
+/* The rows that an aggregate has counted in some groups. */
+static const int64_t *
+counts_of(const Aggregation *aggregation, Feed *feed, uint32_t first,
+		  uint32_t count)
+{
+	const int64_t *rows = (const int64_t *) aggregation->rows.data + first;
+	const int64_t *tally;
+	int64_t		  *counts;
+
+	if (feed->tally.length == 0)
+		return rows;
+	tally = (const int64_t *) feed->tally.data + first;
+	if (feed->distinct != NULL)
+		return tally;
+	counts = pm_room(&feed->counts, count, sizeof(int64_t));
+	for (uint32_t i = 0; i < count; i++)
+		counts[i] = rows[i] - tally[i];
+	return counts;
+}
+
+static const PmChunk *
+read_chunk(Aggregation *aggregation)
+{
+	if (aggregation->spec.is_partial && aggregation->is_first_pass &&
+		aggregation->ngroups > 0 &&
+		total_size(aggregation) >
+			pm_min(PARTIAL_MEMORY, aggregation->memory / 2))
+		return NULL;
+	return aggregation->is_first_pass ? pm_next(aggregation->spec.input)
+									  : pm_grouper_read(aggregation->grouper);
+}
+
+static void
+run_pass(Aggregation *aggregation)
+{
+	const PmChunk *chunk;
+
+	if (aggregation->grouper == NULL)
+		add_groups(aggregation, 1);
+	while ((chunk = read_chunk(aggregation)) != NULL)
+		add_chunk(aggregation, chunk);
+	pm_note_memory(&aggregation->op.usage, total_size(aggregation));
+	for (int i = 0; i < aggregation->spec.naggregates; i++)
+	{
+		Feed *feed = &aggregation->feeds[i];
+
+		while (feed->distinct != NULL && pm_grouper_next_pass(feed->distinct))
+			while ((chunk = pm_grouper_read(feed->distinct)) != NULL)
+				feed_distinct_rows(aggregation, feed, chunk);
+	}
+	aggregation->is_giving = true;
+}
+
+/* Feeds an aggregate its sorted rows of the groups from "first" to "end". */
+static void
+feed_sorted_rows(Aggregation *aggregation, Feed *feed, uint32_t first,
+				 uint32_t end)
+{
+	const int64_t *counts = counts_of(aggregation, feed, first, end - first);
+
+	for (;;)
+	{
+		uint32_t *ids;
+		int		  count = 0;
+
+		if (feed->sorted == NULL || feed->sorted_row == feed->sorted->count)
+		{
+			feed->sorted = feed->sorter ? pm_sorter_next(feed->sorter) : NULL;
+			feed->sorted_row = 0;
+		}
+		if (feed->sorted == NULL)
+			return;
+		for (int i = 0; i < feed->columns.count; i++)
+			feed->vectors[i] =
+				pm_vector_skip(&feed->sorted->columns[i], feed->sorted_row);
+		ids = pm_room(&aggregation->ids, PM_BATCH_ROWS, sizeof(uint32_t));
+		for (; feed->sorted_row + count < feed->sorted->count &&
+			   feed->vectors->int64s[count] < end;
+			 count++)
+			ids[count] = (uint32_t) feed->vectors->int64s[count] - first;
+		if (count == 0)
+			return;
+		accumulate(feed, ids, feed->vectors, count, counts);
+		feed->sorted_row += count;
+	}
+}
+
+static PmVector
+finish_feed(Aggregation *aggregation, Feed *feed, uint32_t first, int count)
+{
+	uint32_t first_state = first;
+
+	/* Only the groups that are being given have a state at a time. */
+	if (feed->aggregate->order.nkeys > 0)
+	{
+		pm_accumulator_reset(&feed->accumulator);
+		pm_accumulator_grow(&feed->accumulator, (uint32_t) count);
+		feed_sorted_rows(aggregation, feed, first, first + count);
+		first_state = 0;
+	}
+	return pm_accumulator_finish(&feed->accumulator, first_state, count,
+								 counts_of(aggregation, feed, first, count));
+}
+
+static const PmChunk *
+give_groups(Aggregation *aggregation)
+{
+	const PmAggregationSpec *spec = &aggregation->spec;
+	uint32_t				 first = aggregation->given;
+	int count = (int) pm_min(aggregation->ngroups - first, PM_BATCH_ROWS);
+
+	for (int64_t i = 0, rows = 0; aggregation->has_order && i < count; i++)
+		if ((rows += ((int64_t *) aggregation->rows.data)[first + i]) >
+			ORDERED_ROWS)
+			count = (int) i + 1;
+	for (int i = 0; i < spec->nkeys; i++)
+		aggregation->outputs[i] =
+			pm_hash_keys(pm_grouper_table(aggregation->grouper), i, first,
+						 count, &aggregation->key_rooms[i]);
+	for (int i = 0; i < spec->naggregates; i++)
+		aggregation->outputs[spec->nkeys + i] =
+			finish_feed(aggregation, &aggregation->feeds[i], first, count);
+	aggregation->given += count;
+	aggregation->chunk = (PmChunk){count, aggregation->outputs};
+	return &aggregation->chunk;
+}
+
+static void
+forget_groups(Aggregation *aggregation)
+{
+	for (int i = 0; i < aggregation->spec.naggregates; i++)
+	{
+		Feed *feed = &aggregation->feeds[i];
+
+		pm_accumulator_reset(&feed->accumulator);
+		feed->tally.length = 0;
+		if (feed->sorter != NULL)
+			pm_sorter_delete(feed->sorter);
+		feed->sorter = NULL;
+		feed->sorted = NULL;
+	}
+	aggregation->rows.length = 0;
+	aggregation->ngroups = aggregation->given = 0;
+	aggregation->is_giving = false;
+}
+
+static void
+aggregation_rewind(PmOperator *op)
+{
+	Aggregation *aggregation = (Aggregation *) op;
+
+	if (aggregation->arena == NULL)
+		return;
+	forget_groups(aggregation);
+	for (int i = 0; i < aggregation->spec.naggregates; i++)
+		if (aggregation->feeds[i].distinct != NULL)
+			pm_grouper_close(aggregation->feeds[i].distinct);
+	if (aggregation->grouper != NULL)
+		pm_grouper_close(aggregation->grouper);
+	pm_arena_delete(aggregation->arena);
+	aggregation->arena = NULL;
+}
+
+static bool
+begin_next_pass(Aggregation *aggregation)
+{
+	forget_groups(aggregation);
+	if (aggregation->grouper == NULL)
+		return false;
+	aggregation->is_first_pass = !pm_grouper_next_pass(aggregation->grouper);
+	return !aggregation->is_first_pass || !aggregation->spec.input->has_ended;
+}
+
+static const PmChunk *
+aggregation_next(PmOperator *op)
+{
+	Aggregation *aggregation = (Aggregation *) op;
+
+	if (aggregation->arena == NULL)
+		begin_run(aggregation);
+	do
+	{
+		if (!aggregation->is_giving)
+			run_pass(aggregation);
+		if (aggregation->given < aggregation->ngroups)
+			return give_groups(aggregation);
+	} while (begin_next_pass(aggregation));
+	aggregation_rewind(op);
+	return NULL;
+}
+
+/* A key's filter drops whole groups. */
+static void
+aggregation_narrow(PmOperator *op, const PmNarrowing *narrowing)
+{
+	const PmAggregationSpec *spec = &((Aggregation *) op)->spec;
+	PmNarrowing				 own = *narrowing;
+
+	if (narrowing->keys == NULL)
+		return;
+	for (int i = 0; i < own.ncolumns; i++)
+		if (own.columns[i] != PM_NO_COLUMN &&
+			(own.columns[i] >= spec->nkeys ||
+			 spec->keys[own.columns[i]].equality))
+			own.columns[i] = PM_NO_COLUMN;
+	pm_narrow_mapped(spec->input, &own, spec->key_columns);
+}
+
+PmOperator *
+pm_aggregate(const PmAggregationSpec *spec)
+{
+	static const PmOperatorMethods methods = {
+		aggregation_next, aggregation_rewind, aggregation_narrow};
+	PmExecutor	*executor = spec->input->executor;
+	Aggregation *aggregation = pm_operator_create(
+		executor, &methods, sizeof(Aggregation), 1, &spec->input);
+	int			 ncolumns = spec->nkeys + spec->naggregates;
+	PmValueType *types = pm_new_array(executor->arena, PmValueType, ncolumns);
+
+	pm_assert(spec->nkeys > 0 || !spec->is_partial);
+	for (int i = 0; i < ncolumns; i++)
+		types[i] = i < spec->nkeys ? spec->keys[i].type
+								   : spec->aggregates[i - spec->nkeys].type;
+	aggregation->op.ncolumns = ncolumns;
+	aggregation->op.types = types;
+	aggregation->spec = *spec;
+	return &aggregation->op;
+}

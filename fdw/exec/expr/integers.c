@@ -1,0 +1,251 @@
+/*
+ * integers.c
+ *		The kernels of integers, booleans and floats.
+ *
+ * A loop computes every row and gathers what would tell of an overflow, without
+ * a branch, so that the compiler can vectorize it.  The slot of a NULL may then
+ * cause a needless refusal, but never a wrong answer.
+ */
+#include <math.h>
+
+#include "exec/expr/call.h"
+
+#define COMPARE_ALL(to, count, accepted, a, b) \
+	do \
+	{ \
+		int64_t negated = __builtin_popcountll(accepted) > 1; \
+		int64_t tested = negated ? 7 ^ (accepted) : (accepted); \
+\
+		for (int i = 0; tested == PM_LESS && i < (count); i++) \
+			(to)[i] = ((a) < (b)) ^ negated; \
+		for (int i = 0; tested == PM_EQUAL && i < (count); i++) \
+			(to)[i] = ((a) == (b)) ^ negated; \
+		for (int i = 0; tested == PM_GREATER && i < (count); i++) \
+			(to)[i] = ((a) > (b)) ^ negated; \
+	} while (0)
+
+static pm_kernel void
+compare_integers(const int64_t *a, const int64_t *b, int64_t accepted,
+				 int count, int64_t *restrict to)
+{
+	COMPARE_ALL(to, count, accepted, a[i], b[i]);
+}
+
+static pm_kernel void
+compare_floats(const int64_t *a, const int64_t *b, int64_t accepted, int count,
+			   int64_t *restrict to)
+{
+	COMPARE_ALL(to, count, accepted, pm_float_key(a[i]), pm_float_key(b[i]));
+}
+
+PM_KERNEL(pm_compare_integers)
+{
+	compare_integers(args[0].int64s, args[1].int64s, call->spec.parameter,
+					 count, pm_call_numbers(call, count));
+	return true;
+}
+
+PM_KERNEL(pm_compare_floats)
+{
+	compare_floats(args[0].int64s, args[1].int64s, call->spec.parameter, count,
+				   pm_call_numbers(call, count));
+	return true;
+}
+
+PM_KERNEL(pm_boolean_not)
+{
+	int64_t *restrict to = pm_call_numbers(call, count);
+
+	for (int i = 0; i < count; i++)
+		to[i] = args[0].int64s[i] ^ 1;
+	return true;
+}
+
+/* Given the bits of all results, ORed: does each fit the call's type? */
+static bool
+fits_type(const PmCall *call, uint64_t bits)
+{
+	return bits >> (call->spec.parameter - 1) == 0;
+}
+
+/* The top bit of the result tells of an overflow, and the rest of the size. */
+static pm_kernel uint64_t
+add_all(const int64_t *a, const int64_t *b, bool subtracts, int count,
+		int64_t *restrict to)
+{
+	uint64_t flip = -(uint64_t) subtracts;
+	uint64_t bits = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		uint64_t term = (uint64_t) b[i] ^ flip;
+		uint64_t sum = (uint64_t) a[i] + term + subtracts;
+
+		to[i] = (int64_t) sum;
+		bits |=
+			pm_unsigned_bits(to[i]) |
+			((sum ^ (uint64_t) a[i]) & (sum ^ term) & ~(uint64_t) INT64_MAX);
+	}
+	return bits;
+}
+
+PM_KERNEL(pm_integer_add)
+{
+	return fits_type(call, add_all(args[0].int64s, args[1].int64s, false, count,
+								   pm_call_numbers(call, count)));
+}
+
+PM_KERNEL(pm_integer_subtract)
+{
+	return fits_type(call, add_all(args[0].int64s, args[1].int64s, true, count,
+								   pm_call_numbers(call, count)));
+}
+
+PM_KERNEL(pm_integer_negate)
+{
+	return fits_type(call,
+					 add_all(pm_boolean_vector(false).int64s, args[0].int64s,
+							 true, count, pm_call_numbers(call, count)));
+}
+
+PM_KERNEL(pm_integer_multiply)
+{
+	int64_t *to = pm_call_numbers(call, count);
+	uint64_t bits = 0;
+	bool	 overflows = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		overflows |= __builtin_mul_overflow(args[0].int64s[i],
+											args[1].int64s[i], &to[i]);
+		bits |= pm_unsigned_bits(to[i]);
+	}
+	return !overflows && fits_type(call, bits);
+}
+
+static pm_always_inline bool
+divide_all(PmCall *call, const PmVector *args, int count, bool wants_remainder)
+{
+	int64_t *to = pm_call_numbers(call, count);
+	uint64_t bits = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		int64_t a = args[0].int64s[i];
+		int64_t b = args[1].int64s[i];
+
+		if (pm_likely(b != 0 && a != INT64_MIN))
+			to[i] = wants_remainder ? a % b : a / b;
+		else if (pm_call_is_null(call, i))
+			to[i] = 0;
+		else
+			return false;
+		bits |= pm_unsigned_bits(to[i]);
+	}
+	return fits_type(call, bits);
+}
+
+PM_KERNEL(pm_integer_divide)
+{
+	return divide_all(call, args, count, false);
+}
+
+PM_KERNEL(pm_integer_remainder)
+{
+	return divide_all(call, args, count, true);
+}
+
+PM_KERNEL(pm_integer_abs)
+{
+	int64_t *restrict to = pm_call_numbers(call, count);
+	uint64_t bits = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		int64_t	 number = args[0].int64s[i];
+		uint64_t size = pm_unsigned_bits(number) + (number < 0);
+
+		to[i] = (int64_t) size;
+		bits |= size;
+	}
+	return fits_type(call, bits);
+}
+
+PM_KERNEL(pm_integer_narrow)
+{
+	uint64_t bits = 0;
+
+	if (args[0].storage != PM_STORAGE_INT64)
+		return false;
+	for (int i = 0; i < count; i++)
+		bits |= pm_unsigned_bits(args[0].int64s[i]);
+	call->result = args[0];
+	return fits_type(call, bits);
+}
+
+PM_KERNEL(pm_integer_to_float)
+{
+	int64_t *restrict to = pm_call_numbers(call, count);
+
+	for (int i = 0; i < count; i++)
+		to[i] = pm_double_encode((double) args[0].int64s[i]);
+	return true;
+}
+
+PM_KERNEL(pm_float_one_zero)
+{
+	int64_t *restrict to = pm_call_numbers(call, count);
+
+	for (int i = 0; i < count; i++)
+		to[i] = pm_float_key(args[0].int64s[i]);
+	return true;
+}
+
+/* Would PostgreSQL report an overflow, an underflow or a division by zero? */
+static bool
+is_float_error(char sign, double a, double b, double result)
+{
+	if (sign == '/' && b == 0)
+		return true;
+	if (isinf(a) || isinf(b))
+		return false;
+	return isinf(result) ||
+		   (result == 0 && a != 0 && b != 0 && (sign == '*' || sign == '/'));
+}
+
+static pm_always_inline bool
+compute_floats(PmCall *call, const PmVector *args, int count, char sign)
+{
+	int64_t *to = pm_call_numbers(call, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		double a = pm_double_decode(args[0].int64s[i]);
+		double b = pm_double_decode(args[1].int64s[i]);
+		double result = sign == '+'	  ? a + b
+						: sign == '-' ? a - b
+						: sign == '*' ? a * b
+									  : a / b;
+
+		if (pm_unlikely(result == 0 || !isfinite(result)) &&
+			!pm_call_is_null(call, i) && is_float_error(sign, a, b, result))
+			return false;
+		to[i] = pm_double_encode(result);
+	}
+	return true;
+}
+
+PM_KERNEL(pm_float_arithmetic)
+{
+	switch (call->spec.parameter)
+	{
+		case '+':
+			return compute_floats(call, args, count, '+');
+		case '-':
+			return compute_floats(call, args, count, '-');
+		case '*':
+			return compute_floats(call, args, count, '*');
+		default:
+			return compute_floats(call, args, count, '/');
+	}
+}

@@ -1,0 +1,210 @@
+/*
+ * strings.c
+ *		Numbers the distinct values of one column of bytes.
+ *
+ * A dictionary's entry is hashed once, when a row first uses it.
+ */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "exec/hash/strings.h"
+
+/* A code map holds a number plus this, so that PM_NO_ID becomes 1. */
+#define KNOWN_BIAS 2
+
+#define PREFETCH_DISTANCE 16
+
+void
+pm_strings_init(PmStrings *strings, PmArena *arena, const PmEquality *equality)
+{
+	*strings = (PmStrings){.equality = equality};
+	strings->index.buffer = strings->spans = strings->hashes = strings->heap =
+		strings->known.known = strings->row_hashes = pm_buffer(arena);
+	pm_strings_reset(strings);
+}
+
+void
+pm_strings_reset(PmStrings *strings)
+{
+	/* The next filling is probably much like the last. */
+	pm_slots_clear(&strings->index, pm_slot_bits_for(strings->count));
+	strings->count = 0;
+	strings->null_id = PM_NO_ID;
+	strings->dictionary_id = pm_new_dictionary_id();
+	strings->known.dictionary_id = 0;
+	strings->spans.length = strings->hashes.length = strings->heap.length = 0;
+	pm_buffer_reserve(&strings->heap, 0);
+}
+
+uint32_t
+pm_hash_bytes(const PmEquality *equality, PmBytes bytes)
+{
+	if (equality != NULL)
+		return (
+			uint32_t) (pm_hash_mix(equality->hash(equality->argument, bytes)) >>
+					   32);
+	return (uint32_t) XXH3_64bits(bytes.data, bytes.length);
+}
+
+static void
+grow_index(PmStrings *strings)
+{
+	const uint32_t *hashes = (const uint32_t *) strings->hashes.data;
+
+	pm_slots_clear(&strings->index, strings->index.bits + 1);
+	for (uint32_t id = 0; id < strings->count; id++)
+		if (id != strings->null_id)
+			pm_slots_add(&strings->index, hashes[id], id);
+}
+
+static uint32_t
+add_entry(PmStrings *strings, PmBytes value, uint32_t hash)
+{
+	*(PmSpan *) pm_buffer_extend(&strings->spans, sizeof(PmSpan)) =
+		(PmSpan){(uint32_t) strings->heap.length, (uint32_t) value.length};
+	*(uint32_t *) pm_buffer_extend(&strings->hashes, sizeof(hash)) = hash;
+	pm_buffer_append(&strings->heap, value.data, value.length);
+	return strings->count++;
+}
+
+static inline bool
+holds(const PmStrings *strings, uint32_t id, PmBytes value)
+{
+	const PmEquality *equality = strings->equality;
+	PmSpan			  span = ((const PmSpan *) strings->spans.data)[id];
+	PmBytes held = pm_bytes(strings->heap.data + span.offset, span.length);
+
+	return pm_bytes_equal(held, value) ||
+		   (equality != NULL &&
+			equality->equal(equality->argument, held, value));
+}
+
+static inline uint32_t
+find_hashed(PmStrings *strings, PmBytes value, uint32_t hash, bool adds)
+{
+	PmSlots *index = &strings->index;
+	uint32_t tag = pm_slot_tag(index, hash);
+	uint32_t at = pm_slot_home(index, hash);
+	uint32_t id;
+
+	for (; index->slots[at] != 0; at = (at + 1) & index->mask)
+	{
+		id = (index->slots[at] ^ tag) - 1;
+		if (id < index->mask && holds(strings, id, value))
+			return id;
+	}
+	if (!adds)
+		return PM_NO_ID;
+	id = add_entry(strings, value, hash);
+	index->slots[at] = tag | (id + 1);
+	if (strings->count > index->mask / 2)
+		grow_index(strings);
+	return id;
+}
+
+uint32_t
+pm_strings_find(PmStrings *strings, PmBytes value, bool adds)
+{
+	return find_hashed(strings, value, pm_hash_bytes(strings->equality, value),
+					   adds);
+}
+
+static inline uint32_t
+find_null(PmStrings *strings, bool adds)
+{
+	if (strings->null_id == PM_NO_ID && adds)
+		strings->null_id = add_entry(strings, pm_bytes(NULL, 0), 0);
+	return strings->null_id;
+}
+
+static void
+find_by_code(PmStrings *strings, const PmVector *vector, uint32_t *known,
+			 int count, bool adds, uint32_t *restrict ids)
+{
+	const uint32_t *codes = vector->codes;
+	const uint8_t  *nulls = vector->nulls;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (nulls != NULL && nulls[i])
+		{
+			ids[i] = find_null(strings, adds);
+			continue;
+		}
+		if (pm_unlikely(known[codes[i]] == 0))
+			known[codes[i]] =
+				KNOWN_BIAS + pm_strings_find(strings,
+											 pm_vector_entry(vector, codes[i]),
+											 adds);
+		ids[i] = known[codes[i]] - KNOWN_BIAS;
+	}
+}
+
+static void
+find_by_value(PmStrings *strings, const PmVector *vector, int count, bool adds,
+			  uint32_t *ids)
+{
+	uint32_t *hashes = pm_room(&strings->row_hashes, count, sizeof(uint32_t));
+
+	for (int i = 0; i < count; i++)
+		hashes[i] =
+			pm_vector_is_null(vector, i)
+				? 0
+				: pm_hash_bytes(strings->equality, pm_vector_bytes(vector, i));
+	for (int i = 0; i < count; i++)
+	{
+		if (i + PREFETCH_DISTANCE < count)
+			__builtin_prefetch(&strings->index.slots[pm_slot_home(
+				&strings->index, hashes[i + PREFETCH_DISTANCE])]);
+		ids[i] = pm_vector_is_null(vector, i)
+					 ? find_null(strings, adds)
+					 : find_hashed(strings, pm_vector_bytes(vector, i),
+								   hashes[i], adds);
+	}
+}
+
+void
+pm_strings_find_all(PmStrings *strings, const PmVector *vector, int count,
+					bool adds, uint32_t *ids)
+{
+	uint32_t *known;
+
+	pm_assert(vector->storage == PM_STORAGE_BYTES);
+	if (adds && strings->knows_misses)
+		strings->known.dictionary_id = 0;
+	strings->knows_misses = !adds;
+	known = pm_code_map(&strings->known, vector, count);
+	if (known != NULL)
+		find_by_code(strings, vector, known, count, adds, ids);
+	else
+		find_by_value(strings, vector, count, adds, ids);
+}
+
+PmVector
+pm_strings_vector(const PmStrings *strings, const uint32_t *ids, int count,
+				  PmBuffer *nulls)
+{
+	PmVector vector = {.storage = PM_STORAGE_BYTES,
+					   .nentries = (int) strings->count,
+					   .spans = (const PmSpan *) strings->spans.data,
+					   .heap = strings->heap.data,
+					   .codes = ids,
+					   .dictionary_id = strings->dictionary_id};
+
+	if (strings->null_id != PM_NO_ID)
+	{
+		uint8_t *flags = pm_room(nulls, count, 1);
+
+		for (int i = 0; i < count; i++)
+			flags[i] = ids[i] == strings->null_id;
+		vector.nulls = flags;
+	}
+	return vector;
+}
+
+size_t
+pm_strings_size(const PmStrings *strings)
+{
+	return strings->index.buffer.length + strings->spans.length +
+		   strings->hashes.length + strings->heap.length;
+}

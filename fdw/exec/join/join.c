@@ -1,0 +1,772 @@
+/*
+ * join.c
+ *		The hash join: which rows are held in memory, and when.
+ *
+ * The join reads the side that it expects to be the smaller.  If that fits, its
+ * keys narrow the other side, which then streams past it.  If not, it goes by
+ * what it meets:
+ *
+ *	- If the other side would rather look up those keys than scan, it does so
+ *	  for one memory's worth after another.  This is the batched key lookup.
+ *	- Else the rows go to partitions, a filter of their keys narrows the other
+ *	  side, and if that fits it is the build side after all.
+ *	- Else both are partitioned, and each pair is joined in the same way.
+ *	- A pair that will not get smaller, as under one very common key, is joined
+ *	  a memory's worth at a time, with a pass over the other side for each.
+ */
+#include "base/host.h"
+#include "exec/hash/partition.h"
+#include "exec/join/number_filter.h"
+#include "exec/join/probe.h"
+#include "exec/sort.h"
+
+/* Under a LIMIT the first lookup is small, and the next ones grow. */
+#define LEAST_FIRST_LOOKUP 16
+#define LOOKUP_GROWTH	   8
+
+/* The share of the memory that all the filters of keys may take. */
+#define FILTER_SHARE 4
+
+/* Partitioning has failed if a partition keeps this share of the rows. */
+#define NO_PROGRESS 0.9
+
+/* The rows of one side: some that were put aside, and then an operator's. */
+typedef struct Side
+{
+	PmKeyedRows layout;
+	PmRunReader reader;
+	PmOperator *op;	  /* NULL for a partition */
+	PmChunk		rest; /* of a chunk that did not all fit; or of no rows */
+	PmVector   *rest_columns;
+} Side;
+
+/* Both sides in partitions.  Only one is, if the other fits in memory. */
+typedef struct Level
+{
+	PmPartitions *sides[2];
+	int64_t		  rows[2];
+	int			  next;
+} Level;
+
+typedef enum Phase
+{
+	PHASE_START,
+	PHASE_READ,	 /* a chunk of the probe side */
+	PHASE_PAIRS, /* of that chunk */
+	PHASE_LONE_BUILD_ROWS,
+	PHASE_END
+} Phase;
+
+typedef struct Join
+{
+	PmOperator	   op;
+	PmJoinSpec	   spec;
+	PmJoinCounters counters;
+	PmKeyFilter	   filter;
+	Phase		   phase;
+
+	/* A cutoff has made this the smaller side, while its generation holds. */
+	const PmCutoff *cutoff;
+	uint64_t		cutoff_generation;
+	int				cutoff_side;
+
+	/* The rest lies in the arena, and lasts for one run. */
+	PmArena		   *arena;
+	PmArena		   *rows_arena;
+	PmArena		   *filter_arena;
+	PmProbe		   *probe;
+	PmRightSide		right;
+	Side			sides[2];
+	PM_ARRAY(Level) levels;
+	int				build;
+	PmRowStore		rows;
+	PmBuffer		kept;
+	int filtered_side; /* whose partitions the filter guards, or -1 */
+
+	/* While the build side is taken a part at a time. */
+	bool		has_more_parts;
+	int64_t		part_rows;	/* the most in the next part */
+	PmRunReader first_read; /* of the probe side */
+	PmBuffer	ever_matched;
+	int64_t		rows_probed;
+	uint8_t	   *matched;
+	int			probed; /* rows of the present chunk */
+} Join;
+
+static size_t
+memory_of(const Join *join)
+{
+	return join->op.executor->hash_memory;
+}
+
+static bool
+gives_unmatched(const Join *join, int side)
+{
+	return pm_lone_rows(join->spec.type, side) & PM_UNMATCHED_ROWS;
+}
+
+/* May a side leave out the rows that match nothing? */
+static bool
+may_narrow(const Join *join, int side)
+{
+	return !gives_unmatched(join, side) && join->spec.type != PM_JOIN_IN;
+}
+
+static const PmChunk *
+read_side(Join *join, int number)
+{
+	Side		  *side = &join->sides[number];
+	const PmChunk *chunk = pm_run_reader_next(&side->reader);
+
+	if (chunk != NULL || side->op == NULL ||
+		(chunk = pm_next(side->op)) == NULL)
+		return chunk;
+	if (join->spec.type == PM_JOIN_IN && number == PM_RIGHT)
+	{
+		const uint8_t *nulls = pm_probe_unmatchable(join->probe, number, chunk);
+
+		join->right.has_rows = true;
+		join->right.has_null |= nulls && memchr(nulls, 1, chunk->count);
+	}
+	return chunk;
+}
+
+/* Takes at most that many rows, and keeps the rest of their chunk for later. */
+static PmChunk
+take_rows(Join *join, int number, int64_t most)
+{
+	Side	 *side = &join->sides[number];
+	int		  ncolumns = side->layout.ncolumns;
+	PmChunk	  taken = side->rest;
+	PmVector *own = side->rest_columns;
+
+	if (taken.count == 0)
+	{
+		const PmChunk *chunk = read_side(join, number);
+
+		taken = chunk ? *chunk : taken;
+	}
+	side->rest.count = 0;
+	if (taken.count <= most)
+		return taken;
+
+	/* The two halves of the array take turns. */
+	own += taken.columns == own ? ncolumns : 0;
+	for (int i = 0; i < ncolumns; i++)
+		own[i] = pm_vector_skip(&taken.columns[i], (int) most);
+	side->rest = (PmChunk){taken.count - (int) most, own};
+	return (PmChunk){(int) most, taken.columns};
+}
+
+/* Drops the rows that the filter of the other side's keys rules out. */
+static int
+apply_filter(Join *join, int side, const PmChunk *chunk, uint32_t *rows)
+{
+	uint16_t	passed[PM_BATCH_ROWS];
+	PmSelection selection = {chunk->count, NULL};
+
+	for (int k = 0; k < pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS); k++)
+	{
+		const PmVector *key = &chunk->columns[join->spec.key_columns[side][k]];
+
+		if (join->filter.numbers[k].words == NULL ||
+			key->storage != PM_STORAGE_INT64)
+			continue;
+		selection.count = pm_number_filter_select(
+			&join->filter.numbers[k], key->int64s, 0, selection, passed);
+		selection.rows = passed;
+	}
+	for (int i = 0; i < selection.count; i++)
+		rows[i] = (uint32_t) pm_selected(selection, i);
+	return selection.count;
+}
+
+/* Lists the rows that are worth keeping.  Returns NULL if all of them are. */
+static const uint32_t *
+rows_to_keep(Join *join, int side, const PmChunk *chunk, int *count)
+{
+	uint32_t	  *rows = pm_room(&join->kept, chunk->count, sizeof(uint32_t));
+	const uint8_t *unmatchable;
+	int			   kept = 0;
+
+	*count = chunk->count;
+	if (gives_unmatched(join, side))
+		return NULL;
+	unmatchable = pm_probe_unmatchable(join->probe, side, chunk);
+	if (side == join->filtered_side)
+	{
+		*count = apply_filter(join, side, chunk, rows);
+		for (int i = 0; unmatchable != NULL && i < *count; i++)
+		{
+			rows[kept] = rows[i];
+			kept += !unmatchable[rows[i]];
+		}
+		*count = unmatchable ? kept : *count;
+	}
+	else if (unmatchable != NULL)
+		*count = pm_rows_flagged(unmatchable, false, chunk->count, rows);
+	return *count < chunk->count ? rows : NULL;
+}
+
+static size_t
+size_of_rows(const Join *join)
+{
+	return pm_row_store_size(&join->rows) +
+		   pm_probe_size_for(&join->spec, join->rows.count);
+}
+
+static void
+empty_rows(Join *join, int side)
+{
+	const PmKeyedRows *layout = &join->sides[side].layout;
+
+	if (join->rows.columns != NULL && join->build == side)
+		pm_row_store_reset(&join->rows);
+	else
+	{
+		pm_arena_reset(join->rows_arena);
+		pm_row_store_init(&join->rows, join->rows_arena, layout->ncolumns,
+						  layout->types);
+	}
+	join->build = side;
+}
+
+/* Reads a side into memory.  Returns false if it stopped short of its end. */
+static bool
+load(Join *join, int side, int64_t most_rows)
+{
+	empty_rows(join, side);
+	while (join->rows.count < most_rows && size_of_rows(join) < memory_of(join))
+	{
+		PmChunk chunk = take_rows(join, side, most_rows - join->rows.count);
+		const uint32_t *rows;
+		int				count;
+
+		if (chunk.count == 0)
+			return true;
+		rows = rows_to_keep(join, side, &chunk, &count);
+		pm_row_store_append(&join->rows, chunk.columns, rows, count);
+	}
+	return false;
+}
+
+/* Moves the rows in memory to new partitions. */
+static PmPartitions *
+partition_loaded(Join *join, Level *level)
+{
+	PmPartitions *partitions = pm_partitions_create(
+		join->arena, join->op.executor, &join->sides[join->build].layout,
+		memory_of(join), join->levels.count, &join->op.usage);
+
+	pm_note_memory(&join->op.usage, size_of_rows(join));
+	level->sides[join->build] = partitions;
+	level->rows[join->build] = join->rows.count;
+	pm_partitions_add_store(partitions, &join->rows);
+	pm_arena_reset(join->rows_arena);
+	join->rows = (PmRowStore){0};
+	return partitions;
+}
+
+static void
+partition_rest(Join *join, Level *level, int side)
+{
+	PmChunk chunk;
+
+	while ((chunk = take_rows(join, side, PM_BATCH_ROWS)).count > 0)
+	{
+		int				count;
+		const uint32_t *rows = rows_to_keep(join, side, &chunk, &count);
+
+		pm_partitions_add(level->sides[side], chunk.columns, rows, count);
+		level->rows[side] += count;
+	}
+	pm_partitions_finish(level->sides[side]);
+}
+
+static void
+expire_filter(Join *join)
+{
+	join->filter = (PmKeyFilter){join->filter.generation + 1};
+	join->filtered_side = -1;
+	if (join->filter_arena != NULL)
+		pm_arena_reset(join->filter_arena);
+}
+
+/* Measures the wanted keys of some rows or, once that is done, adds them. */
+static void
+feed_filter(Join *join, int side, const PmVector *columns, int count,
+			bool measures)
+{
+	PmKeyFilter *filter = &join->filter;
+
+	for (int k = 0; k < pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS); k++)
+	{
+		const PmVector *key = &columns[join->spec.key_columns[side][k]];
+		PmNumberFilter *numbers = &filter->numbers[k];
+
+		filter->is_wanted[k] &= key->storage == PM_STORAGE_INT64;
+		if (filter->is_wanted[k] && measures)
+			pm_extend_bounds(key, count, &numbers->low, &numbers->high);
+		else if (filter->is_wanted[k])
+			pm_number_filter_add(numbers, key, count);
+	}
+}
+
+static void
+feed_filter_all(Join *join, int side, PmPartitions *spilled, bool measures)
+{
+	PmRunReader	   reader = {0};
+	const PmChunk *chunk;
+
+	if (spilled == NULL)
+		feed_filter(join, side, join->rows.vectors, join->rows.count, measures);
+	else
+		reader = pm_partitions_read(spilled, 0, spilled->count);
+	while ((chunk = pm_run_reader_next(&reader)) != NULL)
+		feed_filter(join, side, chunk->columns, chunk->count, measures);
+}
+
+static void
+fill_number_filters(Join *join, int side, PmPartitions *spilled)
+{
+	PmKeyFilter *filter = &join->filter;
+	int			 nkeys = pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS);
+
+	if (memchr(filter->is_wanted, true, nkeys) == NULL)
+		return;
+	for (int k = 0; k < nkeys; k++)
+		filter->numbers[k] = (PmNumberFilter){INT64_MAX, INT64_MIN};
+	feed_filter_all(join, side, spilled, true);
+	for (int k = 0; k < nkeys; k++)
+	{
+		filter->is_wanted[k] &=
+			filter->numbers[k].low <= filter->numbers[k].high;
+		if (filter->is_wanted[k])
+			pm_number_filter_allocate(&filter->numbers[k], join->filter_arena,
+									  filter->count,
+									  memory_of(join) / FILTER_SHARE / nkeys);
+	}
+	feed_filter_all(join, side, spilled, false);
+}
+
+/* A filter rejects NULL, and knows nothing of an equality of the host's. */
+static bool
+key_can_narrow(const Join *join, int key, int side, bool is_spilled)
+{
+	const PmJoinSpec *spec = &join->spec;
+
+	if (spec->keys[key].equality != NULL)
+		return false;
+	return spec->nulls_match == NULL || !spec->nulls_match[key] ||
+		   (!is_spilled &&
+			join->rows.vectors[spec->key_columns[side][key]].nulls == NULL);
+}
+
+/* Tells the other side of the keys of one, which is in memory or in a level. */
+static void
+narrow_other_side(Join *join, int side, const Level *level)
+{
+	const PmJoinSpec *spec = &join->spec;
+	PmKeyFilter		 *filter = &join->filter;
+	PmNarrowing		  narrowing = {filter, NULL,
+								   pm_min(spec->nkeys, PM_MAX_NARROWED_COLUMNS)};
+	PmVector		 *tuples;
+
+	expire_filter(join);
+	if (!may_narrow(join, !side) || join->sides[!side].op == NULL)
+		return;
+	tuples = pm_new_array(join->filter_arena, PmVector, narrowing.ncolumns);
+	filter->count = level ? level->rows[side] : pm_probe_keys(join->probe);
+	for (int k = 0; k < narrowing.ncolumns; k++)
+	{
+		bool narrows = key_can_narrow(join, k, side, level != NULL);
+
+		narrowing.columns[k] =
+			narrows ? spec->key_columns[!side][k] : PM_NO_COLUMN;
+		filter->is_wanted[k] = narrows && level != NULL;
+		if (level == NULL)
+			tuples[k] = join->rows.vectors[spec->key_columns[side][k]];
+	}
+	filter->tuples = level ? NULL : tuples;
+	filter->ntuples = level ? 0 : join->rows.count;
+	pm_narrow(spec->inputs[!side], &narrowing);
+	fill_number_filters(join, side, level ? level->sides[side] : NULL);
+	join->filtered_side = level ? !side : -1;
+}
+
+/* Indexes the rows in memory, for the other side to stream past. */
+static void
+begin_probing(Join *join)
+{
+	pm_probe_build(join->probe, join->build, &join->rows);
+	pm_note_memory(&join->op.usage,
+				   pm_row_store_size(&join->rows) + pm_probe_size(join->probe));
+	join->rows_probed = 0;
+	join->phase = PHASE_READ;
+	if (join->rows.count == 0 && !gives_unmatched(join, !join->build) &&
+		join->ever_matched.length == 0)
+		join->phase = PHASE_LONE_BUILD_ROWS;
+	else if (join->sides[!join->build].op != NULL)
+		narrow_other_side(join, join->build, NULL);
+}
+
+/* Partitions a side that is partly in memory, and if need be the other too. */
+static void
+spill(Join *join, bool other_seems_small)
+{
+	int	   first = join->build;
+	Level *level = PM_PUSH(join->arena, join->levels);
+
+	partition_loaded(join, level);
+	if (!other_seems_small)
+	{
+		partition_rest(join, level, first);
+		narrow_other_side(join, first, level);
+	}
+	if (load(join, !first, INT64_MAX))
+	{
+		pm_partitions_finish(level->sides[first]);
+		join->sides[first].reader = pm_partitions_read(
+			level->sides[first], 0, level->sides[first]->count);
+		level->next = level->sides[first]->count;
+		begin_probing(join);
+		return;
+	}
+	partition_loaded(join, level);
+	if (other_seems_small)
+	{
+		partition_rest(join, level, first);
+		narrow_other_side(join, first, level);
+	}
+	partition_rest(join, level, !first);
+	expire_filter(join);
+	join->phase = PHASE_START;
+}
+
+/* Takes the build side's next part, and goes back to the probe side's start. */
+static void
+begin_next_part(Join *join)
+{
+	Side *other = &join->sides[!join->build];
+
+	expire_filter(join);
+	if (other->op != NULL)
+		pm_rewind(other->op);
+	other->reader = join->first_read;
+	if (join->part_rows < INT32_MAX)
+		join->part_rows *= LOOKUP_GROWTH;
+	join->has_more_parts = !load(join, join->build, join->part_rows);
+	begin_probing(join);
+}
+
+static void
+begin_first_part(Join *join, int64_t part_rows)
+{
+	join->has_more_parts = true;
+	join->part_rows = part_rows;
+	join->first_read = join->sides[!join->build].reader;
+	begin_probing(join);
+}
+
+static int
+choose_build_side(const Join *join)
+{
+	if (join->spec.type == PM_JOIN_IN)
+		return PM_RIGHT;
+	if (join->cutoff && join->cutoff->generation == join->cutoff_generation)
+		return join->cutoff_side;
+	return join->spec.build_side;
+}
+
+static void
+begin_inputs(Join *join)
+{
+	const PmJoinSpec *spec = &join->spec;
+	int				  side = choose_build_side(join);
+	bool			  looks_up = spec->rows[side] <= spec->lookups[!side] &&
+					!pm_tracks_matches(spec->type, !side) &&
+					may_narrow(join, !side);
+	int64_t most = INT64_MAX;
+
+	if (looks_up && spec->rows_wanted > 0)
+		most = pm_min(pm_max(spec->rows_wanted, LEAST_FIRST_LOOKUP),
+					  PM_BATCH_ROWS);
+	if (load(join, side, most))
+		begin_probing(join);
+	else if (looks_up && join->rows.count <= spec->lookups[!side])
+		begin_first_part(join, most);
+	else
+		spill(join,
+			  spec->type != PM_JOIN_IN && spec->rows[!side] < join->rows.count);
+}
+
+/* Begins with the two runs of one number, unless they can give no row. */
+static void
+begin_partitions(Join *join, const Level *level, int number)
+{
+	const PmRun *runs[2];
+	int			 side;
+
+	for (side = 0; side < 2; side++)
+	{
+		runs[side] = &level->sides[side]->runs[number];
+		join->sides[side].op = NULL;
+		join->sides[side].reader =
+			pm_partitions_read(level->sides[side], number, 1);
+	}
+	side = runs[PM_RIGHT]->rows <= runs[PM_LEFT]->rows;
+	join->ever_matched.length = 0;
+	if (load(join, side, INT64_MAX))
+		begin_probing(join);
+	else if ((double) runs[side]->rows >
+			 NO_PROGRESS * (double) level->rows[side])
+		begin_first_part(join, INT64_MAX);
+	else
+		spill(join, false);
+}
+
+static void
+delete_level(Level *level)
+{
+	for (int side = 0; side < 2; side++)
+		if (level->sides[side] != NULL)
+			pm_partitions_delete(level->sides[side]);
+}
+
+static void
+release(Join *join)
+{
+	expire_filter(join);
+	if (join->arena == NULL)
+		return;
+	for (int i = 0; i < join->levels.count; i++)
+		delete_level(&join->levels.items[i]);
+	pm_arena_delete(join->arena);
+	join->arena = join->filter_arena = NULL;
+}
+
+static void
+begin_run(Join *join)
+{
+	const PmJoinSpec *spec = &join->spec;
+	PmArena			 *arena =
+		pm_arena_create(join->op.executor->arena, "paimon_fdw join");
+
+	memset(&join->arena, 0, sizeof(Join) - offsetof(Join, arena));
+	join->arena = arena;
+	join->rows_arena = pm_arena_create(arena, "paimon_fdw join rows");
+	join->filter_arena = pm_arena_create(arena, "paimon_fdw join filter");
+	join->probe = pm_probe_create(arena, spec, &join->right, &join->counters);
+	join->kept = join->ever_matched = pm_buffer(arena);
+	join->filtered_side = -1;
+	for (int side = 0; side < 2; side++)
+	{
+		PmOperator *input = spec->inputs[side];
+
+		join->sides[side] = (Side){
+			.layout = {input->ncolumns, input->types, spec->nkeys, spec->keys,
+					   spec->key_columns[side]},
+			.op = input,
+			.rest_columns = pm_new_array(arena, PmVector, 2 * input->ncolumns)};
+	}
+	begin_inputs(join);
+}
+
+/* Moves on to the next two sets of rows that are to be joined, or to the end.
+ */
+static void
+begin_next(Join *join)
+{
+	Level *level;
+
+	if (join->arena == NULL)
+	{
+		begin_run(join);
+		return;
+	}
+	if (join->levels.count == 0)
+	{
+		release(join);
+		join->phase = PHASE_END;
+		return;
+	}
+	level = &join->levels.items[join->levels.count - 1];
+	if (level->next <
+		(level->sides[0] ? level->sides[0] : level->sides[1])->count)
+		begin_partitions(join, level, level->next++);
+	else
+	{
+		delete_level(level);
+		join->levels.count--;
+	}
+}
+
+/* Is the probe side read for several parts, with matches to carry between? */
+static bool
+carries_matches(const Join *join)
+{
+	return pm_tracks_matches(join->spec.type, !join->build) &&
+		   (join->has_more_parts || join->ever_matched.length > 0);
+}
+
+/* Joins a chunk's flags with those that are kept for its rows. */
+static void
+exchange_matches(Join *join)
+{
+	PmBuffer *bits = &join->ever_matched;
+	size_t	  size = (size_t) (join->rows_probed + join->probed + 7) / 8;
+
+	if (size > bits->length)
+	{
+		size -= bits->length;
+		memset(pm_buffer_extend(bits, size), 0, size);
+	}
+	for (int i = 0; i < join->probed; i++)
+	{
+		int64_t	 row = join->rows_probed + i;
+		uint8_t *byte = &bits->data[row / 8];
+
+		*byte |= join->matched[i] << row % 8;
+		join->matched[i] = *byte >> row % 8 & 1;
+	}
+}
+
+static const PmChunk *
+finish_chunk(Join *join)
+{
+	join->phase = PHASE_READ;
+	if (carries_matches(join))
+		exchange_matches(join);
+	join->rows_probed += join->probed;
+	return join->has_more_parts ? NULL : pm_probe_lone_rows(join->probe);
+}
+
+static void
+start_chunk(Join *join)
+{
+	PmChunk chunk = take_rows(join, !join->build, PM_BATCH_ROWS);
+
+	join->phase = chunk.count > 0 ? PHASE_PAIRS : PHASE_LONE_BUILD_ROWS;
+	join->probed = chunk.count;
+	if (chunk.count == 0)
+		return;
+	join->matched = pm_probe_start(join->probe, &chunk);
+	if (carries_matches(join))
+		exchange_matches(join);
+}
+
+static const PmChunk *
+join_next(PmOperator *op)
+{
+	Join		  *join = (Join *) op;
+	const PmChunk *chunk = NULL;
+
+	while (chunk == NULL && join->phase != PHASE_END)
+	{
+		if (join->phase == PHASE_START)
+			begin_next(join);
+		else if (join->phase == PHASE_READ)
+			start_chunk(join);
+		else if (join->phase == PHASE_PAIRS)
+		{
+			if ((chunk = pm_probe_pairs(join->probe)) == NULL)
+				chunk = finish_chunk(join);
+		}
+		else if ((chunk = pm_probe_lone_build_rows(join->probe)) != NULL)
+			break;
+		else if (join->has_more_parts)
+			begin_next_part(join);
+		else
+			join->phase = PHASE_START;
+	}
+	return chunk;
+}
+
+static void
+join_rewind(PmOperator *op)
+{
+	Join *join = (Join *) op;
+
+	release(join);
+	join->phase = PHASE_START;
+}
+
+/* The column of a side that has the values of an output in all pairs, if any.
+ */
+static int
+column_on_side(const PmJoinSpec *spec, int output, int side, bool by_keys)
+{
+	PmJoinColumn from = spec->outputs[output];
+
+	/* Leaving out a row whose side may be NULL would only make another. */
+	if (pm_tracks_matches(spec->type, !from.side))
+		return PM_NO_COLUMN;
+	if (from.side == side)
+		return from.column;
+	for (int k = 0; k < spec->nkeys && by_keys; k++)
+		if (spec->key_columns[from.side][k] == from.column &&
+			spec->keys[k].equality == NULL && spec->type != PM_JOIN_IN)
+			return spec->key_columns[side][k];
+	return PM_NO_COLUMN;
+}
+
+static void
+join_narrow(PmOperator *op, const PmNarrowing *narrowing)
+{
+	Join *join = (Join *) op;
+
+	for (int side = 0; side < 2; side++)
+	{
+		PmNarrowing own = *narrowing;
+		bool		is_left = false;
+
+		for (int i = 0; i < own.ncolumns; i++)
+		{
+			bool is_output = own.columns[i] != PM_NO_COLUMN &&
+							 own.columns[i] < join->spec.noutputs;
+
+			own.columns[i] = is_output
+								 ? column_on_side(&join->spec, own.columns[i],
+												  side, own.keys != NULL)
+								 : PM_NO_COLUMN;
+			is_left |= own.columns[i] != PM_NO_COLUMN;
+		}
+		if (is_left)
+			pm_narrow(op->inputs[side], &own);
+		if (is_left && own.cutoff && own.cutoff->leads && own.cutoff->is_taken)
+		{
+			join->cutoff = own.cutoff;
+			join->cutoff_generation = own.cutoff->generation;
+			join->cutoff_side = side;
+		}
+	}
+}
+
+PmOperator *
+pm_join(const PmJoinSpec *spec)
+{
+	static const PmOperatorMethods methods = {join_next, join_rewind,
+											  join_narrow};
+	PmExecutor					  *executor = spec->inputs[0]->executor;
+	Join						  *join =
+		pm_operator_create(executor, &methods, sizeof(Join), 2, spec->inputs);
+	PmValueType *types =
+		pm_new_array(executor->arena, PmValueType, spec->noutputs + 1);
+
+	pm_assert(spec->type != PM_JOIN_IN ||
+			  (spec->nkeys == 1 && !spec->condition));
+	for (int i = 0; i < spec->noutputs; i++)
+		types[i] =
+			spec->inputs[spec->outputs[i].side]->types[spec->outputs[i].column];
+	types[spec->noutputs] = PM_INTEGER_TYPE;
+	join->op.ncolumns = spec->noutputs + (spec->type >= PM_JOIN_EXISTS);
+	join->op.types = types;
+	join->spec = *spec;
+	return &join->op;
+}
+
+const PmJoinCounters *
+pm_join_counters(const PmOperator *join)
+{
+	return &((const Join *) join)->counters;
+}

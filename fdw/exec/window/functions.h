@@ -1,0 +1,22 @@
+/*
+ * functions.h
+ *		Computes window functions for whole partitions that are in memory.
+ */
+#ifndef PM_EXEC_WINDOW_FUNCTIONS_H
+#define PM_EXEC_WINDOW_FUNCTIONS_H
+
+#include "exec/window.h"
+
+/* The memory that this takes for each row, and more for each function. */
+#define PM_WINDOW_BYTES_PER_ROW		 (7 * sizeof(uint32_t))
+#define PM_WINDOW_BYTES_PER_FUNCTION (2 * sizeof(int64_t))
+
+/*
+ * Sets a vector, in the arena, for each function.  "is_first" flags the first
+ * row of each partition.  Returns false if a sum is beyond the executor.
+ */
+extern bool pm_window_compute(PmArena *arena, const PmWindowSpec *spec,
+							  const PmVector *columns, int count,
+							  const uint8_t *is_first, PmVector *results);
+
+#endif

@@ -1,0 +1,109 @@
+/*
+ * kernels.h
+ *		The functions that the executor computes by itself.
+ *
+ * Each is a PmKernel.  A comment gives its arguments, and then what the call's
+ * parameter means.  Those marked "always" need no fallback.
+ */
+#ifndef PM_EXEC_KERNELS_H
+#define PM_EXEC_KERNELS_H
+
+#include "exec/expr.h"
+#include "predicate/predicate.h"
+
+#define PM_KERNEL(name) bool name(PmCall *call, const PmVector *args, int count)
+
+/* (a): the same values, as a type of the same storage.  Always. */
+extern PM_KERNEL(pm_relabel);
+
+/* (a, b), of one form: the outcomes that pass, as PM_LESS.  Always. */
+extern PM_KERNEL(pm_compare_integers);
+extern PM_KERNEL(pm_compare_floats);
+extern PM_KERNEL(pm_compare_bytes);
+extern PM_KERNEL(pm_compare_decimals);
+
+/* (a, b) or (a): the bits of the result's type. */
+extern PM_KERNEL(pm_integer_add);
+extern PM_KERNEL(pm_integer_subtract);
+extern PM_KERNEL(pm_integer_multiply);
+extern PM_KERNEL(pm_integer_divide);
+extern PM_KERNEL(pm_integer_remainder);
+extern PM_KERNEL(pm_integer_negate);
+extern PM_KERNEL(pm_integer_abs);
+extern PM_KERNEL(pm_integer_narrow); /* also of a decimal of scale 0 */
+
+/* (a).  Always. */
+extern PM_KERNEL(pm_boolean_not);
+extern PM_KERNEL(pm_integer_to_float);
+extern PM_KERNEL(pm_float_one_zero); /* makes -0 into 0 */
+
+/* (a, b), in double precision: the operator's character. */
+extern PM_KERNEL(pm_float_arithmetic);
+
+/* (a, b) or (a), of which any may be an integer. */
+extern PM_KERNEL(pm_decimals_add);
+extern PM_KERNEL(pm_decimals_subtract);
+extern PM_KERNEL(pm_decimals_multiply);
+extern PM_KERNEL(pm_decimals_divide);
+extern PM_KERNEL(pm_decimals_negate);
+extern PM_KERNEL(pm_decimals_abs);
+extern PM_KERNEL(pm_decimals_trim);
+extern PM_KERNEL(pm_decimals_sqrt);
+extern PM_KERNEL(pm_decimals_to_float);
+
+/* (a, scale): if not 0, the digits that the result may have. */
+extern PM_KERNEL(pm_decimals_round);
+
+/* (a): the same numbers, as a type of any scale.  Always. */
+extern PM_KERNEL(pm_decimals_loosen);
+
+/*
+ * Times are microseconds, and dates are days, since one midnight.  These take
+ * only those within some thousands of years of it, and so no infinity.
+ */
+extern PM_KERNEL(pm_date_add);		/* (date, days): 1, or -1 to subtract */
+extern PM_KERNEL(pm_date_to_time);	/* (date) */
+extern PM_KERNEL(pm_time_add);		/* (time, ...): the microseconds to add */
+extern PM_KERNEL(pm_time_truncate); /* (..., time): the unit, in microseconds */
+extern PM_KERNEL(pm_time_to_date);	/* (time) */
+extern PM_KERNEL(
+	pm_time_clock_part); /* (..., time): the unit, an hour or a minute */
+
+/* A zone's offset from UTC, in seconds, which holds from "from" to "until". */
+typedef struct PmZoneSpan
+{
+	int64_t from;
+	int64_t until;
+	int32_t offset;
+} PmZoneSpan;
+
+typedef struct PmZone
+{
+	PmZoneSpan (*find_span)(int64_t time);
+} PmZone;
+
+/*
+ * If a PmZone is the call's data, the last three go by that zone's clocks, and
+ * truncating keeps the offset.
+ */
+
+/* The arguments are those of SQL.  Characters are those of UTF-8. */
+extern PM_KERNEL(pm_text_length);
+extern PM_KERNEL(pm_text_octet_length);
+extern PM_KERNEL(pm_text_substring);
+extern PM_KERNEL(pm_text_left);
+extern PM_KERNEL(pm_text_right);
+extern PM_KERNEL(pm_text_position);
+extern PM_KERNEL(pm_text_split_part);
+extern PM_KERNEL(pm_text_concatenate);
+extern PM_KERNEL(pm_text_starts_with);
+extern PM_KERNEL(pm_text_trim_padding); /* drops trailing spaces; always */
+
+/* (text): whether the case of ASCII letters is all that there is to change. */
+extern PM_KERNEL(pm_text_lower);
+extern PM_KERNEL(pm_text_upper);
+
+/* (text, pattern): whether it is NOT LIKE. */
+extern PM_KERNEL(pm_text_like);
+
+#endif

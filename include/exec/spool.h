@@ -1,0 +1,32 @@
+/*
+ * spool.h
+ *		Rows that are computed once, and read any number of times.
+ */
+#ifndef PM_EXEC_SPOOL_H
+#define PM_EXEC_SPOOL_H
+
+#include "exec/operator.h"
+
+typedef struct PmSpool PmSpool;
+
+/* Takes all of the input's rows when it is first read, spilling if need be. */
+extern PmSpool *pm_spool_create(PmOperator *input);
+
+/* An operator that reads the spool from its start.  It may be another tree's.
+ */
+extern PmOperator *pm_spool_reader(PmExecutor *executor, PmSpool *spool);
+
+/* Forgets the rows, and rewinds the input.  Every reader must be rewound. */
+extern void pm_spool_clear(PmSpool *spool);
+
+extern const PmUsage *pm_spool_usage(const PmSpool *spool);
+
+/*
+ * Passes on the rows of an input that holds all the readers of some spools, and
+ * clears those when it is rewound.  The input extends each row of the first
+ * spool by more columns, so that spool's input is narrowed along with it.
+ */
+extern PmOperator *pm_spool_scope(PmOperator *input, int nspools,
+								  PmSpool *const *spools);
+
+#endif
