@@ -49,29 +49,34 @@ extern PGDLLEXPORT void _PG_init(void);
 #define PAIMON_FROM_18(argument)
 #endif
 
-/* An unordered path for a base relation, and one for an upper relation. */
+/* An unordered path for a base relation. */
 #define paimon_scan_path(root, rel, rows, startup, total, outer, private) \
 	create_foreignscan_path(root, rel, NULL, rows, PAIMON_FROM_18(0) startup, \
 							total, NIL, outer, NULL, \
 							PAIMON_FROM_17(NIL) private)
-#define paimon_upper_path(root, rel, target, rows, startup, total, private) \
-	create_foreign_upper_path(root, rel, target, rows, \
-							  PAIMON_FROM_18(0) startup, total, NIL, NULL, \
-							  PAIMON_FROM_17(NIL) private)
 
 /* From 16, the planner groups by a list without the redundant keys. */
 #if PG_VERSION_NUM >= 160000
-#define paimon_group_clauses(root) ((root)->processed_groupClause)
+#define paimon_group_clauses(root)	  ((root)->processed_groupClause)
+#define paimon_distinct_clauses(root) ((root)->processed_distinctClause)
 #else
-#define paimon_group_clauses(root) ((root)->parse->groupClause)
+#define paimon_group_clauses(root)	  ((root)->parse->groupClause)
+#define paimon_distinct_clauses(root) ((root)->parse->distinctClause)
 #endif
 
-/* From 18, a path counts the nodes within it that a setting has disabled. */
+/* From 18, a SetOp has two inputs, in place of one with a flag. */
 #if PG_VERSION_NUM >= 180000
-#define paimon_inherit_disabled_nodes(path, child) \
-	((path)->disabled_nodes = (child)->disabled_nodes)
+#define paimon_setop_operators(plan)  ((plan)->cmpOperators)
+#define paimon_setop_columns(plan)	  ((plan)->cmpColIdx)
+#define paimon_setop_collations(plan) ((plan)->cmpCollations)
+#define paimon_setop_flag(plan)		  InvalidAttrNumber
+#define paimon_append_prunes(plan)	  ((plan)->part_prune_index >= 0)
 #else
-#define paimon_inherit_disabled_nodes(path, child) ((void) 0)
+#define paimon_setop_operators(plan)  ((plan)->dupOperators)
+#define paimon_setop_columns(plan)	  ((plan)->dupColIdx)
+#define paimon_setop_collations(plan) ((plan)->dupCollations)
+#define paimon_setop_flag(plan)		  ((plan)->flagColIdx)
+#define paimon_append_prunes(plan)	  ((plan)->part_prune_info != NULL)
 #endif
 
 #define paimon_array_length_estimate(root, array) \
@@ -82,6 +87,8 @@ extern PGDLLEXPORT void _PG_init(void);
 	object_aclcheck(ForeignServerRelationId, server, role, mode)
 #define paimon_schema_aclcheck(schema, role, mode) \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define paimon_function_aclcheck(function, role, mode) \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
 #define paimon_owns_relation(relid, role) \
 	object_ownercheck(RelationRelationId, relid, role)
 #define paimon_clear_nulling_rels(var) ((var)->varnullingrels = NULL)
@@ -92,6 +99,8 @@ extern PGDLLEXPORT void _PG_init(void);
 	pg_foreign_server_aclcheck(server, role, mode)
 #define paimon_schema_aclcheck(schema, role, mode) \
 	pg_namespace_aclcheck(schema, role, mode)
+#define paimon_function_aclcheck(function, role, mode) \
+	pg_proc_aclcheck(function, role, mode)
 #define paimon_owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define paimon_clear_nulling_rels(var)	  ((void) (var))
 #define paimon_expression_pathkey(root, expr, opno, relids) \
@@ -140,11 +149,14 @@ extern PGDLLEXPORT void _PG_init(void);
 #if PG_VERSION_NUM >= 180000
 #define paimon_collation_is_c(collation) \
 	(pg_newlocale_from_collation(collation)->collate_is_c)
+#define paimon_ctype_is_c(collation) \
+	(pg_newlocale_from_collation(collation)->ctype_is_c)
 #define paimon_pathkey_descends(key)	  ((key)->pk_cmptype == COMPARE_GT)
 #define paimon_row_compare_strategy(node) ((int) (node)->cmptype)
 #define paimon_analyze_delay_point()	  vacuum_delay_point(true)
 #else
 #define paimon_collation_is_c(collation) lc_collate_is_c(collation)
+#define paimon_ctype_is_c(collation)	 lc_ctype_is_c(collation)
 #define paimon_pathkey_descends(key) \
 	((key)->pk_strategy == BTGreaterStrategyNumber)
 #define paimon_row_compare_strategy(node) ((int) (node)->rctype)

@@ -10,15 +10,14 @@
 #include "miscadmin.h"
 
 #include "io/http/libcurl.h"
-#include "postgres/aggregate/aggregate.h"
 #include "postgres/node/foreign_scan.h"
 #include "postgres/node/statement.h"
 #include "postgres/changes/function_scan.h"
 #include "postgres/commands/import.h"
-#include "postgres/join/join.h"
 #include "postgres/modify/modify.h"
 #include "postgres/options/option_table.h"
 #include "postgres/options/settings.h"
+#include "postgres/paths/paths.h"
 #include "postgres/cache/shared.h"
 
 PG_MODULE_MAGIC;
@@ -33,7 +32,9 @@ _PG_init(void)
 	paimon_validator_init();
 	paimon_watch_queries();
 	paimon_function_scan_init();
-	paimon_join_init();
+	paimon_install_join_paths();
+	paimon_install_join_order();
+	paimon_install_upper_paths();
 
 	/* Spare every backend the loading.  One that needs it reports a failure. */
 	if (process_shared_preload_libraries_in_progress)
@@ -46,7 +47,6 @@ paimon_fdw_handler(PG_FUNCTION_ARGS)
 	FdwRoutine *routine = makeNode(FdwRoutine);
 
 	paimon_scan_routines(routine);
-	paimon_aggregate_routines(routine);
 	paimon_modify_routines(routine);
 	routine->ImportForeignSchema = paimon_import_schema;
 	PG_RETURN_POINTER(routine);

@@ -61,6 +61,47 @@ paimon_detach(Node *node, Index varno, List **exprs)
 	return detached;
 }
 
+static Node *
+attach_node(Node *node, Detachment *detachment)
+{
+	if (node != NULL && IsA(node, Param))
+		return copyObject(
+			list_nth(*detachment->exprs, ((Param *) node)->paramid - 1));
+	node = expression_tree_mutator(node, attach_node, detachment);
+	if (node != NULL && IsA(node, Var))
+		((Var *) node)->varno =
+			(int) (((Var *) node)->varnosyn = detachment->varno);
+	return node;
+}
+
+Node *
+paimon_attach(Node *node, Index varno, List *exprs)
+{
+	return attach_node(node, &(Detachment){varno, &exprs});
+}
+
+bool
+paimon_reads_any_param(Node *node, Bitmapset *params)
+{
+	if (node != NULL && IsA(node, Param))
+		return ((Param *) node)->paramkind == PARAM_EXEC &&
+			   bms_is_member(((Param *) node)->paramid, params);
+	return expression_tree_walker(node, paimon_reads_any_param, params);
+}
+
+List *
+paimon_clauses_on_params(List *clauses, List *exprs, Bitmapset *params)
+{
+	List	 *found = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+		if (paimon_reads_any_param(
+				paimon_attach(lfirst(cell), PAIMON_VARNO, exprs), params))
+			found = lappend(found, lfirst(cell));
+	return found;
+}
+
 static ExprContext *
 create_econtext(PaimonEvaluator *evaluator)
 {

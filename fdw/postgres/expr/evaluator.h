@@ -25,6 +25,16 @@ typedef struct PaimonEvaluator
  */
 extern Node *paimon_detach(Node *node, Index varno, List **exprs);
 
+/* The reverse, for a finished plan's scan of that range table entry. */
+extern Node *paimon_attach(Node *node, Index varno, List *exprs);
+
+/* Those of some detached clauses that read any of these executor parameters. */
+extern List *paimon_clauses_on_params(List *clauses, List *exprs,
+									  Bitmapset *params);
+
+/* Does an expression that is not detached read any? */
+extern bool paimon_reads_any_param(Node *node, Bitmapset *params);
+
 /* Evaluates an expression without Vars, in the current memory context. */
 extern Datum paimon_evaluate_constant(PaimonEvaluator *evaluator,
 									  PaimonExpr *expr, bool *isnull);

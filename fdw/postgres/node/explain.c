@@ -60,7 +60,7 @@ deparse(PaimonSource *source, Expr *expr)
 static bool
 prunes(const PaimonQual *qual)
 {
-	return qual->test != NULL && qual->test->kind != PAIMON_TEST_UNKNOWN;
+	return qual->test->kind != PAIMON_TEST_UNKNOWN;
 }
 
 static void
@@ -103,8 +103,7 @@ show_refusals(PaimonSource *source, ExplainState *es)
 	foreach(cell, source->version->quals)
 	{
 		PaimonQual *qual = lfirst(cell);
-		const char *reason =
-			qual->test ? qual->test->inexact : PAIMON_NOT_LEAKPROOF;
+		const char *reason = qual->test->inexact;
 
 		if (qual->decider >= PAIMON_BY_ROW && reason != NULL)
 			reasons = lappend(
@@ -214,9 +213,6 @@ paimon_source_explain(PaimonSource *source, ExplainState *es)
 	}
 	table = paimon_source_table(source);
 
-	if (((Scan *) source->node->plan)->scanrelid == 0)
-		ExplainPropertyText("Foreign Table", get_rel_name(source->plan.relid),
-							es);
 	if (es->verbose)
 		ExplainPropertyText("Paimon Table", paimon_printable(table->name), es);
 	ExplainPropertyText("Access", access_names[access], es);

@@ -13,7 +13,7 @@
 #include "postgres/types/datum_block.h"
 #include "postgres/modify/modify.h"
 #include "postgres/node/foreign_scan.h"
-#include "postgres/node/source.h"
+#include "postgres/expr/evaluator.h"
 
 #define FEW_ROWS 16
 
@@ -25,7 +25,7 @@ typedef struct Output
 
 typedef struct RowScan
 {
-	PaimonSource *source; /* first, for source_of */
+	PaimonSource *source;
 	List		 *attnums;
 	int64		  rows_wanted;
 
@@ -58,10 +58,47 @@ typedef struct RowScan
 	int				  block_end;
 } RowScan;
 
-static PaimonSource *
-source_of(ForeignScanState *node)
+PaimonSource *
+paimon_scan_source(const ForeignScanState *node)
 {
-	return *(PaimonSource **) node->fdw_state;
+	return ((RowScan *) node->fdw_state)->source;
+}
+
+bool
+paimon_is_scan_plan(const ForeignScan *plan)
+{
+	return plan->operation == CMD_SELECT && plan->scan.scanrelid > 0 &&
+		   !plan->fsSystemCol &&
+		   GetFdwRoutineByServerId(plan->fs_server)->GetForeignPlan ==
+			   paimon_get_plan;
+}
+
+static PaimonSourcePlan
+source_plan_of(const ForeignScan *plan)
+{
+	return paimon_source_plan_read(
+		list_nth(plan->fdw_private, PAIMON_SCAN_SOURCE));
+}
+
+bool
+paimon_scan_is_ordered(const ForeignScan *plan)
+{
+	return source_plan_of(plan).key_order != NIL;
+}
+
+int
+paimon_scan_rows_wanted(const ForeignScan *plan)
+{
+	return intVal(list_nth(plan->fdw_private, PAIMON_SCAN_ROWS_WANTED));
+}
+
+List *
+paimon_scan_clauses_on(const ForeignScan *plan, Bitmapset *params)
+{
+	return (List *) paimon_attach(
+		(Node *) paimon_clauses_on_params(source_plan_of(plan).enforced,
+										  plan->fdw_exprs, params),
+		plan->scan.scanrelid, plan->fdw_exprs);
 }
 
 static void
@@ -80,8 +117,7 @@ begin_scan(ForeignScanState *node, int eflags)
 	scan->marks = paimon_scan_marks(node);
 	scan->noutputs = list_length(scan->attnums);
 	scan->neager = scan->noutputs;
-	scan->rows_wanted =
-		intVal(list_nth(plan->fdw_private, PAIMON_SCAN_ROWS_WANTED));
+	scan->rows_wanted = paimon_scan_rows_wanted(plan);
 
 	/* EvalPlanQual supplies the row itself, and needs the qual left to it. */
 	if (node->ss.ps.qual != NULL && node->ss.ps.state->es_epq_active == NULL &&
@@ -246,7 +282,7 @@ rescan(ForeignScanState *node)
 static void
 end_scan(ForeignScanState *node)
 {
-	paimon_source_end(source_of(node));
+	paimon_source_end(paimon_scan_source(node));
 }
 
 static void
@@ -255,7 +291,7 @@ explain_scan(ForeignScanState *node, ExplainState *es)
 	String *refusal = list_nth(((ForeignScan *) node->ss.ps.plan)->fdw_private,
 							   PAIMON_SCAN_REFUSAL);
 
-	paimon_source_explain(source_of(node), es);
+	paimon_source_explain(paimon_scan_source(node), es);
 	if (es->verbose && refusal != NULL)
 		ExplainPropertyText("Aggregate Not Pushed", strVal(refusal), es);
 }
@@ -269,31 +305,31 @@ is_parallel_safe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 static Size
 estimate_dsm(ForeignScanState *node, ParallelContext *pcxt)
 {
-	return paimon_source_estimate_dsm(source_of(node));
+	return paimon_source_estimate_dsm(paimon_scan_source(node));
 }
 
 static void
 initialize_dsm(ForeignScanState *node, ParallelContext *pcxt, void *area)
 {
-	paimon_source_initialize_dsm(source_of(node), pcxt, area);
+	paimon_source_initialize_dsm(paimon_scan_source(node), pcxt, area);
 }
 
 static void
 reinitialize_dsm(ForeignScanState *node, ParallelContext *pcxt, void *area)
 {
-	paimon_source_reinitialize_dsm(source_of(node), area);
+	paimon_source_reinitialize_dsm(paimon_scan_source(node), area);
 }
 
 static void
 initialize_worker(ForeignScanState *node, shm_toc *toc, void *area)
 {
-	paimon_source_initialize_worker(source_of(node), area);
+	paimon_source_initialize_worker(paimon_scan_source(node), area);
 }
 
 static void
 shutdown_scan(ForeignScanState *node)
 {
-	paimon_source_shutdown(source_of(node));
+	paimon_source_shutdown(paimon_scan_source(node));
 }
 
 void

@@ -7,6 +7,8 @@
 
 #include "foreign/fdwapi.h"
 
+#include "postgres/node/source.h"
+
 /* The items of the node's fdw_private. */
 typedef enum PaimonScanItem
 {
@@ -17,11 +19,19 @@ typedef enum PaimonScanItem
 	PAIMON_SCAN_REFUSAL /* String: PaimonRel's aggregate_refusal, or NULL */
 } PaimonScanItem;
 
-/*
- * Fills in the callbacks that plan, run, explain and analyze the scan of one
- * table.  Those for parallel workers and for shutdown also serve any other node
- * whose fdw_state begins with a pointer to its source.
- */
+/* Fills in the callbacks that plan, run, explain and analyze a table's scan. */
 extern void paimon_scan_routines(FdwRoutine *routine);
+
+/* Is it such a scan, which gives no row a place in its file? */
+extern bool paimon_is_scan_plan(const ForeignScan *plan);
+
+extern bool paimon_scan_is_ordered(const ForeignScan *plan);
+extern int	paimon_scan_rows_wanted(const ForeignScan *plan);
+
+/* The clauses that its source enforces and that read some executor parameters.
+ */
+extern List *paimon_scan_clauses_on(const ForeignScan *plan, Bitmapset *params);
+
+extern PaimonSource *paimon_scan_source(const ForeignScanState *node);
 
 #endif

@@ -39,6 +39,36 @@ paimon_source_create(PlanState *node, List *plan, List *exprs, int eflags)
 	return source;
 }
 
+void
+paimon_source_adapt(PaimonSource *source, List *outputs, Bitmapset *dropped,
+					PmAccessKind access)
+{
+	PaimonSourcePlan *plan = &source->plan;
+	List			 *exprs = source->params.exprs;
+
+	Assert(source->version == NULL);
+	plan->outputs = outputs;
+	if (access != PM_ACCESS_NONE)
+		plan->access = access;
+	if (dropped == NULL)
+		return;
+	plan->enforced = list_difference_ptr(
+		plan->enforced,
+		paimon_clauses_on_params(plan->enforced, exprs, dropped));
+	plan->hints = list_difference_ptr(
+		plan->hints, paimon_clauses_on_params(plan->hints, exprs, dropped));
+	plan->access = PM_ACCESS_SCAN;
+	plan->limit = NIL;
+	plan->top_key = (PaimonSortKey){0};
+	plan->index_start = 0;
+}
+
+bool
+paimon_source_is_divided(const PaimonSource *source)
+{
+	return source->plan.is_divided;
+}
+
 PaimonOptions *
 paimon_source_options(PaimonSource *source)
 {
@@ -100,8 +130,9 @@ paimon_source_column(PaimonSource *source, int output)
 		(AttrNumber) list_nth_int(source->plan.outputs, output));
 }
 
-void
-paimon_source_outdated(PaimonSource *source)
+/* For a plan that assumed something of the columns that no longer holds. */
+static pm_noreturn void
+report_outdated(PaimonSource *source)
 {
 	/* An invalidation message would be lost with the failing transaction. */
 	ResetPlanCache();
@@ -163,42 +194,22 @@ make_predicate(PaimonSource *source)
 	paimon_params_apply(&source->params, &source->plan, source->version, &spec);
 }
 
-static PaimonTest *
-condition_test(PaimonSource *source, int number)
-{
-	PaimonSourceVersion *version = source->version;
-	List				*conditions = source->plan.conditions;
-	MemoryContext		 caller = MemoryContextSwitchTo(source->context);
-
-	Assert(number >= 0 && number < list_length(conditions));
-	if (version->condition_tests == NULL)
-		version->condition_tests =
-			palloc0(list_length(conditions) * sizeof(PaimonTest *));
-	if (version->condition_tests[number] == NULL)
-		version->condition_tests[number] =
-			paimon_parse_clause(version->evaluator.binding, PAIMON_VARNO,
-								list_nth(conditions, number));
-	MemoryContextSwitchTo(caller);
-	return version->condition_tests[number];
-}
-
 const PmPredicate *
-paimon_source_condition(PaimonSource *source, int number)
+paimon_source_top_bound(PaimonSource *source, PmArena *arena,
+						const PmPredicate *extra, PmTopOrder order, int count)
 {
-	const PmPredicate *predicate;
-	MemoryContext	   caller;
-	PaimonTest		  *test;
+	Oid				   outer = paimon_stats_enter(source->plan.relid);
+	const PmPredicate *bound = pm_constant(true);
+	PmScanSpec		   spec;
 
 	make_predicate(source);
-	test = condition_test(source, number);
-	if (test->inexact != NULL)
-		paimon_source_outdated(source);
-
-	caller = MemoryContextSwitchTo(source->params.context);
-	predicate = paimon_test_predicate(&source->version->evaluator,
-									  source->version->numbers, test);
-	MemoryContextSwitchTo(caller);
-	return predicate;
+	spec = whole_scan_spec(source);
+	if (!source->version->has_row_quals)
+		bound = pm_top_bound(arena, &spec,
+							 pm_and2(arena, source->params.predicate, extra),
+							 order, count);
+	paimon_stats_leave(outer);
+	return bound;
 }
 
 static PaimonSourceScan *
@@ -213,7 +224,7 @@ create_scan(PaimonSource *source)
 	spec.in_key_order = plan->key_order != NIL;
 	if (spec.in_key_order &&
 		!paimon_key_order_holds(binding_of(source), plan->key_order))
-		paimon_source_outdated(source);
+		report_outdated(source);
 	if (source->takes_summary != NULL && !has_row_quals)
 		spec.takes_summary = takes_summary;
 	if (plan->is_divided && source->parallel.shared != NULL)

@@ -2,7 +2,8 @@
  * source.h
  *		The part of a plan node that reads a table: from clauses to batches.
  *
- * Plain scans, aggregates and batched joins each embed a source.  It chooses
+ * A scan's node embeds a source, and gives its batches to PostgreSQL as rows or
+ * lends it to the executor's scan operator.  The source chooses
  * the statement's version of the table, binds the columns, and sorts its
  * clauses again by that version's schema.  Whatever the reader cannot decide
  * the source has PostgreSQL decide, so its batches never need a recheck.
@@ -14,20 +15,18 @@
 #include "commands/explain.h"
 
 #include "postgres/plan/planner.h"
+#include "scan/top.h"
 
 typedef struct PaimonSourceRequest
 {
 	/* Attribute numbers.  The n-th is column n of predicates and batches. */
 	List *outputs;
 
-	/* RestrictInfos to enforce; see paimon_source_can_enforce. */
+	/* RestrictInfos to enforce, which paimon_is_pushed has accepted. */
 	List *enforced;
 
 	/* RestrictInfos that the node checks itself, but which may prune. */
 	List *rechecked;
-
-	/* Expressions for paimon_source_condition, on output columns. */
-	List *conditions;
 
 	/* The leading key columns, if the rows must come in their order. */
 	List *key_order;
@@ -43,9 +42,8 @@ typedef struct PaimonSourceRequest
 } PaimonSourceRequest;
 
 /*
- * Returns the source's plan, for fdw_private or custom_private.  *exprs gets
- * the parameters and outer columns that it needs, for fdw_exprs or
- * custom_exprs; none is a column of the table.
+ * Returns the source's plan, for fdw_private.  *exprs gets the parameters and
+ * outer columns that it needs, for fdw_exprs; none is a column of the table.
  */
 extern List *paimon_source_plan(PlannerInfo *root, PaimonRel *prel,
 								const PaimonSourceRequest *request,
@@ -57,16 +55,22 @@ typedef struct PaimonSource PaimonSource;
 extern PaimonSource *paimon_source_create(PlanState *node, List *plan,
 										  List *exprs, int eflags);
 
+/*
+ * Before any other use: changes the outputs, and the access that EXPLAIN
+ * expects unless that is PM_ACCESS_NONE.  With "dropped" executor parameters,
+ * it gives the rows for all their values: it ignores its limit, and the clauses
+ * on them.
+ */
+extern void paimon_source_adapt(PaimonSource *source, List *outputs,
+								Bitmapset *dropped, PmAccessKind access);
+
+/* Do parallel processes share out its rows? */
+extern bool paimon_source_is_divided(const PaimonSource *source);
+
 /* These two choose the table's version if that has not been done. */
 extern PmTable			  *paimon_source_table(PaimonSource *source);
 extern const PaimonColumn *paimon_source_column(PaimonSource *source,
 												int			  output);
-
-/*
- * Raises a retryable error, and has the statement planned again.  For a node
- * whose plan assumed something of the columns that no longer holds.
- */
-extern pm_noreturn void paimon_source_outdated(PaimonSource *source);
 
 /*
  * Sets PmScanSpec's takes_summary, before the first start.  It is not called
@@ -84,9 +88,11 @@ extern void paimon_source_offer_summaries(
 extern void paimon_source_start(PaimonSource *source, const PmPredicate *extra,
 								int64 rows_wanted);
 
-/* The predicate of a condition.  It lasts until the next rescan. */
-extern const PmPredicate *paimon_source_condition(PaimonSource *source,
-												  int			number);
+/* As pm_top_bound, for the rows that also pass "extra". */
+extern const PmPredicate *paimon_source_top_bound(PaimonSource		*source,
+												  PmArena			*arena,
+												  const PmPredicate *extra,
+												  PmTopOrder order, int count);
 
 /* As pm_scan_next. */
 extern const PmBatch *paimon_source_next(PaimonSource *source);

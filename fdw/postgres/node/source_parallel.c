@@ -46,8 +46,6 @@ void
 paimon_source_expect_workers(PaimonSource *source)
 {
 	PlanState *node = source->node;
-	Size	   size =
-		  IsA(node->plan, CustomScan) ? sizeof(CustomScan) : sizeof(ForeignScan);
 
 	if (node->plan->parallel_aware || !node->plan->parallel_safe ||
 		!(IsParallelWorker() ||
@@ -55,7 +53,8 @@ paimon_source_expect_workers(PaimonSource *source)
 		return;
 	source->parallel.own_plan = node->plan;
 	node->plan =
-		memcpy(MemoryContextAlloc(source->context, size), node->plan, size);
+		memcpy(MemoryContextAlloc(source->context, sizeof(ForeignScan)),
+			   node->plan, sizeof(ForeignScan));
 	node->plan->parallel_aware = true;
 }
 

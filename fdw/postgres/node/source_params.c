@@ -87,7 +87,7 @@ combine_tests(PaimonSourceVersion *version, bool varying)
 	{
 		PaimonQual *qual = lfirst(cell);
 
-		if (qual->test == NULL || qual->varies != varying)
+		if (qual->varies != varying)
 			continue;
 		items[count] = paimon_test_predicate(&version->evaluator,
 											 version->numbers, qual->test);

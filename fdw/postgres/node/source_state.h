@@ -31,7 +31,7 @@ typedef enum PaimonDecider
 typedef struct PaimonQual
 {
 	PaimonExpr	  clause;
-	PaimonTest	 *test; /* NULL if the reader may not even prune by it */
+	PaimonTest	 *test;
 	PaimonDecider decider;
 	List		 *attnums;
 	bool		  varies; /* it has a parameter */
@@ -49,7 +49,6 @@ typedef struct PaimonSourceVersion
 
 	/* Each of these is NULL until it is needed. */
 	const PmPredicate *steady; /* of the quals that do not vary */
-	PaimonTest		 **condition_tests;
 	PaimonExpr		  *limit_terms;
 } PaimonSourceVersion;
 

@@ -56,10 +56,6 @@ sort_clauses(PaimonSourceVersion *version, const PaimonSourcePlan *plan)
 		version->has_row_quals |= qual->decider == PAIMON_BY_ROW;
 	}
 
-	foreach(cell, plan->guarded)
-		add_qual(version, lfirst(cell), PAIMON_BY_ROW);
-	version->has_row_quals |= plan->guarded != NIL;
-
 	foreach(cell, plan->hints)
 		add_qual(version, lfirst(cell), PAIMON_BY_NODE)->test =
 			paimon_parse_clause(binding, PAIMON_VARNO, lfirst(cell));

@@ -26,6 +26,10 @@ bool  paimon_enable_late_materialization = true;
 bool  paimon_enable_prefetch = true;
 bool  paimon_enable_batched_join = true;
 bool  paimon_enable_aggregate_pushdown = true;
+bool  paimon_enable_hash_join = true;
+bool  paimon_enable_sort = true;
+bool  paimon_enable_window = true;
+bool  paimon_enable_subquery = true;
 int	  paimon_prefetch_range_size = MEGABYTES(8);
 int	  paimon_prefetch_hole_size = 512;
 int	  paimon_prefetch_memory = MEGABYTES(256);
@@ -119,8 +123,20 @@ define_switches(void)
 				  "Enables joins that look up many keys at once.",
 				  &paimon_enable_batched_join);
 	define_switch("paimon_fdw.enable_aggregate_pushdown",
-				  "Enables computing aggregates inside the scan.",
+				  "Enables computing aggregates on column batches.",
 				  &paimon_enable_aggregate_pushdown);
+	define_switch("paimon_fdw.enable_hash_join",
+				  "Enables joining on column batches.",
+				  &paimon_enable_hash_join);
+	define_switch("paimon_fdw.enable_sort",
+				  "Enables sorting on column batches.", &paimon_enable_sort);
+	define_switch("paimon_fdw.enable_window",
+				  "Enables computing window functions on column batches.",
+				  &paimon_enable_window);
+	define_switch(
+		"paimon_fdw.enable_subquery",
+		"Enables running a subquery once for all the rows that use it.",
+		&paimon_enable_subquery);
 }
 
 static void

@@ -12,6 +12,10 @@ extern bool	 paimon_enable_late_materialization;
 extern bool	 paimon_enable_prefetch;
 extern bool	 paimon_enable_batched_join;
 extern bool	 paimon_enable_aggregate_pushdown;
+extern bool	 paimon_enable_hash_join;
+extern bool	 paimon_enable_sort;
+extern bool	 paimon_enable_window;
+extern bool	 paimon_enable_subquery;
 extern int	 paimon_prefetch_range_size; /* sizes are in kilobytes */
 extern int	 paimon_prefetch_hole_size;
 extern int	 paimon_prefetch_memory;

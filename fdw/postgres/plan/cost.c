@@ -21,7 +21,6 @@
 #include "postgres/plan/estimate.h"
 #include "postgres/options/settings.h"
 
-#define NANOSECONDS(count)	((count) *cpu_operator_cost / 10)
 #define MICROSECONDS(count) NANOSECONDS(1000.0 * (count))
 
 #define START_COST	MICROSECONDS(3)
@@ -81,6 +80,15 @@ Cost
 paimon_datums_cost(PaimonRel *prel, List *outputs)
 {
 	return 3 * values_cost(prel, outputs);
+}
+
+Cost
+paimon_row_scan_cost(PaimonRel *prel, double rows)
+{
+	List *outputs =
+		paimon_attributes_of(prel, (Node *) prel->rel->reltarget->exprs);
+
+	return rows * (cpu_tuple_cost + paimon_datums_cost(prel, outputs));
 }
 
 /* How many of "places" that many scattered items fall into. */

@@ -76,3 +76,10 @@ paimon_limit_order(PlannerInfo *root, PaimonRel *prel)
 	}
 	return (PaimonSortKey){0};
 }
+
+bool
+paimon_has_first_pass(PlannerInfo *root, PaimonRel *prel)
+{
+	return paimon_feeds_limit(root, prel) &&
+		   paimon_limit_order(root, prel).attnum != InvalidAttrNumber;
+}

@@ -288,13 +288,6 @@ scan_outputs(PaimonRel *prel, List *local, int *ntested)
 							 prel->rel->relid, prel->binding->relid);
 }
 
-static bool
-has_first_pass(PlannerInfo *root, PaimonRel *prel)
-{
-	return paimon_feeds_limit(root, prel) &&
-		   paimon_limit_order(root, prel).attnum != InvalidAttrNumber;
-}
-
 /* A path that is parameterized, or shared by workers, or in key order. */
 static Path *
 make_path(PlannerInfo *root, PaimonRel *prel, Relids outer, int workers,
@@ -331,7 +324,7 @@ make_path(PlannerInfo *root, PaimonRel *prel, Relids outer, int workers,
 		cost.startup += more.startup;
 		cost.total += more.total;
 	}
-	else if (has_first_pass(root, prel))
+	else if (paimon_has_first_pass(root, prel))
 	{
 		rows = paimon_limit_estimate(root);
 		cost = paimon_source_cost(root, prel, NIL, NIL, 0);
@@ -450,7 +443,7 @@ paimon_get_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 
 	add_path(rel, make_path(root, prel, rel->lateral_relids, 0, NIL));
 	add_ordered_path(root, prel);
-	if (workers > 0 && !has_first_pass(root, prel))
+	if (workers > 0 && !paimon_has_first_pass(root, prel))
 		add_partial_path(rel, make_path(root, prel, NULL, workers, NIL));
 	add_parameterized_paths(root, prel);
 }

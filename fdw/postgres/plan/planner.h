@@ -10,6 +10,9 @@
 
 #include "postgres/plan/source_plan.h"
 
+/* The cost of so much time, where cpu_operator_cost stands for ten. */
+#define NANOSECONDS(count) ((count) *cpu_operator_cost / 10)
+
 /* Equalities that hold some fields of the primary key to a list of tuples. */
 typedef struct PaimonKeys
 {
@@ -53,16 +56,6 @@ extern PaimonTest *paimon_test_of(PaimonRel *prel, RestrictInfo *rinfo);
 extern bool paimon_is_pushed(PaimonRel *prel, RestrictInfo *rinfo,
 							 PaimonTest *test);
 
-/*
- * Can a source enforce all these RestrictInfos?  It takes any that is not
- * volatile and has no subplan, system column or whole row.  Those that the
- * reader cannot decide cost a call of PostgreSQL's executor for each row.
- */
-extern bool paimon_source_can_enforce(PaimonRel *prel, List *rinfos);
-
-/* Can a boolean expression on this table become a predicate, exactly? */
-extern bool paimon_condition_is_exact(PaimonRel *prel, Expr *condition);
-
 /* The numbers of the attributes in the expressions; all for a whole row. */
 extern List *paimon_attributes_of(PaimonRel *prel, Node *exprs);
 
@@ -93,6 +86,9 @@ extern Cost paimon_row_index_cost(PlannerInfo *root, PaimonRel *prel,
 /* The cost of making one row's Datums for these attributes. */
 extern Cost paimon_datums_cost(PaimonRel *prel, List *outputs);
 
+/* What a scan of so many rows saves if it gives batches to an operator. */
+extern Cost paimon_row_scan_cost(PaimonRel *prel, double rows);
+
 /* The workers that a shared scan deserves, and how much they divide it by. */
 extern int	  paimon_parallel_workers(PaimonRel *prel);
 extern double paimon_parallel_divisor(int workers);
@@ -111,6 +107,9 @@ extern double paimon_limit_estimate(PlannerInfo *root);
  * first is likely to pay.
  */
 extern PaimonSortKey paimon_limit_order(PlannerInfo *root, PaimonRel *prel);
+
+/* Will the relation's scan find its own top rows by such a key? */
+extern bool paimon_has_first_pass(PlannerInfo *root, PaimonRel *prel);
 
 /* The callbacks of these names. */
 extern void paimon_get_rel_size(PlannerInfo *root, RelOptInfo *rel, Oid relid);

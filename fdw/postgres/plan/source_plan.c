@@ -53,53 +53,6 @@ add_refusal(Writer *writer, const char *reason)
 		lappend(writer->plan.refusals, makeString(pstrdup(reason)));
 }
 
-/* A clause of the table, with what decides when it is tested. */
-typedef struct Ranked
-{
-	RestrictInfo *rinfo;
-	Index		  level; /* 0 if it need not wait for row security */
-	Cost		  cost;
-	int			  position;
-} Ranked;
-
-static int
-compare_ranked(const void *left, const void *right)
-{
-	const Ranked *a = left;
-	const Ranked *b = right;
-
-	if (a->level != b->level)
-		return pm_order(a->level, b->level);
-	if (a->cost != b->cost)
-		return pm_order(a->cost, b->cost);
-	return pm_order(a->position, b->position);
-}
-
-/* In the order of any scan's: by row security, then the cheapest first. */
-static void
-add_enforced(Writer *writer, PlannerInfo *root, List *rinfos)
-{
-	int		count = list_length(rinfos);
-	Ranked *ranked = palloc(count * sizeof(Ranked));
-
-	for (int i = 0; i < count; i++)
-	{
-		RestrictInfo *rinfo = list_nth(rinfos, i);
-		bool may_lead = restriction_is_securely_promotable(rinfo, writer->rel);
-		QualCost cost;
-
-		cost_qual_eval_node(&cost, (Node *) rinfo, root);
-		ranked[i] = (Ranked){rinfo, may_lead ? 0 : rinfo->security_level,
-							 cost.per_tuple, i};
-	}
-	qsort(ranked, count, sizeof(Ranked), compare_ranked);
-	for (int i = 0; i < count; i++)
-		add_expression(writer,
-					   ranked[i].level > 0 ? &writer->plan.guarded
-										   : &writer->plan.enforced,
-					   ranked[i].rinfo->clause);
-}
-
 static void
 add_rechecked(Writer *writer, List *rinfos)
 {
@@ -117,7 +70,9 @@ add_rechecked(Writer *writer, List *rinfos)
 				writer,
 				"a condition is volatile, or has a subquery, a system column or the whole row");
 		else if (!restriction_is_securely_promotable(rinfo, writer->rel))
-			add_refusal(writer, PAIMON_NOT_LEAKPROOF);
+			add_refusal(
+				writer,
+				"a condition that is not leakproof must follow row security");
 		else
 			add_expression(writer, &writer->plan.hints, rinfo->clause);
 	}
@@ -239,9 +194,8 @@ pack_plan(const PaimonSourcePlan *plan)
 		list_concat(
 			list_make3_int(plan->access, plan->is_divided, plan->index_start),
 			list_make3_int(key->attnum, key->descending, key->nulls_first)),
-		list_make4(plan->outputs, plan->key_order, plan->conditions,
-				   plan->limit),
-		list_make4(plan->enforced, plan->guarded, plan->hints, plan->refusals),
+		list_make3(plan->outputs, plan->key_order, plan->limit),
+		list_make3(plan->enforced, plan->hints, plan->refusals),
 		pack_planning(&plan->planning));
 }
 
@@ -265,12 +219,10 @@ paimon_source_plan_read(List *nodes)
 					.collation = lthird_oid(oids)},
 		.outputs = linitial(rows),
 		.key_order = lsecond(rows),
-		.conditions = lthird(rows),
-		.limit = lfourth(rows),
+		.limit = lthird(rows),
 		.enforced = linitial(clauses),
-		.guarded = lsecond(clauses),
-		.hints = lthird(clauses),
-		.refusals = lfourth(clauses),
+		.hints = lsecond(clauses),
+		.refusals = lthird(clauses),
 		.planning = unpack_planning(llast(nodes)),
 	};
 }
@@ -292,10 +244,10 @@ paimon_source_plan(PlannerInfo *root, PaimonRel *prel,
 	plan->is_divided = request->is_divided;
 	plan->outputs = list_copy(request->outputs);
 	plan->key_order = request->key_order;
-	add_enforced(&writer, root, request->enforced);
+	foreach(cell, request->enforced)
+		add_expression(&writer, &plan->enforced,
+					   lfirst_node(RestrictInfo, cell)->clause);
 	add_rechecked(&writer, request->rechecked);
-	foreach(cell, request->conditions)
-		add_expression(&writer, &plan->conditions, lfirst(cell));
 	if (request->feeds_limit)
 		add_limit(&writer, root, prel);
 	if (!plan->is_divided && plan->key_order == NIL &&
@@ -310,27 +262,4 @@ paimon_source_plan(PlannerInfo *root, PaimonRel *prel,
 	prel->counters = (PmScanCounters){0};
 	paimon_stats_add_planning(plan->relid, &plan->planning);
 	return pack_plan(plan);
-}
-
-bool
-paimon_source_can_enforce(PaimonRel *prel, List *rinfos)
-{
-	ListCell *cell;
-
-	foreach(cell, rinfos)
-	{
-		RestrictInfo *rinfo = lfirst(cell);
-
-		if (!paimon_clause_is_movable(rinfo->clause, prel->rel->relid))
-			return false;
-	}
-	return true;
-}
-
-bool
-paimon_condition_is_exact(PaimonRel *prel, Expr *condition)
-{
-	return paimon_clause_is_movable(condition, prel->rel->relid) &&
-		   paimon_parse_clause(prel->binding, prel->rel->relid, condition)
-				   ->inexact == NULL;
 }

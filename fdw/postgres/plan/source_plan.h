@@ -12,9 +12,6 @@
 
 #include "postgres/expr/clause.h"
 
-#define PAIMON_NOT_LEAKPROOF \
-	"a condition that is not leakproof must follow row security"
-
 /* The leading sort key of an ORDER BY ... LIMIT. */
 typedef struct PaimonSortKey
 {
@@ -33,14 +30,12 @@ typedef struct PaimonSourcePlan
 	int			  index_start; /* the start that indexes the rows; 0 for none */
 	PaimonSortKey top_key;	   /* what a first pass under the limit reads */
 
-	List *outputs;	  /* attribute numbers */
-	List *key_order;  /* attribute numbers that the rows are sorted by */
-	List *enforced;	  /* clauses that may run in any order */
-	List *guarded;	  /* clauses that row security puts last, in order */
-	List *hints;	  /* clauses that the node rechecks */
-	List *refusals;	  /* Strings: why others that it checks are no hints */
-	List *conditions; /* expressions for paimon_source_condition */
-	List *limit;	  /* expressions whose sum is the rows needed */
+	List *outputs;	 /* attribute numbers */
+	List *key_order; /* attribute numbers that the rows are sorted by */
+	List *enforced;	 /* clauses that the source decides */
+	List *hints;	 /* clauses that the node rechecks */
+	List *refusals;	 /* Strings: why others that it checks are no hints */
+	List *limit;	 /* expressions whose sum is the rows needed */
 
 	/* What planning read; zero unless the present statement made the plan. */
 	PmScanCounters planning;

@@ -1,0 +1,296 @@
+/*
+ * join_paths.c
+ *		Offers the executor's hash join for each pair of relations.
+ *
+ * It takes the place of PostgreSQL's own joins, rather than competing with
+ *them: an estimate of one row, as over a CTE or an anti join, makes a nested
+ *loop look cheapest, and that is fatal when it is wrong.  Cost still decides
+ *between it and a loop that has a local index to use, or that gives a LIMIT its
+ *rows in order.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+
+#include "postgres/expr/comparison.h"
+#include "postgres/options/settings.h"
+#include "postgres/paths/paths.h"
+#include "postgres/plan/estimate.h"
+
+#define BUILD_COST NANOSECONDS(10)
+#define PROBE_COST NANOSECONDS(3)
+#define SPILL_COST NANOSECONDS(15)
+#define VALUE_COST NANOSECONDS(1)
+
+/* Looking keys up a memory's worth at a time pays with so many rows for each.
+ */
+#define ROWS_PER_LOOKUP 32
+
+typedef struct JoinOffer
+{
+	PlannerInfo *root;
+	RelOptInfo	*joinrel;
+	RelOptInfo	*rels[2];
+	JoinType	 type;
+	List		*clauses;
+	bool		 has_keys;
+	List		*keyed[2]; /* attributes of a Paimon table that are keys */
+} JoinOffer;
+
+static set_join_pathlist_hook_type next_hook;
+
+static bool
+is_join_clause(const JoinOffer *offer, const RestrictInfo *rinfo)
+{
+	return !IS_OUTER_JOIN(offer->type) ||
+		   !RINFO_IS_PUSHED_DOWN(rinfo, offer->joinrel->relids);
+}
+
+/* The side that an equality's left operand reads, if the right reads the other.
+ */
+static int
+left_operand_side(const JoinOffer *offer, const RestrictInfo *rinfo)
+{
+	for (int side = 0; side < 2 && rinfo->can_join; side++)
+		if (bms_is_subset(rinfo->left_relids, offer->rels[side]->relids) &&
+			bms_is_subset(rinfo->right_relids, offer->rels[!side]->relids))
+			return side;
+	return -1;
+}
+
+/* Returns false if PostgreSQL has a use for some clause and we have none. */
+static bool
+find_keys(JoinOffer *offer)
+{
+	bool	  can_merge = false;
+	ListCell *cell;
+
+	foreach(cell, offer->clauses)
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+		int			  first =
+			  is_join_clause(offer, rinfo) ? left_operand_side(offer, rinfo) : -1;
+		Expr *operands[2];
+		bool  is_exact;
+
+		if (first < 0 || (offer->type == JOIN_INNER &&
+						  contain_subplans((Node *) rinfo->clause)))
+			continue;
+		if (!paimon_join_operands(rinfo->clause, operands, &is_exact) ||
+			contain_subplans((Node *) rinfo->clause))
+		{
+			can_merge |= rinfo->mergeopfamilies != NIL ||
+						 OidIsValid(rinfo->hashjoinoperator);
+			continue;
+		}
+		offer->has_keys = true;
+		for (int side = 0; side < 2; side++)
+		{
+			Var *var = paimon_bare_column(operands[side != first],
+										  offer->rels[side]->relid);
+
+			if (var != NULL && paimon_rel(offer->rels[side]) != NULL)
+				offer->keyed[side] =
+					list_append_unique_int(offer->keyed[side], var->varattno);
+		}
+	}
+	return offer->has_keys || !can_merge;
+}
+
+/* What a side costs if the other's keys narrow it, and how it is then read. */
+static Cost
+narrowed_cost(const JoinOffer *offer, int side, Path **paths,
+			  PaimonAdvice *advice)
+{
+	PaimonRel *prel = paimon_rel(offer->rels[side]);
+	Cost	   whole = paimon_batch_cost(paths[side]);
+	PaimonCost narrowed;
+
+	if (offer->keyed[side] == NIL || !paimon_enable_batched_join ||
+		paths[side]->parallel_workers > 0 || offer->type == JOIN_FULL ||
+		(side == 0 && IS_OUTER_JOIN(offer->type)) ||
+		paths[!side]->rows >= paths[side]->rows)
+		return whole;
+	narrowed = paimon_source_cost(
+		offer->root, prel,
+		paimon_attributes_of(prel, (Node *) prel->rel->reltarget->exprs),
+		offer->keyed[side], paths[!side]->rows);
+	if (narrowed.access != PM_ACCESS_SCAN)
+	{
+		advice->lookups[side] =
+			(int) Min(prel->chosen.rows / ROWS_PER_LOOKUP, PG_INT32_MAX);
+		if (paths[!side]->rows <= advice->lookups[side])
+			advice->access[side] = narrowed.access;
+	}
+	return Min(whole, narrowed.total);
+}
+
+static void
+cost_join(const JoinOffer *offer, Path *path, Path **inputs,
+		  PaimonAdvice *advice)
+{
+	int	   build = inputs[1]->rows <= inputs[0]->rows;
+	double built = inputs[build]->rows;
+	double probed = inputs[!build]->rows;
+	double pairs = offer->has_keys ? path->rows : built * probed;
+	Cost   probe_input = narrowed_cost(offer, !build, inputs, advice);
+	Cost   run = pairs * paimon_exprs_cost(offer->root, offer->clauses) +
+			   path->rows * VALUE_COST * list_length(path->pathtarget->exprs);
+
+	if (probe_input < paimon_batch_cost(inputs[!build]))
+		probed = Min(probed, Max(path->rows, built));
+	run += probe_input + probed * PROBE_COST;
+	path->startup_cost = paimon_batch_cost(inputs[build]) + built * BUILD_COST;
+	if (built * (inputs[build]->pathtarget->width + 24) >
+			(double) get_hash_memory_limit() &&
+		advice->access[!build] == PM_ACCESS_NONE)
+		run += (built + probed) * SPILL_COST;
+	path->total_cost = path->startup_cost + run;
+
+	/* Under a LIMIT the first lookup is a small one. */
+	if (advice->access[!build] != PM_ACCESS_NONE && advice->rows_wanted > 0)
+		path->startup_cost = inputs[build]->startup_cost;
+}
+
+static int
+rows_wanted(const PlannerInfo *root)
+{
+	const Query *query = root->parse;
+
+	if (root->tuple_fraction <= 0 || root->query_pathkeys != NIL ||
+		query->hasAggs || query->groupClause != NIL)
+		return 0;
+	return (int) Min(Max(root->tuple_fraction, 1), PG_INT32_MAX);
+}
+
+static Path *
+create_path(const JoinOffer *offer, Path **inputs, double rows)
+{
+	NestPath	*described = makeNode(NestPath);
+	Path		*path = &described->jpath.path;
+	PaimonAdvice advice = {.rows_wanted = rows_wanted(offer->root)};
+
+	path->pathtype = T_NestLoop;
+	path->parent = offer->joinrel;
+	path->pathtarget = offer->joinrel->reltarget;
+	path->parallel_safe = offer->joinrel->consider_parallel &&
+						  inputs[0]->parallel_safe && inputs[1]->parallel_safe;
+	path->parallel_workers =
+		Max(inputs[0]->parallel_workers, inputs[1]->parallel_workers);
+	path->rows = clamp_row_est(rows);
+	described->jpath.jointype = offer->type;
+	described->jpath.outerjoinpath = inputs[0];
+	described->jpath.innerjoinpath = inputs[1];
+	described->jpath.joinrestrictinfo = offer->clauses;
+	cost_join(offer, path, inputs, &advice);
+	return paimon_executor_path(offer->root, offer->joinrel, path, advice);
+}
+
+/* Each worker joins its share of the larger side with all of the other. */
+static void
+add_divided_path(const JoinOffer *offer, Path **inputs)
+{
+	int	  side = offer->type == JOIN_INNER && inputs[1]->rows > inputs[0]->rows;
+	Path *divided[2];
+
+	divided[side] = paimon_batch_input(offer->rels[side]->partial_pathlist);
+	divided[!side] = inputs[!side];
+	if (divided[side] == NULL || !divided[!side]->parallel_safe ||
+		!offer->joinrel->consider_parallel || offer->type == JOIN_FULL)
+		return;
+	offer->joinrel->partial_pathlist = NIL;
+	add_partial_path(offer->joinrel,
+					 create_path(offer, divided,
+								 offer->joinrel->rows /
+									 paimon_parallel_divisor(
+										 divided[side]->parallel_workers)));
+}
+
+static bool
+deserves_keeping(const JoinOffer *offer, const Path *path)
+{
+	const Path *inner = IsA(path, NestPath)
+							? ((const NestPath *) path)->jpath.innerjoinpath
+							: NULL;
+
+	if (path->param_info != NULL || IsA(path, CustomPath) ||
+		IsA(path, ForeignPath))
+		return true;
+	if (inner != NULL && inner->param_info != NULL &&
+		!paimon_rel_reads_lake(offer->root, inner->parent))
+		return true;
+	return offer->root->tuple_fraction > 0 &&
+		   offer->root->sort_pathkeys != NIL &&
+		   pathkeys_contained_in(offer->root->sort_pathkeys, path->pathkeys);
+}
+
+static void
+offer_join(JoinOffer *offer)
+{
+	RelOptInfo *joinrel = offer->joinrel;
+	Path	   *inputs[] = {paimon_batch_input(offer->rels[0]->pathlist),
+							paimon_batch_input(offer->rels[1]->pathlist)};
+	ListCell   *cell;
+
+	if (inputs[0] == NULL || inputs[1] == NULL ||
+		contain_volatile_functions((Node *) offer->clauses) ||
+		contain_volatile_functions((Node *) joinrel->reltarget->exprs) ||
+		!find_keys(offer))
+		return;
+	foreach(cell, joinrel->pathlist)
+		if (!deserves_keeping(offer, lfirst(cell)))
+			joinrel->pathlist = foreach_delete_current(joinrel->pathlist, cell);
+	add_path(joinrel, create_path(offer, inputs, joinrel->rows));
+	add_divided_path(offer, inputs);
+}
+
+/*
+ * The planner tries each pair both ways round, and a semi join also with one
+ * side made unique.  Each call may add paths that ours should replace.
+ */
+static void
+add_join_paths(PlannerInfo *root, RelOptInfo *joinrel, RelOptInfo *outerrel,
+			   RelOptInfo *innerrel, JoinType jointype,
+			   JoinPathExtraData *extra)
+{
+	SpecialJoinInfo *special = extra->sjinfo;
+	JoinOffer		 offer = {root,
+							  joinrel,
+							  {outerrel, innerrel},
+							  special->jointype,
+							  extra->restrictlist};
+
+	if (next_hook != NULL)
+		next_hook(root, joinrel, outerrel, innerrel, jointype, extra);
+	if (!paimon_enable_hash_join || !paimon_may_use_executor(root) ||
+		!bms_is_empty(joinrel->lateral_relids) ||
+		joinrel->reloptkind != RELOPT_JOINREL ||
+		!paimon_rel_reads_lake(root, joinrel))
+		return;
+	if (special->jointype == JOIN_INNER
+			? outerrel->rows < innerrel->rows
+			: !bms_is_subset(special->min_righthand, innerrel->relids))
+	{
+		offer.rels[0] = innerrel;
+		offer.rels[1] = outerrel;
+	}
+	if (special->jointype == JOIN_INNER ||
+		(bms_is_subset(special->min_lefthand, offer.rels[0]->relids) &&
+		 bms_is_subset(special->min_righthand, offer.rels[1]->relids)))
+		offer_join(&offer);
+}
+
+void
+paimon_install_join_paths(void)
+{
+	RegisterCustomScanMethods(&paimon_executor_methods);
+	next_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = add_join_paths;
+}

@@ -1,0 +1,265 @@
+/*
+ * upper_paths.c
+ *		Offers the executor's sorts and windows, and what is left at a query's
+ *top.
+ *
+ * These descriptions are paths that PostgreSQL could run too, and does where
+ *the executor lacks something that they need.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+
+#include "postgres/options/settings.h"
+#include "postgres/paths/upper_paths.h"
+#include "postgres/plan/estimate.h"
+
+#define SORT_COST	NANOSECONDS(25)
+#define TOP_COST	NANOSECONDS(2)
+#define VALUE_COST	NANOSECONDS(3)
+#define WINDOW_COST NANOSECONDS(10)
+
+static create_upper_paths_hook_type next_hook;
+
+/* The one input of a path of the kinds that lie above the joins, or NULL. */
+static Path **
+input_of(Path *path)
+{
+	switch (nodeTag(path))
+	{
+		case T_ProjectionPath:
+			return &((ProjectionPath *) path)->subpath;
+		case T_SortPath:
+		case T_IncrementalSortPath:
+			return &((SortPath *) path)->subpath;
+		case T_AggPath:
+			return &((AggPath *) path)->subpath;
+		case T_GroupPath:
+			return &((GroupPath *) path)->subpath;
+		case T_UpperUniquePath:
+			return &((UpperUniquePath *) path)->subpath;
+		case T_WindowAggPath:
+			return &((WindowAggPath *) path)->subpath;
+		case T_LimitPath:
+			return &((LimitPath *) path)->subpath;
+		default:
+			return NULL;
+	}
+}
+
+static bool
+uses_workers(Path *path)
+{
+	while (input_of(path) != NULL)
+		path = *input_of(path);
+	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
+}
+
+void
+paimon_replace_paths(PlannerInfo *root, RelOptInfo *rel, Path *path)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		Path *other = lfirst(cell);
+
+		if (!uses_workers(other) && !IsA(other, MinMaxAggPath) &&
+			!IsA(other, AppendPath) &&
+			!(root->tuple_fraction > 0 &&
+			  other->startup_cost < other->total_cost / 2))
+			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
+	}
+	add_path(rel, path);
+}
+
+static Path *
+in_order(PlannerInfo *root, RelOptInfo *rel, Path *described)
+{
+	return paimon_executor_path(root, rel, described,
+								(PaimonAdvice){.is_ordered = true});
+}
+
+static Path *
+create_sort(PlannerInfo *root, RelOptInfo *rel, Path *input, List *pathkeys,
+			double limit)
+{
+	Path  *sort = (Path *) create_sort_path(root, rel, input, pathkeys, limit);
+	double kept = limit > 0 ? Min(input->rows, 4 * limit) : input->rows;
+	Cost each = SORT_COST + VALUE_COST * list_length(input->pathtarget->exprs);
+
+	if (kept * (input->pathtarget->width + 20) > work_mem * 1024.0)
+		each *= 2.5;
+	sort->total_cost = sort->startup_cost =
+		paimon_batch_cost(input) + input->rows * TOP_COST + kept * each;
+	sort->rows = input->rows;
+	return in_order(root, rel, sort);
+}
+
+/* Copies the paths of a stage, down to its input, to run on batches. */
+static Path *
+rebuild(PlannerInfo *root, RelOptInfo *rel, Path *path, Path *best_input)
+{
+	size_t size = IsA(path, WindowAggPath) ? sizeof(WindowAggPath)
+										   : sizeof(UpperUniquePath);
+	Path  *input;
+
+	if (path->parent != rel || input_of(path) == NULL ||
+		IsA(path, ProjectionPath) || IsA(path, LimitPath))
+		return path;
+	input = rebuild(root, rel, *input_of(path), best_input);
+	if (IsA(path, SortPath) || IsA(path, IncrementalSortPath))
+		return create_sort(root, rel, input->parent == rel ? input : best_input,
+						   path->pathkeys, -1);
+	if (!IsA(path, WindowAggPath) && !IsA(path, UpperUniquePath))
+		return path;
+	path = memcpy(palloc(size), path, size);
+	*input_of(path) = input;
+	path->parallel_safe &= input->parallel_safe;
+	path->startup_cost = input->startup_cost;
+	path->total_cost = paimon_batch_cost(input) + input->rows * WINDOW_COST;
+	return in_order(root, rel, path);
+}
+
+static void
+rebuild_stage(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
+{
+	Path *best_input = paimon_batch_input(input->pathlist);
+	Path *path = paimon_batch_input(output->pathlist);
+
+	if (best_input != NULL && path != NULL)
+		paimon_replace_paths(root, output,
+							 rebuild(root, output, path, best_input));
+}
+
+/* A lookup, or a scan that finds its own top rows, leaves too few to be worth
+ * it. */
+static bool
+leaves_few_rows(PlannerInfo *root, RelOptInfo *input)
+{
+	PaimonRel *prel = paimon_rel(input);
+
+	return prel != NULL &&
+		   (paimon_has_first_pass(root, prel) ||
+			paimon_keys_access(prel, prel->keys) == PM_ACCESS_KEY_LOOKUP);
+}
+
+static void
+add_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
+{
+	Path	   *rows = paimon_batch_input(input->pathlist);
+	PathTarget *target;
+	Path	   *path;
+
+	if (rows == NULL || output->pathlist == NIL ||
+		pathkeys_contained_in(root->sort_pathkeys, rows->pathkeys) ||
+		leaves_few_rows(root, input))
+		return;
+	target = ((Path *) linitial(output->pathlist))->pathtarget;
+	path = create_sort(root, output, rows, root->sort_pathkeys,
+					   root->limit_tuples);
+	if (!equal(path->pathtarget->exprs, target->exprs))
+		path = (Path *) create_projection_path(root, output, path, target);
+	if (IS_SIMPLE_REL(input) && root->simple_rte_array[input->relid]->inh &&
+		root->limit_tuples > 0)
+		add_path(output, path);
+	else
+		paimon_replace_paths(root, output, path);
+}
+
+/* Is it the query of a CTE that depends on nothing that can change? */
+static bool
+is_steady_cte(const PlannerInfo *root)
+{
+	const PlannerInfo *owner = root->parent_root;
+
+	if (owner == NULL || root->hasRecursion ||
+		list_length(owner->cte_plan_ids) >= list_length(owner->parse->cteList))
+		return false;
+	for (; owner != NULL; owner = owner->parent_root)
+		if (owner->plan_params != NIL || owner->hasRecursion)
+			return false;
+	return true;
+}
+
+static bool
+limits_our_sort(Path *path)
+{
+	if (!IsA(path, LimitPath))
+		return false;
+	do
+		path = *input_of(path);
+	while (IsA(path, ProjectionPath));
+	path = paimon_described_path(path);
+	return path != NULL && IsA(path, SortPath);
+}
+
+/* Puts the executor around all of a query's plan, where that gains something.
+ */
+static void
+wrap_final_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	Query *query = root->parse;
+	bool   is_cte = is_steady_cte(root);
+	bool   gains = is_cte ||
+				 (query->setOperations != NULL && !root->hasRecursion &&
+				  !(castNode(SetOperationStmt, query->setOperations)->all &&
+					castNode(SetOperationStmt, query->setOperations)->op ==
+						SETOP_UNION)) ||
+				 (root->tuple_fraction <= 0 && paimon_subplan_reads_lake(root));
+	ListCell *cell;
+
+	foreach(cell, query->commandType == CMD_SELECT ? rel->pathlist : NIL)
+	{
+		Path *path = lfirst(cell);
+		Path *whole;
+
+		if (!(gains || limits_our_sort(path)) || path->param_info != NULL ||
+			contain_volatile_functions((Node *) path->pathtarget->exprs))
+			continue;
+		whole = paimon_executor_path(
+			root, rel, path,
+			(PaimonAdvice){.is_ordered = query->sortClause != NIL,
+						   .is_shared = is_cte});
+		whole->total_cost = path->total_cost;
+		lfirst(cell) = whole;
+	}
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+				RelOptInfo *output, void *extra)
+{
+	if (next_hook != NULL)
+		next_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_SETOP || !paimon_may_use_executor(root) ||
+		!paimon_query_reads_lake(root) ||
+		(input != NULL && IS_DUMMY_REL(input)))
+		return;
+	if (stage == UPPERREL_GROUP_AGG)
+		paimon_add_grouping_paths(root, input, output, extra);
+	else if (stage == UPPERREL_DISTINCT && !root->parse->hasDistinctOn)
+		paimon_add_distinct_paths(root, input, output);
+	else if ((stage == UPPERREL_DISTINCT || stage == UPPERREL_WINDOW) &&
+			 paimon_enable_sort)
+		rebuild_stage(root, input, output);
+	else if (stage == UPPERREL_ORDERED && paimon_enable_sort)
+		add_ordered_paths(root, input, output);
+	else if (stage == UPPERREL_FINAL)
+		wrap_final_paths(root, output);
+}
+
+void
+paimon_install_upper_paths(void)
+{
+	next_hook = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
+}

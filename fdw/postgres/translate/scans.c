@@ -1,0 +1,442 @@
+/*
+ * scans.c
+ *		Translates the scans of Paimon tables and of CTEs, and Append.
+ *
+ * In a correlated subquery a scan reads its table once, without the conditions
+ * on the parameters.  Those become the clauses of a join with their values.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include <float.h>
+
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+
+#include "postgres/executor/leaves.h"
+#include "postgres/node/foreign_scan.h"
+#include "postgres/translate/translator.h"
+
+static bool
+reads_special_column(Node *node, void *unused)
+{
+	if (node != NULL && IsA(node, Var))
+		return ((Var *) node)->varattno <= 0;
+	return expression_tree_walker(node, reads_special_column, NULL);
+}
+
+/* The node that computes a CTE, if any operator may read its rows. */
+static PlanState *
+shared_cte(const PaimonTranslator *translator, const CteScan *scan)
+{
+	List	  *states = translator->estate->es_subplanstates;
+	PlanState *state = scan->ctePlanId <= list_length(states)
+						   ? list_nth(states, scan->ctePlanId - 1)
+						   : NULL;
+
+	if (state == NULL || !paimon_is_executor_plan(state->plan) ||
+		!paimon_advice_read(((CustomScan *) state->plan)->custom_private)
+			 .is_shared)
+		return NULL;
+	return state;
+}
+
+bool
+paimon_can_translate_scan(const PaimonTranslator *translator, Plan *plan)
+{
+	if (IsA(plan, Append))
+		return !plan->parallel_aware && ((Append *) plan)->nasyncplans == 0 &&
+			   ((Append *) plan)->appendplans != NIL &&
+			   !paimon_append_prunes((Append *) plan);
+	if (reads_special_column((Node *) list_make2(plan->targetlist, plan->qual),
+							 NULL))
+		return false;
+	if (IsA(plan, ForeignScan))
+		return paimon_is_scan_plan((ForeignScan *) plan);
+	if (IsA(plan, CteScan) && shared_cte(translator, (CteScan *) plan) != NULL)
+		return true;
+	return (IsA(plan, SeqScan) || IsA(plan, CteScan)) &&
+		   plan->initPlan == NIL && paimon_is_correlated(translator, plan);
+}
+
+/* The clauses of a Paimon scan's source that read the subquery's parameters. */
+static List *
+correlated_source_clauses(const PaimonTranslator *translator, ForeignScan *scan)
+{
+	if (translator->correlation == NULL)
+		return NIL;
+	return paimon_scan_clauses_on(scan, translator->correlation->params);
+}
+
+static bool
+is_correlated_key(const PaimonTranslator *translator, Expr *clause)
+{
+	Expr *operands[2];
+	bool  is_exact;
+
+	if (!paimon_join_operands(clause, operands, &is_exact) ||
+		contain_subplans((Node *) clause))
+		return false;
+	for (int i = 0; i < 2; i++)
+		if (paimon_reads_params(translator, (Node *) operands[i]) &&
+			!contain_var_clause((Node *) operands[i]) &&
+			!paimon_reads_params(translator, (Node *) operands[!i]) &&
+			contain_var_clause((Node *) operands[!i]))
+			return true;
+	return false;
+}
+
+bool
+paimon_scan_has_correlated_key(const PaimonTranslator *translator, Plan *plan)
+{
+	List	 *clauses = plan->qual;
+	ListCell *cell;
+
+	if (IsA(plan, ForeignScan))
+	{
+		if (paimon_scan_is_ordered((ForeignScan *) plan))
+			return false;
+		clauses = list_concat_copy(
+			correlated_source_clauses(translator, (ForeignScan *) plan),
+			clauses);
+	}
+	foreach(cell, clauses)
+		if (is_correlated_key(translator, lfirst(cell)))
+			return true;
+	return false;
+}
+
+/* The scan's Vars that some expressions read, each once, by attribute number.
+ */
+static List *
+distinct_vars(List *exprs)
+{
+	List	  *vars = NIL;
+	Bitmapset *seen = NULL;
+	ListCell  *cell;
+
+	foreach(cell, pull_var_clause((Node *) exprs, 0))
+	{
+		Var *var = lfirst(cell);
+
+		if (!bms_is_member(var->varattno, seen))
+			vars = lappend(vars, var);
+		seen = bms_add_member(seen, var->varattno);
+	}
+	return vars;
+}
+
+/* Columns by attribute number, for an operator that gives these Vars. */
+static int *
+columns_of_vars(List *vars)
+{
+	int		  natts = 0;
+	int		 *columns;
+	ListCell *cell;
+
+	foreach(cell, vars)
+		natts = Max(natts, lfirst_node(Var, cell)->varattno);
+	columns = paimon_no_columns(natts);
+	foreach(cell, vars)
+		columns[lfirst_node(Var, cell)->varattno - 1] =
+			foreach_current_index(cell);
+	return columns;
+}
+
+static PaimonSummaryNeed *
+summary_needs(const PaimonNode *node, const int *columns, int ncolumns)
+{
+	const PaimonRequest *request = node->request;
+	PaimonSummaryNeed	*needs =
+		palloc0((ncolumns + 1) * sizeof(PaimonSummaryNeed));
+
+	for (int resno = -1;
+		 (resno = bms_next_member(request->targets, resno)) >= 0;)
+	{
+		Expr			 *expr = paimon_target_expr(node->plan, resno);
+		PaimonSummaryNeed need = PAIMON_NEEDS_NULL_COUNT;
+		ListCell		 *cell;
+
+		if (!IsA(expr, Var) || bms_is_member(resno, request->constant_targets))
+			need = PAIMON_NEEDS_ONE_VALUE;
+		else if (bms_is_member(resno, request->extreme_targets))
+			need = PAIMON_NEEDS_EXTREMES;
+		foreach(cell, pull_var_clause((Node *) expr, 0))
+		{
+			PaimonSummaryNeed *own =
+				&needs[columns[lfirst_node(Var, cell)->varattno - 1]];
+
+			*own = Max(*own, need);
+		}
+	}
+	return needs;
+}
+
+/* Sets up a copy of the node that tests and projects nothing itself. */
+static ForeignScanState *
+init_paimon_scan(const PaimonNode *node)
+{
+	ForeignScan *copy =
+		memcpy(palloc(sizeof(ForeignScan)), node->plan, sizeof(ForeignScan));
+	PlanState *state;
+
+	copy->scan.plan.qual = copy->scan.plan.targetlist = NIL;
+	if (node->translator->is_second_copy)
+		copy->scan.plan.initPlan = NIL;
+	state = ExecInitNode(&copy->scan.plan, node->translator->estate,
+						 node->translator->eflags);
+
+	/* For EXPLAIN.  A source that expects workers has made another copy. */
+	state->plan->qual = copy->scan.plan.qual = node->plan->qual;
+	state->plan->targetlist = copy->scan.plan.targetlist =
+		node->plan->targetlist;
+	return castNode(ForeignScanState, state);
+}
+
+static PaimonRows
+read_paimon_table(PaimonNode *node, List *vars)
+{
+	bool is_correlated = paimon_is_correlated(node->translator, node->plan);
+	ForeignScanState  *state = init_paimon_scan(node);
+	PaimonRows		   rows = {.columns = columns_of_vars(vars),
+							   .estimate = node->plan->plan_rows,
+							   .weights = PM_NO_COLUMN};
+	PaimonScanLeafSpec spec = {
+		paimon_scan_source(state), list_length(vars),
+		palloc0((list_length(vars) + 1) * sizeof(PmValueType)),
+		node->plan->plan_rows,
+		paimon_scan_rows_wanted((ForeignScan *) node->plan)};
+	List	 *attnums = NIL;
+	ListCell *cell;
+
+	foreach(cell, vars)
+	{
+		Var *var = lfirst(cell);
+
+		spec.types[list_length(attnums)] =
+			paimon_format(var->vartype, var->vartypmod).type;
+		attnums = lappend_int(attnums, var->varattno);
+	}
+	paimon_source_adapt(spec.source, attnums,
+						is_correlated ? node->translator->correlation->params
+									  : NULL,
+						node->request->access);
+	if (node->request->takes_summaries && node->plan->qual == NIL &&
+		!is_correlated)
+	{
+		spec.needs = summary_needs(node, rows.columns, spec.ncolumns);
+		rows.weights = spec.ncolumns;
+	}
+	if (is_correlated)
+	{
+		rows.estimate = spec.rows = DBL_MAX;
+		spec.rows_wanted = 0;
+	}
+	rows.op = paimon_scan_leaf(&node->translator->environment->executor, &spec);
+	node->parent = &state->ss.ps;
+	node->inputs = list_make1(state);
+	return rows;
+}
+
+static PaimonRows
+read_shared_cte(PaimonNode *node, PlanState *cte, List *vars)
+{
+	PmExecutor		*executor = &node->translator->environment->executor;
+	PaimonScope		 scope = {0};
+	PaimonProjection projection;
+	PaimonRows		 rows = {.columns = columns_of_vars(vars),
+							 .estimate = cte->plan->plan_rows,
+							 .weights = PM_NO_COLUMN};
+	ListCell		*cell;
+
+	paimon_show_node(node, "Paimon CTE Scan");
+	paimon_show_text(node->stage, "CTE Name",
+					 exec_rt_fetch(((Scan *) node->plan)->scanrelid,
+								   node->translator->estate)
+						 ->ctename);
+	paimon_projection_init(
+		&projection, node,
+		pm_spool_reader(executor, paimon_executor_spool(cte, &scope.outer)));
+	foreach(cell, vars)
+	{
+		Expr *target =
+			paimon_target_expr(cte->plan, lfirst_node(Var, cell)->varattno);
+
+		paimon_project_anew(&projection,
+							paimon_compile(&projection.compiler,
+										   (Expr *) paimon_resolve(
+											   node, &scope, (Node *) target)));
+	}
+	rows.op = paimon_projected(&projection, NIL);
+	return rows;
+}
+
+/* Has PostgreSQL scan a local relation, with only some of the node's quals. */
+static PaimonRows
+read_uncorrelated(PaimonNode *node, List *vars, List *quals)
+{
+	Plan	  *copy = copyObject(node->plan);
+	PaimonRows rows;
+
+	copy->qual = quals;
+	copy->targetlist = add_to_flat_tlist(NIL, vars);
+	paimon_show_node(node, "Paimon Projection");
+	rows = paimon_plan_leaf(node->translator, copy,
+							bms_add_range(NULL, 1, list_length(vars)));
+	rows.columns = columns_of_vars(vars);
+	rows.estimate = DBL_MAX;
+	node->inputs = rows.nodes;
+	return rows;
+}
+
+/* Moves the node's quals before the first on a parameter to a list of their
+ * own. */
+static List *
+take_leading_quals(PaimonNode *node)
+{
+	Plan *rest = copyObject(node->plan);
+	List *leading = NIL;
+
+	while (rest->qual != NIL &&
+		   !paimon_reads_params(node->translator, linitial(rest->qual)))
+	{
+		leading = lappend(leading, linitial(rest->qual));
+		rest->qual = list_delete_first(rest->qual);
+	}
+	node->plan = rest;
+	return leading;
+}
+
+/* Moves the node's equalities with parameters to the end of a list. */
+static List *
+take_correlated_keys(PaimonNode *node, List *clauses)
+{
+	ListCell *cell;
+
+	node->plan = copyObject(node->plan);
+	foreach(cell, node->plan->qual)
+		if (is_correlated_key(node->translator, lfirst(cell)))
+		{
+			clauses = lappend(clauses, lfirst(cell));
+			node->plan->qual = foreach_delete_current(node->plan->qual, cell);
+		}
+	return clauses;
+}
+
+PaimonRows
+paimon_translate_scan(PaimonNode *node)
+{
+	const PaimonTranslator *translator = node->translator;
+	Plan				   *plan = node->plan;
+	PlanState			   *cte =
+		 IsA(plan, CteScan) ? shared_cte(translator, (CteScan *) plan) : NULL;
+	List	  *clauses = NIL;
+	List	  *leading = NIL;
+	List	  *vars;
+	PaimonRows rows;
+
+	if (IsA(plan, ForeignScan))
+		clauses = correlated_source_clauses(translator, (ForeignScan *) plan);
+	else if (cte == NULL)
+		leading = take_leading_quals(node);
+	vars = distinct_vars(list_concat(paimon_node_exprs(node), clauses));
+	if (IsA(plan, ForeignScan))
+		rows = read_paimon_table(node, vars);
+	else
+		rows = cte ? read_shared_cte(node, cte, vars)
+				   : read_uncorrelated(node, vars, leading);
+
+	if (paimon_is_correlated(translator, plan))
+	{
+		clauses = take_correlated_keys(node, clauses);
+		rows = paimon_correlate(
+			node, rows,
+			(List *) paimon_resolve(node, &(PaimonScope){rows.columns},
+									(Node *) clauses));
+	}
+	return paimon_finish_node(
+		node, rows, &(PaimonScope){rows.columns, .params = rows.params}, NIL);
+}
+
+/* Decimals of several scales become those of any scale. */
+static PmValueType
+common_type(const PaimonRows *inputs, int ninputs, int resno)
+{
+	PmValueType type = inputs->op->types[inputs->columns[resno - 1]];
+
+	for (int i = 1; i < ninputs; i++)
+		if (!pm_same_type(type,
+						  inputs[i].op->types[inputs[i].columns[resno - 1]]))
+			type.scale = PM_ANY_SCALE;
+	return type;
+}
+
+PaimonRows
+paimon_append_rows(PaimonNode *node, PaimonRows *inputs, int ninputs,
+				   const Bitmapset *resnos, int ntargets)
+{
+	PmOperator **ops = palloc(ninputs * sizeof(PmOperator *));
+	int nparams = inputs->params ? paimon_count_params(node->translator) : 0;
+	PaimonRows rows = {.columns = paimon_no_columns(ntargets),
+					   .params =
+						   inputs->params ? paimon_no_columns(nparams) : NULL,
+					   .weights = PM_NO_COLUMN};
+
+	for (int i = 0; i < ninputs; i++)
+	{
+		PmOperator		*input = inputs[i].op;
+		PaimonProjection projection;
+
+		paimon_projection_init(&projection, node, input);
+		for (int resno = -1; (resno = bms_next_member(resnos, resno)) >= 0;)
+		{
+			int column = inputs[i].columns[resno - 1];
+
+			rows.columns[resno - 1] = paimon_project_anew(
+				&projection,
+				paimon_rescale(&projection.compiler,
+							   pm_expr_column(input->executor, column,
+											  input->types[column]),
+							   common_type(inputs, ninputs, resno).scale));
+		}
+		for (int p = 0; p < nparams; p++)
+			rows.params[p] = paimon_project_anew(
+				&projection,
+				pm_expr_column(input->executor, inputs[i].params[p],
+							   input->types[inputs[i].params[p]]));
+		ops[i] = paimon_projected(&projection, NIL);
+		rows.estimate += inputs[i].estimate;
+	}
+	rows.op = pm_append(ninputs, ops);
+	return rows;
+}
+
+PaimonRows
+paimon_translate_append(PaimonNode *node)
+{
+	List		 *plans = ((Append *) node->plan)->appendplans;
+	PaimonRows	 *inputs = palloc(list_length(plans) * sizeof(PaimonRows));
+	PaimonRequest request = {
+		paimon_add_attnums(NULL, (Node *) paimon_node_exprs(node), OUTER_VAR),
+		node->request->keeps_order, node->request->stops_early};
+	PaimonRows rows;
+
+	paimon_show_node(node, "Paimon Append");
+	for (int i = 0; i < list_length(plans); i++)
+	{
+		inputs[i] = paimon_translate_input(node, list_nth(plans, i), request);
+		if (inputs[i].params == NULL &&
+			paimon_is_correlated(node->translator, node->plan))
+			inputs[i] = paimon_correlate(node, inputs[i], NIL);
+	}
+	rows = paimon_append_rows(node, inputs, list_length(plans), request.targets,
+							  list_length(node->plan->targetlist));
+	return paimon_finish_node(
+		node, rows, &(PaimonScope){rows.columns, .params = rows.params}, NIL);
+}

@@ -1,0 +1,209 @@
+/*
+ * sorts.c
+ *		Translates Sort, and the nodes that take sorted rows: Unique and Limit.
+ *
+ * In a correlated subquery rows are sorted by the parameters first, and a limit
+ * holds for each of their values.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+
+#include "postgres/translate/translator.h"
+
+typedef struct LimitExprs
+{
+	ExprContext *econtext;
+	ExprState	*offset; /* each may be NULL */
+	ExprState	*count;
+} LimitExprs;
+
+List *
+paimon_outer_vars(Plan *input, int count, const AttrNumber *resnos)
+{
+	List *vars = NIL;
+
+	for (int i = 0; i < count; i++)
+		vars = lappend(
+			vars, makeVarFromTargetEntry(
+					  OUTER_VAR, list_nth(input->targetlist, resnos[i] - 1)));
+	return vars;
+}
+
+bool
+paimon_can_sort_by(Plan *input, int nkeys, const AttrNumber *resnos,
+				   const Oid *operators, const Oid *collations)
+{
+	for (int i = 0; i < nkeys; i++)
+		if (!paimon_can_sort(
+				operators[i],
+				exprType((Node *) paimon_target_expr(input, resnos[i])),
+				collations[i]))
+			return false;
+	return true;
+}
+
+PmOrder
+paimon_order_of(const PaimonNode *node, const PaimonRows *rows, Plan *input,
+				int nkeys, const AttrNumber *resnos, const Oid *operators,
+				const Oid *collations, const bool *nulls_first)
+{
+	int nparams = rows->params ? paimon_count_params(node->translator) : 0;
+	PmSortKey *keys = palloc0((nparams + nkeys) * sizeof(PmSortKey));
+
+	/* Parameters are the same only if their bits are, whatever they stand for.
+	 */
+	for (int i = 0; i < nparams; i++)
+	{
+		PmValueType type = rows->op->types[rows->params[i]];
+
+		keys[i].column = rows->params[i];
+		keys[i].type = type.form == PM_FORM_FLOAT	? PM_INTEGER_TYPE
+					   : type.scale == PM_ANY_SCALE ? PM_BYTES_TYPE
+													: type;
+	}
+	for (int i = 0; i < nkeys; i++)
+	{
+		int column = rows->columns[resnos[i] - 1];
+
+		keys[nparams + i] = paimon_sort_key(
+			column, rows->op->types[column],
+			exprType((Node *) paimon_target_expr(input, resnos[i])),
+			operators[i], collations[i], nulls_first && nulls_first[i]);
+	}
+	return (PmOrder){nparams + nkeys, keys};
+}
+
+/* Translates the input of a node that also reads some keys of it. */
+static PaimonRows
+translate_keyed_input(PaimonNode *node, List *keys, PaimonRequest request)
+{
+	request.targets = paimon_add_attnums(
+		NULL, (Node *) list_concat(paimon_node_exprs(node), keys), OUTER_VAR);
+	return paimon_translate_input(node, node->plan->lefttree, request);
+}
+
+static PaimonRows
+finish(PaimonNode *node, PaimonRows rows, List *quals)
+{
+	return paimon_finish_node(
+		node, rows, &(PaimonScope){rows.columns, .params = rows.params}, quals);
+}
+
+PaimonRows
+paimon_translate_sort(PaimonNode *node)
+{
+	Sort *plan = (Sort *) node->plan;
+	List *keys =
+		paimon_outer_vars(plan->plan.lefttree, plan->numCols, plan->sortColIdx);
+	List	  *suffixes = NIL;
+	PaimonRows rows;
+	PmOrder	   order;
+
+	paimon_show_node(node, "Paimon Sort");
+	rows = translate_keyed_input(node, keys, (PaimonRequest){0});
+	order = paimon_order_of(node, &rows, plan->plan.lefttree, plan->numCols,
+							plan->sortColIdx, plan->sortOperators,
+							plan->collations, plan->nullsFirst);
+	for (const PmSortKey *key = order.keys + order.nkeys - plan->numCols;
+		 key < order.keys + order.nkeys; key++)
+		suffixes =
+			lappend(suffixes, psprintf("%s%s", key->descending ? " DESC" : "",
+									   key->nulls_first == key->descending ? ""
+									   : key->nulls_first ? " NULLS FIRST"
+														  : " NULLS LAST"));
+	paimon_show_exprs(node->stage, "Sort Key", keys, suffixes);
+	node->stage->holder = rows.sort = rows.op = pm_sort(rows.op, order);
+	return finish(node, rows, NIL);
+}
+
+static void
+allow_one_row(void *unused, int64_t *offset, int64_t *count)
+{
+	*offset = 0;
+	*count = 1;
+}
+
+PaimonRows
+paimon_translate_unique(PaimonNode *node)
+{
+	Unique	  *plan = (Unique *) node->plan;
+	Plan	  *input = plan->plan.lefttree;
+	List	  *keys = paimon_outer_vars(input, plan->numCols, plan->uniqColIdx);
+	PaimonRows rows;
+	PmOrder	   order;
+
+	if (!node->request->keeps_order && IsA(input, Sort) &&
+		((Sort *) input)->numCols == plan->numCols &&
+		paimon_can_translate_grouping(node->plan))
+		return paimon_translate_grouping(node);
+
+	paimon_show_node(node, "Paimon Unique");
+	rows = translate_keyed_input(
+		node, keys,
+		(PaimonRequest){.keeps_order = true,
+						.stops_early = node->request->stops_early});
+	order = paimon_order_of(node, &rows, input, plan->numCols, plan->uniqColIdx,
+							plan->uniqOperators, plan->uniqCollations, NULL);
+	if (rows.sort != NULL && order.nkeys > pm_sort_order(rows.sort).nkeys)
+		rows.sort = NULL;
+	rows.op = pm_limit(rows.op, rows.sort, order, allow_one_row, NULL);
+	rows.sort = NULL;
+	return finish(node, rows, NIL);
+}
+
+static int64
+evaluate_bound(LimitExprs *exprs, ExprState *state, int64 otherwise)
+{
+	bool  isnull = true;
+	Datum value =
+		state ? ExecEvalExprSwitchContext(state, exprs->econtext, &isnull)
+			  : (Datum) 0;
+
+	return isnull ? otherwise : DatumGetInt64(value);
+}
+
+static void
+evaluate_limit(void *argument, int64_t *offset, int64_t *count)
+{
+	LimitExprs *exprs = argument;
+
+	if ((*offset = evaluate_bound(exprs, exprs->offset, 0)) < 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE),
+				errmsg("OFFSET must not be negative"));
+	if ((*count = evaluate_bound(exprs, exprs->count, PG_INT64_MAX)) < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_ROW_COUNT_IN_LIMIT_CLAUSE),
+				errmsg("LIMIT must not be negative"));
+}
+
+PaimonRows
+paimon_translate_limit(PaimonNode *node)
+{
+	Limit	   *plan = (Limit *) node->plan;
+	LimitExprs *exprs = palloc(sizeof(LimitExprs));
+	PaimonRows	rows;
+	PmOrder		groups;
+
+	paimon_show_node(node, "Paimon Limit");
+	rows = translate_keyed_input(
+		node, NIL,
+		(PaimonRequest){.keeps_order = true,
+						.stops_early = plan->limitCount != NULL});
+	*exprs =
+		(LimitExprs){node->translator->environment->econtext,
+					 ExecInitExpr((Expr *) plan->limitOffset, node->parent),
+					 ExecInitExpr((Expr *) plan->limitCount, node->parent)};
+	groups = paimon_order_of(node, &rows, NULL, 0, NULL, NULL, NULL, NULL);
+	if (groups.nkeys > 0 && rows.sort == NULL)
+		rows.op = rows.sort = pm_sort(rows.op, groups);
+	rows.op = pm_limit(rows.op, rows.sort, groups, evaluate_limit, exprs);
+	rows.sort = NULL;
+	return finish(node, rows, NIL);
+}
