@@ -239,7 +239,8 @@ offer_join(JoinOffer *offer)
 							paimon_batch_input(offer->rels[1]->pathlist)};
 	ListCell   *cell;
 
-	if (inputs[0] == NULL || inputs[1] == NULL ||
+	/* A full join that PostgreSQL refuses is refused on these tables too. */
+	if (joinrel->pathlist == NIL || inputs[0] == NULL || inputs[1] == NULL ||
 		contain_volatile_functions((Node *) offer->clauses) ||
 		contain_volatile_functions((Node *) joinrel->reltarget->exprs) ||
 		!find_keys(offer))

@@ -279,6 +279,7 @@ paimon_compile_subplan(PaimonCompiler *compiler, SubPlan *subplan)
 	PaimonNode *node;
 	PaimonRows	inner;
 	PaimonProjection inner_keys;
+PmExpr *test;
 
 	if (nkeys == 0 || (nkeys > 1 && !subplan->unknownEqFalse) ||
 		!may_take_over(parent->translator, subplan))
@@ -301,9 +302,12 @@ paimon_compile_subplan(PaimonCompiler *compiler, SubPlan *subplan)
 		outer_keys[i] = exprs[0];
 		paimon_project_anew(&inner_keys, exprs[1]);
 	}
-	return pm_expr_in_rows(paimon_projected(&inner_keys, NIL),
+	test = pm_expr_in_rows(paimon_projected(&inner_keys, NIL),
 						   bms_is_empty(node->plan->extParam), outer_keys,
 						   keys);
+
+	/* The planner may have made it of an EXISTS, which is never NULL. */
+	return subplan->unknownEqFalse ? pm_expr_truth_test(inner.op->executor, test, PM_IS_TRUE) : test;
 }
 
 static PmOperator *
