@@ -21,7 +21,7 @@ EXCEPTION WHEN data_exception THEN
     RETURN ARRAY[SQLERRM];
 END $$;
 
--- Compares a query's rows, as text, with those of a heap, and says how the scan took part.
+-- Compares a query's rows, as text, with those of a heap, and says how the executor took part.
 CREATE FUNCTION public.judge(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     expected text[] := answer('heap', query);
@@ -32,7 +32,8 @@ BEGIN
                 WHEN cardinality(expected) = 1 AND length(expected[1]) < 70 THEN expected[1]
                 ELSE coalesce(cardinality(expected), 0) || ' rows agree' END
         || coalesce('; not pushed: ' || (jsonb_path_query_first(plan, '$.**."Aggregate Not Pushed"') #>> '{}'), '')
-        || CASE WHEN NOT plan @? '$.** ? (exists (@."Foreign Table"))' THEN '' WHEN plan @? '$.**."Workers Planned"' THEN '; in parallel' ELSE '; pushed' END;
+        || CASE WHEN NOT plan @? '$.** ? (@."Custom Plan Provider" == "Paimon Aggregate")' THEN ''
+                WHEN plan @? '$.**."Workers Planned"' THEN '; in parallel' ELSE '; pushed' END;
 END $$;
 
 EXPLAIN (COSTS OFF) SELECT status, date_trunc('month', created), sum(amount) / count(*) FROM orders
@@ -96,7 +97,7 @@ SELECT judge(format('SELECT (SELECT %s) FROM generate_series(0, 2) n', query)) F
     ('sum(CASE WHEN n = 0 THEN 0 WHEN id > 100 / n THEN 1 END) FROM orders'),
     ('count(*) FROM orders WHERE 100 / (id % 5) > 30 AND id % 5 <> 0')) queries (query);
 
--- What stays with PostgreSQL, and why.
+-- What has no kernel calls PostgreSQL's functions.
 SELECT judge(query) FROM (VALUES
     ('SELECT stddev(id) > 0 FROM orders'),
     ('SELECT sum(amount / 3) > 0 FROM orders'),
@@ -107,6 +108,26 @@ SELECT judge(query) FROM (VALUES
     ('SELECT count(*) FROM append_types GROUP BY f8'),
     ('SELECT count(orders) FROM orders'),
     ($$SELECT count(*) FILTER (WHERE md5(status) < 'b' || id) FROM orders$$)) queries (query);
+
+-- What stays with PostgreSQL, and why.
+SELECT judge(query) FROM (VALUES
+    ('SELECT count(*) + floor(random()) FROM orders'),
+    ('SELECT count(*) FROM orders GROUP BY (id % 3)::int::money'),
+    ($$SELECT rank(500) WITHIN GROUP (ORDER BY id) FROM orders$$)) queries (query);
+SET paimon_fdw.enable_aggregate_pushdown = off;
+SELECT judge('SELECT count(*) FROM orders');
+RESET paimon_fdw.enable_aggregate_pushdown;
+
+-- Keys whose value for a NULL is infinite, or that reach one value by two ways.
+SELECT judge(format('SELECT %s, count(*) FROM append_types GROUP BY 1', key)) FROM unnest(ARRAY[
+    $$extract(year FROM coalesce(ts6, 'infinity'))$$, $$extract(month FROM coalesce(day, '-infinity'))$$,
+    $$date_trunc('year', coalesce(ltz6, 'infinity'))$$,
+    $$CASE WHEN str > 'b' THEN hashtext(left(str, 0) || 'b') ELSE hashtext('b') + 0 END$$]) key;
+
+-- PostgreSQL's average of floats keeps a sum of squares, and overflows when that does.
+SELECT judge(format('SELECT %s > 0 FROM orders', call)) FROM unnest(ARRAY[
+    'avg(id * 1e140::float8)', 'avg(id * 1e160::float8)', 'sum(id * 1e160::float8)', 'avg(id * 0 + 1e160::float8)',
+    'avg(id * 0 + 1e308::float8)', $$avg(id * 0 + 'Infinity'::float8)$$, 'sum((id * 0 + 1e38)::float4)']) call;
 
 -- Before version 18, the planner simplifies this select list until the key is gone from it.
 SELECT split_part(judge('SELECT NOT (id > 500), count(*) > 0 FROM orders GROUP BY id > 500 HAVING count(*) > 999'), ';', 1);

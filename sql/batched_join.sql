@@ -14,15 +14,20 @@ BEGIN
     EXECUTE summary INTO rows, texts;
 END $$;
 
--- Tells how the batched joins of a query went, and whether its rows are the heap's.
+CREATE FUNCTION join_nodes(query text) RETURNS SETOF jsonb LANGUAGE sql AS $$
+    SELECT jsonb_path_query(plan_of(query), 'strict $.** ? (@."Custom Plan Provider" == "Paimon Hash Join")')
+$$;
+
+-- Tells how the executor's joins went and how they read their Paimon tables, and whether the rows are the heap's.
 CREATE FUNCTION joined(query text, OUT joins text, OUT rows bigint, OUT correct boolean) LANGUAGE plpgsql AS $$
 DECLARE
     summary text := format('SELECT count(*), array_agg(q::text ORDER BY q::text) FROM (%s OFFSET 0) q', query);
     found text[];
 BEGIN
-    SELECT string_agg(format('%s, %s, %s', node ->> 'Join Type', node ->> 'Access',
+    SELECT string_agg(format('%s, %s, %s', node ->> 'Join Type',
+                             (SELECT string_agg(side ->> 'Access', ' and ') FROM jsonb_array_elements(node -> 'Plans') side),
                              CASE WHEN (node ->> 'Batches')::int > 1 THEN 'several batches' ELSE 'one batch' END), '; ')
-    INTO joins FROM scan_nodes(summary) node WHERE node ? 'Batches';
+    INTO joins FROM join_nodes(summary) node;
     EXECUTE summary INTO rows, found;
     correct := found IS NOT DISTINCT FROM (on_heap(summary)).texts;
 END $$;
@@ -30,14 +35,18 @@ END $$;
 -- Keys that come twice, that are NULL, and that the table lacks.
 CREATE TABLE wanted AS
 SELECT n, CASE WHEN n % 10 > 0 THEN n % 150 * 200 END AS k, repeat('w', n % 7) AS note FROM generate_series(1, 200) n;
+CREATE TABLE few AS SELECT * FROM wanted WHERE n <= 3;
 CREATE TABLE many AS SELECT n, n * 7 % 25000 AS k, md5(n::text) AS note FROM generate_series(1, 6000) n;
-ANALYZE wanted, many;
+CREATE TABLE bulky AS SELECT n, k * 5 AS k, repeat(note, 30) AS note FROM many WHERE n <= 600;
+ANALYZE wanted, few, many, bulky;
 
 -- The planner chooses it unasked, unless it is switched off.
 EXPLAIN (COSTS OFF) SELECT note, pad FROM wanted JOIN keyed USING (k);
-SELECT counters('SELECT note, pad FROM wanted JOIN keyed USING (k)', 'Batches', 'Lookup Keys', 'Actual Rows');
-SET paimon_fdw.enable_batched_join = off;
+SELECT counters('SELECT note, pad FROM wanted JOIN keyed USING (k)', 'Lookup Keys', 'Actual Rows');
 SELECT * FROM joined('SELECT note, pad FROM wanted JOIN keyed USING (k)');
+SET paimon_fdw.enable_batched_join = off;
+SELECT rows, correct FROM joined('SELECT note, pad FROM wanted JOIN keyed USING (k)');
+SELECT counters('SELECT note, pad FROM few JOIN keyed USING (k)', 'Access', 'Actual Loops');
 RESET paimon_fdw.enable_batched_join;
 
 SET enable_hashjoin = off;
@@ -64,9 +73,10 @@ INSERT INTO queries VALUES
     ('subquery in a condition', 'SELECT n, v FROM %s w JOIN keyed t USING (k) WHERE t.v = (SELECT min(g) FROM generate_series(t.v, 4) g)');
 SELECT name, j.* FROM queries, joined(format(query, 'wanted')) j;
 
--- Batches stay within work_mem.
+-- Keys are looked up in batches that stay within work_mem. So many keys that a scan is cheaper are spilled instead.
 SET work_mem = '64kB';
-SELECT name, j.* FROM queries, joined(format(query, 'many')) j;
+SELECT name, j.* FROM queries, joined(format(query, 'bulky')) j WHERE query ~ 'note|w\.\*|SELECT \*.*EXISTS';
+SELECT name, joins ~ 'several' AS spilled, rows, correct FROM queries, joined(format(query, 'many')) j;
 RESET work_mem;
 
 -- Keys of other types, some of which no row can have.
@@ -75,7 +85,7 @@ FROM (VALUES ('smallint', '5, -1'), ('bigint', '5, 4294967301'), ('numeric', '5.
      joined(format('SELECT k, id FROM unnest(ARRAY[%s]::%s[]) k LEFT JOIN wide ON id = k', keys, type)) j;
 
 -- A join on a partition column opens only those partitions.
-SELECT counters($$SELECT n FROM (VALUES ('2026-09-03'), ('2026-09-07')) v (dt) JOIN daily USING (dt)$$, 'Batches', 'Files Read', 'Actual Rows');
+SELECT counters($$SELECT n FROM (VALUES ('2026-09-03'), ('2026-09-07')) v (dt) JOIN daily USING (dt)$$, 'Files Read', 'Actual Rows');
 
 -- Paimon tables on both sides, and outer joins above and below.
 SELECT * FROM joined('SELECT d.k, t.v FROM dynamic d LEFT JOIN keyed t USING (k) WHERE d.k < 50');
@@ -91,8 +101,9 @@ SELECT * FROM joined('SELECT g, (SELECT count(pad) FROM wanted w LEFT JOIN keyed
 SELECT * FROM joined('SELECT g, (SELECT true FROM wanted w JOIN keyed t ON t.k = w.k + g LIMIT 1) FROM generate_series(0, 30000, 10000) g');
 
 -- Under a LIMIT the first batch is small, and the next ones grow.
-SELECT counter('SELECT pad FROM many JOIN keyed USING (k) LIMIT 3', 'Lookup Keys') < 100 AS few_keys;
-SELECT counter('SELECT pad FROM many w JOIN keyed t ON t.k = w.k - 24990 LIMIT 30', 'Batches') BETWEEN 2 AND 5 AS few_batches;
+SELECT counter('SELECT pad FROM many JOIN keyed USING (k) LIMIT 3', 'Lookup Keys') BETWEEN 1 AND 99 AS few_keys;
+SELECT (node -> 'Batches')::int BETWEEN 2 AND 5 AS few_batches
+FROM join_nodes('SELECT pad FROM many w JOIN keyed t ON t.k = w.k - 24990 LIMIT 30') node;
 
 -- Rows outlive their batch where a cursor or a sort holds them.
 BEGIN;
@@ -103,7 +114,7 @@ MOVE BACKWARD ALL scrolling;
 \echo :ROW_COUNT
 COMMIT;
 
--- Parallel workers each look up their own share.
+-- Parallel workers each join their own share.
 SET max_parallel_workers_per_gather = 2;
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
@@ -117,12 +128,15 @@ SET parallel_leader_participation = off;
 SET work_mem = '64kB';
 EXPLAIN (COSTS OFF) SELECT n, v FROM many LEFT JOIN keyed USING (k);
 SELECT rows, correct FROM joined('SELECT n, v FROM many LEFT JOIN keyed USING (k)');
+SELECT counters('SELECT note, v FROM bulky LEFT JOIN keyed USING (k)', 'Access', 'Lookup Keys');
+SELECT rows, correct FROM joined('SELECT note, v FROM bulky LEFT JOIN keyed USING (k)');
 RESET work_mem;
 RESET parallel_leader_participation;
 SET max_parallel_workers_per_gather = 0;
 
--- What it leaves to other plans.
+-- A scan that it cannot narrow is left to a loop, which still looks up the keys.
 RESET enable_nestloop;
-SELECT * FROM joined('SELECT n, t FROM wanted w JOIN keyed t USING (k)');
-SELECT * FROM joined('SELECT n, v FROM wanted w JOIN keyed t USING (k) FOR UPDATE OF w');
-SELECT * FROM joined('SELECT n, v FROM wanted w JOIN keyed t USING (k) WHERE random() < v + 1');
+SELECT counters(query, 'Access'), j.rows, j.correct FROM unnest(ARRAY[
+    'SELECT n, t FROM few w JOIN keyed t USING (k)',
+    'SELECT n, v FROM few w JOIN keyed t USING (k) FOR UPDATE OF w',
+    'SELECT n, v FROM few w JOIN keyed t USING (k) WHERE random() < v + 1']) query, joined(query) j;

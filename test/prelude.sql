@@ -16,14 +16,15 @@ CREATE SERVER lake FOREIGN DATA WRAPPER paimon_fdw OPTIONS (warehouse :'warehous
 SELECT 'DO $$ BEGIN PERFORM paimon_cache_reset(); END $$'
 WHERE to_regproc('paimon_cache_reset') IS NOT NULL \gexec
 
--- The JSON of each plan node that reads a Paimon table, after running the query.
-CREATE FUNCTION scan_nodes(query text) RETURNS SETOF jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    plan jsonb;
+CREATE FUNCTION plan_of(query text, OUT plan jsonb) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
-    RETURN QUERY SELECT jsonb_path_query(plan, 'strict $.** ? (exists (@.Access))');
 END $$;
+
+-- The JSON of each plan node that reads a Paimon table, after running the query.
+CREATE FUNCTION scan_nodes(query text) RETURNS SETOF jsonb LANGUAGE sql AS $$
+    SELECT jsonb_path_query(public.plan_of(query), 'strict $.** ? (exists (@.Access))')
+$$;
 
 -- One number of EXPLAIN ANALYZE, summed over those nodes.
 CREATE FUNCTION counter(query text, key text) RETURNS bigint LANGUAGE sql AS $$

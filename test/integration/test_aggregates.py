@@ -123,10 +123,10 @@ def test_collations(db):
     db.attach("core", "append_types")
     db.execute("CREATE TABLE heap AS TABLE append_types")
     db.execute("CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false)")
-    for query, is_pushed in [
-        ('SELECT min(str COLLATE "en-x-icu"), max(vc COLLATE "en-x-icu") FROM {} GROUP BY flag', True),
-        ("SELECT count(*) FROM {} GROUP BY str COLLATE loose", False),
-        ("SELECT count(DISTINCT str COLLATE loose) FROM {}", False),
+    for query in [
+        'SELECT min(str COLLATE "en-x-icu"), max(vc COLLATE "en-x-icu") FROM {} GROUP BY flag',
+        "SELECT count(*) FROM {} GROUP BY str COLLATE loose",
+        "SELECT count(DISTINCT str COLLATE loose) FROM {}",
     ]:
         assert Counter(db.rows(query.format("append_types"))) == Counter(db.rows(query.format("heap")))
-        assert ("Aggregates" in db.scan(query.format("append_types"))) == is_pushed
+        assert "Aggregates" in db.scan(query.format("append_types"))

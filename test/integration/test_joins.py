@@ -1,4 +1,4 @@
-"""Random trees of joins give the same rows through batched joins as on heap tables."""
+"""Random trees of joins give the same rows through the executor, with its batched lookups, as on heap tables."""
 
 from itertools import count
 from random import Random
@@ -78,5 +78,5 @@ def test_random_join_trees(db, pytestconfig):
         expected = db.rows(sql)
         db.execute("SET search_path = lake, public; SET enable_hashjoin = off; SET enable_nestloop = off")
         assert db.rows(sql) == expected, sql
-        batched += "Batched Join" in str(db.rows(f"EXPLAIN (VERBOSE) {sql}"))
+        batched += "Batch Cond" in str(db.rows(f"EXPLAIN (VERBOSE) {sql}"))
     assert batched > 2 * queries
