@@ -21,6 +21,10 @@
 /* A partial grouping is flushed at this size, so that it stays in the cache. */
 #define PARTIAL_MEMORY ((size_t) (4 * PM_MB))
 
+/* If it has hardly shrunk its rows, so many times more go through ungrouped. */
+#define POOR_REDUCTION	 0.7
+#define UNGROUPED_FACTOR 16
+
 typedef struct Feed
 {
 	const PmAggregate *aggregate;
@@ -61,7 +65,9 @@ typedef struct Aggregation
 	bool	   is_giving;
 	uint32_t   ngroups;
 	uint32_t   given;
-	PmBuffer   rows; /* by group */
+	PmBuffer   rows;		 /* by group */
+	int64_t	   rows_added;	 /* in this pass */
+	int64_t	   rows_to_skip; /* that will each be a group of their own */
 
 	PmBuffer   places;
 	PmBuffer   ids;
@@ -390,19 +396,11 @@ total_size(const Aggregation *aggregation)
 }
 
 static void
-add_chunk(Aggregation *aggregation, const PmChunk *chunk)
+add_rows(Aggregation *aggregation, PmGroupedRows rows)
 {
 	const PmAggregationSpec *spec = &aggregation->spec;
-	PmGroupedRows			 rows = {chunk->count, chunk->columns};
 	const int64_t			*weights = NULL;
 
-	if (aggregation->grouper != NULL)
-	{
-		rows = pm_grouper_add(aggregation->grouper, chunk,
-							  size_of_states(aggregation, false));
-		add_groups(aggregation,
-				   pm_hash_count(pm_grouper_table(aggregation->grouper)));
-	}
 	if (rows.count == 0 || spec->naggregates == 0)
 		return;
 	if (spec->weights != PM_NO_COLUMN &&
@@ -412,6 +410,22 @@ add_chunk(Aggregation *aggregation, const PmChunk *chunk)
 			   rows.count);
 	for (int i = 0; i < spec->naggregates; i++)
 		feed_rows(aggregation, &aggregation->feeds[i], rows, weights);
+}
+
+static void
+add_chunk(Aggregation *aggregation, const PmChunk *chunk)
+{
+	PmGroupedRows rows = {chunk->count, chunk->columns};
+
+	if (aggregation->grouper != NULL)
+	{
+		rows = pm_grouper_add(aggregation->grouper, chunk,
+							  size_of_states(aggregation, false));
+		add_groups(aggregation,
+				   pm_hash_count(pm_grouper_table(aggregation->grouper)));
+	}
+	aggregation->rows_added += rows.count;
+	add_rows(aggregation, rows);
 }
 
 /* The rows that an aggregate has counted in some groups. */
@@ -434,6 +448,25 @@ counts_of(const Aggregation *aggregation, Feed *feed, uint32_t first,
 	return counts;
 }
 
+static void
+forget_groups(Aggregation *aggregation)
+{
+	for (int i = 0; i < aggregation->spec.naggregates; i++)
+	{
+		Feed *feed = &aggregation->feeds[i];
+
+		pm_accumulator_reset(&feed->accumulator);
+		feed->tally.length = 0;
+		if (feed->sorter != NULL)
+			pm_sorter_delete(feed->sorter);
+		feed->sorter = NULL;
+		feed->sorted = NULL;
+	}
+	aggregation->rows.length = 0;
+	aggregation->ngroups = aggregation->given = 0;
+	aggregation->is_giving = false;
+}
+
 static const PmChunk *
 read_chunk(Aggregation *aggregation)
 {
@@ -451,6 +484,7 @@ run_pass(Aggregation *aggregation)
 {
 	const PmChunk *chunk;
 
+	forget_groups(aggregation);
 	if (aggregation->grouper == NULL)
 		add_groups(aggregation, 1);
 	while ((chunk = read_chunk(aggregation)) != NULL)
@@ -518,6 +552,20 @@ finish_feed(Aggregation *aggregation, Feed *feed, uint32_t first, int count)
 								 counts_of(aggregation, feed, first, count));
 }
 
+/* Completes the next groups, whose keys are in the outputs. */
+static const PmChunk *
+give_aggregates(Aggregation *aggregation, int count)
+{
+	const PmAggregationSpec *spec = &aggregation->spec;
+
+	for (int i = 0; i < spec->naggregates; i++)
+		aggregation->outputs[spec->nkeys + i] = finish_feed(
+			aggregation, &aggregation->feeds[i], aggregation->given, count);
+	aggregation->given += count;
+	aggregation->chunk = (PmChunk){count, aggregation->outputs};
+	return &aggregation->chunk;
+}
+
 static const PmChunk *
 give_groups(Aggregation *aggregation)
 {
@@ -533,31 +581,7 @@ give_groups(Aggregation *aggregation)
 		aggregation->outputs[i] =
 			pm_hash_keys(pm_grouper_table(aggregation->grouper), i, first,
 						 count, &aggregation->key_rooms[i]);
-	for (int i = 0; i < spec->naggregates; i++)
-		aggregation->outputs[spec->nkeys + i] =
-			finish_feed(aggregation, &aggregation->feeds[i], first, count);
-	aggregation->given += count;
-	aggregation->chunk = (PmChunk){count, aggregation->outputs};
-	return &aggregation->chunk;
-}
-
-static void
-forget_groups(Aggregation *aggregation)
-{
-	for (int i = 0; i < aggregation->spec.naggregates; i++)
-	{
-		Feed *feed = &aggregation->feeds[i];
-
-		pm_accumulator_reset(&feed->accumulator);
-		feed->tally.length = 0;
-		if (feed->sorter != NULL)
-			pm_sorter_delete(feed->sorter);
-		feed->sorter = NULL;
-		feed->sorted = NULL;
-	}
-	aggregation->rows.length = 0;
-	aggregation->ngroups = aggregation->given = 0;
-	aggregation->is_giving = false;
+	return give_aggregates(aggregation, count);
 }
 
 static void
@@ -580,11 +604,36 @@ aggregation_rewind(PmOperator *op)
 static bool
 begin_next_pass(Aggregation *aggregation)
 {
-	forget_groups(aggregation);
+	if (aggregation->spec.is_partial &&
+		aggregation->ngroups >
+			POOR_REDUCTION * (double) aggregation->rows_added)
+		aggregation->rows_to_skip = UNGROUPED_FACTOR * aggregation->rows_added;
+	aggregation->rows_added = 0;
+	aggregation->is_giving = false;
 	if (aggregation->grouper == NULL)
 		return false;
 	aggregation->is_first_pass = !pm_grouper_next_pass(aggregation->grouper);
 	return !aggregation->is_first_pass || !aggregation->spec.input->has_ended;
+}
+
+/* Gives each row of the input's next chunk as a group.  Returns NULL at the
+ * end. */
+static const PmChunk *
+give_ungrouped_rows(Aggregation *aggregation)
+{
+	const PmAggregationSpec *spec = &aggregation->spec;
+	const PmChunk			*chunk = pm_next(spec->input);
+
+	forget_groups(aggregation);
+	if (chunk == NULL)
+		return NULL;
+	aggregation->rows_to_skip -= chunk->count;
+	add_groups(aggregation, (uint32_t) chunk->count);
+	add_rows(aggregation,
+			 (PmGroupedRows){chunk->count, chunk->columns, pm_all_rows()});
+	for (int i = 0; i < spec->nkeys; i++)
+		aggregation->outputs[i] = chunk->columns[spec->key_columns[i]];
+	return give_aggregates(aggregation, chunk->count);
 }
 
 static const PmChunk *
@@ -596,6 +645,11 @@ aggregation_next(PmOperator *op)
 		begin_run(aggregation);
 	do
 	{
+		const PmChunk *chunk;
+
+		if (aggregation->rows_to_skip > 0 && aggregation->is_first_pass &&
+			(chunk = give_ungrouped_rows(aggregation)) != NULL)
+			return chunk;
 		if (!aggregation->is_giving)
 			run_pass(aggregation);
 		if (aggregation->given < aggregation->ngroups)

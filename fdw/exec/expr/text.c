@@ -117,9 +117,9 @@ PM_KERNEL(pm_text_substring)
 	{
 		PmBytes text = pm_vector_bytes(&args[0], i);
 		int64_t first = (int32_t) args[1].int64s[i];
-		int64_t length =
-			call->spec.nargs > 2 ? (int32_t) args[2].int64s[i] : UINT32_MAX;
-		size_t start = skip_characters(text, 0, first - 1);
+		int64_t length = call->spec.nargs > 2 ? (int32_t) args[2].int64s[i]
+											  : (int64_t) UINT32_MAX;
+		size_t	start = skip_characters(text, 0, first - 1);
 
 		if (length < 0 && !pm_call_is_null(call, i))
 			return false;

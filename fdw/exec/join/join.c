@@ -483,9 +483,10 @@ begin_inputs(Join *join)
 {
 	const PmJoinSpec *spec = &join->spec;
 	int				  side = choose_build_side(join);
-	bool			  looks_up = spec->rows[side] <= spec->lookups[!side] &&
-					!pm_tracks_matches(spec->type, !side) &&
-					may_narrow(join, !side);
+	bool			  looks_up =
+		spec->lookups[!side] > 0 &&
+		(spec->rows[side] <= spec->lookups[!side] || spec->rows_wanted > 0) &&
+		!pm_tracks_matches(spec->type, !side) && may_narrow(join, !side);
 	int64_t most = INT64_MAX;
 
 	if (looks_up && spec->rows_wanted > 0)

@@ -12,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
+#include "postgres/executor/cte.h"
 #include "postgres/executor/executor.h"
 #include "postgres/executor/stage.h"
 #include "postgres/host.h"
@@ -24,8 +25,7 @@ typedef struct ExecutorNode
 	PmOperator		 *op;
 	const int	 *columns; /* of each attribute of the scan tuple, if used */
 	PaimonFormat *formats;
-	PmSpool		 *spool; /* NULL unless other nodes read its rows too */
-	bool		  is_running;
+	PaimonCte	 *cte; /* NULL unless other nodes read its rows too */
 
 	const PmChunk *chunk;
 	int			   next_row;
@@ -138,9 +138,7 @@ next_row(CustomScanState *state)
 	ExecClearTuple(slot);
 	if (node->chunk == NULL || node->next_row == node->chunk->count)
 	{
-		node->is_running = true;
 		node->chunk = pm_next(node->op);
-		node->is_running = false;
 		node->next_row = 0;
 	}
 	if (node->chunk == NULL)
@@ -195,52 +193,27 @@ explain_node(CustomScanState *state, List *ancestors, ExplainState *es)
 
 	if (es->verbose && advice.refusal != NULL)
 		ExplainPropertyText("Aggregate Not Pushed", advice.refusal, es);
-	if (es->analyze && node->spool != NULL)
-		paimon_explain_usage("Memory", "Spilled", pm_spool_usage(node->spool),
-							 es);
-}
-
-/* A CTE's node is not called while other nodes fill its spool. */
-typedef struct Counted
-{
-	PmOperator	  op;
-	ExecutorNode *node;
-} Counted;
-
-static const PmChunk *
-counted_next(PmOperator *op)
-{
-	ExecutorNode	*node = ((Counted *) op)->node;
-	Instrumentation *instrument =
-		node->is_running ? NULL : node->css.ss.ps.instrument;
-	const PmChunk *chunk;
-
-	if (instrument != NULL)
-		InstrStartNode(instrument);
-	chunk = pm_next(op->inputs[0]);
-	if (instrument != NULL)
-		InstrStopNode(instrument, chunk ? chunk->count : 0);
-	return chunk;
+	if (es->analyze && node->cte != NULL)
+		paimon_explain_usage("Memory", "Spilled",
+							 pm_spool_usage(paimon_cte_spool(node->cte)), es);
 }
 
 PmSpool *
-paimon_executor_spool(PlanState *state, const int **columns)
+paimon_executor_spool(PlanState *state, const CteScan *reader,
+					  const int **columns)
 {
-	static const PmOperatorMethods methods = {counted_next};
-	ExecutorNode				  *node = (ExecutorNode *) state;
+	ExecutorNode *node = (ExecutorNode *) state;
 
 	Assert(paimon_is_executor_plan(state->plan) && node->chunk == NULL);
-	if (node->spool == NULL)
+	if (node->cte == NULL)
 	{
-		Counted *counted = pm_operator_create(node->op->executor, &methods,
-											  sizeof(Counted), 1, &node->op);
-
-		counted->node = node;
-		node->spool = pm_spool_create(&counted->op);
-		node->op = pm_spool_reader(node->op->executor, node->spool);
+		node->cte = paimon_cte_create(state, node->op, node->columns);
+		node->op =
+			pm_spool_reader(node->op->executor, paimon_cte_spool(node->cte));
 	}
+	paimon_cte_add_reader(node->cte, reader);
 	*columns = node->columns;
-	return node->spool;
+	return paimon_cte_spool(node->cte);
 }
 
 static Node *

@@ -182,7 +182,14 @@ static void
 explain_stage(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	PaimonStage *stage = (PaimonStage *) node;
+	Plan		*shown = node->ss.ps.plan;
 	ListCell	*cell;
+
+	/* The targets have been shown.  Subplans follow, and read the node's
+	 * inputs. */
+	shown->targetlist = NIL;
+	shown->lefttree = stage->described->lefttree;
+	shown->righttree = stage->described->righttree;
 
 	foreach(cell, stage->properties)
 		show_property(lfirst(cell),

@@ -25,6 +25,9 @@
 #define GROUP_COST	   NANOSECONDS(10)
 #define SPILL_COST	   NANOSECONDS(25)
 
+/* HAVING mostly looks for the few groups that stand out. */
+#define HAVING_SHARE 0.05
+
 typedef struct GroupingOffer
 {
 	PlannerInfo *root;
@@ -159,6 +162,9 @@ wrap_description(const GroupingOffer *offer, Path *described, Path *input,
 		run = Min(run,
 				  input->startup_cost +
 					  paimon_rel(offer->input)->chosen.files * cpu_tuple_cost);
+	if (offer->having != NIL)
+		described->rows =
+			Min(described->rows, clamp_row_est(groups * HAVING_SHARE));
 	described->startup_cost = run;
 	described->total_cost = run + groups * GROUP_COST;
 	return paimon_executor_path(offer->root, described->parent, described,

@@ -18,6 +18,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
 
 #include "postgres/expr/comparison.h"
 #include "postgres/options/settings.h"
@@ -104,6 +105,24 @@ find_keys(JoinOffer *offer)
 	return offer->has_keys || !can_merge;
 }
 
+/* Is it a Paimon table that operators read, so that keys can narrow it? */
+static bool
+can_narrow(RelOptInfo *rel)
+{
+	List *exprs =
+		list_concat(extract_actual_clauses(rel->baserestrictinfo, false),
+					rel->reltarget->exprs);
+	Bitmapset *attnums = NULL;
+	int		   first;
+
+	if (!paimon_enable_batched_join || paimon_rel(rel) == NULL ||
+		contain_volatile_functions((Node *) exprs))
+		return false;
+	pull_varattnos((Node *) exprs, rel->relid, &attnums);
+	first = bms_next_member(attnums, -1);
+	return first < 0 || first + FirstLowInvalidHeapAttributeNumber > 0;
+}
+
 /* What a side costs if the other's keys narrow it, and how it is then read. */
 static Cost
 narrowed_cost(const JoinOffer *offer, int side, Path **paths,
@@ -111,32 +130,49 @@ narrowed_cost(const JoinOffer *offer, int side, Path **paths,
 {
 	PaimonRel *prel = paimon_rel(offer->rels[side]);
 	Cost	   whole = paimon_batch_cost(paths[side]);
+	double	   keys = paths[!side]->rows;
 	PaimonCost narrowed;
 
-	if (offer->keyed[side] == NIL || !paimon_enable_batched_join ||
+	if (offer->keyed[side] == NIL || !can_narrow(offer->rels[side]) ||
 		paths[side]->parallel_workers > 0 || offer->type == JOIN_FULL ||
-		(side == 0 && IS_OUTER_JOIN(offer->type)) ||
-		paths[!side]->rows >= paths[side]->rows)
+		(side == 0 && IS_OUTER_JOIN(offer->type)) || keys >= prel->chosen.rows)
 		return whole;
 	narrowed = paimon_source_cost(
 		offer->root, prel,
 		paimon_attributes_of(prel, (Node *) prel->rel->reltarget->exprs),
-		offer->keyed[side], paths[!side]->rows);
+		offer->keyed[side], keys);
 	if (narrowed.access != PM_ACCESS_SCAN)
 	{
 		advice->lookups[side] =
 			(int) Min(prel->chosen.rows / ROWS_PER_LOOKUP, PG_INT32_MAX);
-		if (paths[!side]->rows <= advice->lookups[side])
+		if (keys <= advice->lookups[side] || advice->rows_wanted > 0)
 			advice->access[side] = narrowed.access;
 	}
 	return Min(whole, narrowed.total);
+}
+
+/* A table that may be narrowed counts with the rows that its filter must test.
+ */
+static double
+rows_read(const JoinOffer *offer, Path **inputs, int side)
+{
+	PaimonRel *prel = paimon_rel(offer->rels[side]);
+
+	if (offer->keyed[side] == NIL || prel->keys.fields != 0 ||
+		paimon_keys_access(
+			prel, paimon_keys_of_attributes(prel, offer->keyed[side], 1)) ==
+			PM_ACCESS_SCAN ||
+		inputs[!side]->rows >
+			prel->chosen.rows * prel->key_share / ROWS_PER_LOOKUP)
+		return inputs[side]->rows;
+	return prel->chosen.rows;
 }
 
 static void
 cost_join(const JoinOffer *offer, Path *path, Path **inputs,
 		  PaimonAdvice *advice)
 {
-	int	   build = inputs[1]->rows <= inputs[0]->rows;
+	int	   build = rows_read(offer, inputs, 1) <= rows_read(offer, inputs, 0);
 	double built = inputs[build]->rows;
 	double probed = inputs[!build]->rows;
 	double pairs = offer->has_keys ? path->rows : built * probed;
@@ -213,6 +249,25 @@ add_divided_path(const JoinOffer *offer, Path **inputs)
 										 divided[side]->parallel_workers)));
 }
 
+/* Can only a nested loop find the rows of a parameterized path by their keys?
+ */
+static bool
+needs_loop(PlannerInfo *root, const Path *path)
+{
+	ListCell *cell;
+
+	if (IsA(path, MemoizePath))
+		return needs_loop(root, ((const MemoizePath *) path)->subpath);
+	if (paimon_rel(path->parent) != NULL)
+		return !can_narrow(path->parent);
+	if (!IsA(path, AppendPath))
+		return !paimon_rel_reads_lake(root, path->parent);
+	foreach(cell, ((const AppendPath *) path)->subpaths)
+		if (needs_loop(root, lfirst(cell)))
+			return true;
+	return false;
+}
+
 static bool
 deserves_keeping(const JoinOffer *offer, const Path *path)
 {
@@ -224,7 +279,7 @@ deserves_keeping(const JoinOffer *offer, const Path *path)
 		IsA(path, ForeignPath))
 		return true;
 	if (inner != NULL && inner->param_info != NULL &&
-		!paimon_rel_reads_lake(offer->root, inner->parent))
+		needs_loop(offer->root, inner))
 		return true;
 	return offer->root->tuple_fraction > 0 &&
 		   offer->root->sort_pathkeys != NIL &&

@@ -63,6 +63,15 @@ uses_workers(Path *path)
 	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
 }
 
+/* Does a path of the stage leave its input as it is? */
+static bool
+is_presorted(Path *path, const RelOptInfo *rel)
+{
+	while (IsA(path, ProjectionPath))
+		path = *input_of(path);
+	return path->parent != rel;
+}
+
 void
 paimon_replace_paths(PlannerInfo *root, RelOptInfo *rel, Path *path)
 {
@@ -72,8 +81,8 @@ paimon_replace_paths(PlannerInfo *root, RelOptInfo *rel, Path *path)
 	{
 		Path *other = lfirst(cell);
 
-		if (!uses_workers(other) && !IsA(other, MinMaxAggPath) &&
-			!IsA(other, AppendPath) &&
+		if (!uses_workers(other) && !is_presorted(other, rel) &&
+			!IsA(other, MinMaxAggPath) && !IsA(other, AppendPath) &&
 			!(root->tuple_fraction > 0 &&
 			  other->startup_cost < other->total_cost / 2))
 			rel->pathlist = foreach_delete_current(rel->pathlist, cell);

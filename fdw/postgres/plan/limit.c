@@ -30,7 +30,6 @@ paimon_feeds_limit(PlannerInfo *root, PaimonRel *prel)
 	Query *query = root->parse;
 
 	return query->limitCount != NULL && prel->local == NIL &&
-		   prel->rel->reloptkind == RELOPT_BASEREL &&
 		   bms_membership(root->all_baserels) == BMS_SINGLETON &&
 		   !query->hasAggs && query->groupClause == NIL &&
 		   query->groupingSets == NIL && !root->hasHavingQual &&

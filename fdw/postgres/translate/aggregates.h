@@ -62,4 +62,17 @@ extern PaimonAggregateClass paimon_classify_aggregate(Oid function,
 extern PmSortKey paimon_extreme_order(Oid function, PmValueType type,
 									  Oid argument_type, Oid collation);
 
+/* early_grouping.c */
+
+/* The aggsplit of a grouping whose groups may each come in several parts. */
+#define PAIMON_EARLY_GROUPING ((AggSplit) AGGSPLITOP_SKIPFINAL)
+
+/*
+ * A plan with the same result that groups below a join too, or NULL if that
+ * would not pay.  It is told all the aggregates, and the targets of the input
+ * that are read outside them.
+ */
+extern Plan *paimon_group_early(Agg *agg, const Bitmapset *targets,
+								List *aggrefs);
+
 #endif

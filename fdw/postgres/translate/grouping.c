@@ -226,7 +226,7 @@ translate_input(Grouping *grouping)
 										 (Node *) grouping->aggrefs, OUTER_VAR);
 	if (node->request->advice != NULL)
 		request.access = node->request->advice->access[0];
-	if (IsA(input, ForeignScan))
+	if (IsA(input, ForeignScan) || IsA(input, Append))
 		ask_for_summaries(grouping, &request);
 	rows = paimon_translate_input(node, input, request);
 	if (rows.params == NULL &&
@@ -415,6 +415,9 @@ create_operator(Grouping *grouping, const PaimonRows *rows)
 		spec->weights = paimon_project_anew(
 			&grouping->inputs, pm_expr_integer(rows->op->executor, 1));
 	spec->input = paimon_projected(&grouping->inputs, NIL);
+	spec->is_partial =
+		IsA(grouping->node->plan, Agg) &&
+		((Agg *) grouping->node->plan)->aggsplit == PAIMON_EARLY_GROUPING;
 	spec->naggregates = grouping->aggregates.simple.count;
 	spec->aggregates = grouping->aggregates.simple.items;
 	if (grouping->sets != NIL && can_add_up(spec))
@@ -566,6 +569,24 @@ show_grouping(const Grouping *grouping, PmOperator *groups)
 	}
 }
 
+static Plan *
+grouped_early(const PaimonNode *node)
+{
+	Plan	 *plan = node->plan;
+	Grouping  grouping = {0};
+	ListCell *cell;
+
+	if (!IsA(plan, Agg) || paimon_is_correlated(node->translator, plan))
+		return plan;
+	find_keys(&grouping, plan);
+	find_results((Node *) list_make2(plan->targetlist, plan->qual), &grouping);
+	foreach(cell, grouping.keys)
+		grouping.bare =
+			bms_add_member(grouping.bare, ((Key *) lfirst(cell))->resno);
+	plan = paimon_group_early((Agg *) plan, grouping.bare, grouping.aggrefs);
+	return plan ? plan : node->plan;
+}
+
 PaimonRows
 paimon_translate_grouping(PaimonNode *node)
 {
@@ -578,6 +599,7 @@ paimon_translate_grouping(PaimonNode *node)
 	int				*firsts;
 	ListCell		*cell;
 
+	node->plan = grouped_early(node);
 	paimon_show_node(node, "Paimon Aggregate");
 	find_keys(&grouping, node->plan);
 	find_results((Node *) paimon_node_exprs(node), &grouping);

@@ -173,7 +173,10 @@ choose_build_side(const PmJoinSpec *spec)
 {
 	double left = spec->rows[PM_LEFT];
 
-	if (spec->rows[PM_LEFT] <= spec->lookups[PM_RIGHT])
+	for (int side = 0; side < 2; side++)
+		if (spec->rows[side] <= spec->lookups[!side])
+			return side;
+	if (spec->rows_wanted > 0 && spec->lookups[PM_RIGHT] > 0)
 		return PM_LEFT;
 	if (spec->type != PM_JOIN_INNER)
 		left *= PRESERVED_SIDE_PENALTY;

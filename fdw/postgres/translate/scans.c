@@ -57,6 +57,8 @@ paimon_can_translate_scan(const PaimonTranslator *translator, Plan *plan)
 	if (reads_special_column((Node *) list_make2(plan->targetlist, plan->qual),
 							 NULL))
 		return false;
+	if (IsA(plan, SubqueryScan))
+		return true;
 	if (IsA(plan, ForeignScan))
 		return paimon_is_scan_plan((ForeignScan *) plan);
 	if (IsA(plan, CteScan) && shared_cte(translator, (CteScan *) plan) != NULL)
@@ -262,7 +264,9 @@ read_shared_cte(PaimonNode *node, PlanState *cte, List *vars)
 						 ->ctename);
 	paimon_projection_init(
 		&projection, node,
-		pm_spool_reader(executor, paimon_executor_spool(cte, &scope.outer)));
+		pm_spool_reader(
+			executor,
+			paimon_executor_spool(cte, (CteScan *) node->plan, &scope.outer)));
 	foreach(cell, vars)
 	{
 		Expr *target =
@@ -410,6 +414,13 @@ paimon_append_rows(PaimonNode *node, PaimonRows *inputs, int ninputs,
 				&projection,
 				pm_expr_column(input->executor, inputs[i].params[p],
 							   input->types[inputs[i].params[p]]));
+		if (node->request->takes_summaries)
+			rows.weights = paimon_project_anew(
+				&projection,
+				inputs[i].weights == PM_NO_COLUMN
+					? pm_expr_integer(input->executor, 1)
+					: pm_expr_column(input->executor, inputs[i].weights,
+									 PM_INTEGER_TYPE));
 		ops[i] = paimon_projected(&projection, NIL);
 		rows.estimate += inputs[i].estimate;
 	}
@@ -427,6 +438,9 @@ paimon_translate_append(PaimonNode *node)
 		node->request->keeps_order, node->request->stops_early};
 	PaimonRows rows;
 
+	request.takes_summaries = node->request->takes_summaries;
+	request.constant_targets = node->request->constant_targets;
+	request.extreme_targets = node->request->extreme_targets;
 	paimon_show_node(node, "Paimon Append");
 	for (int i = 0; i < list_length(plans); i++)
 	{

@@ -258,12 +258,43 @@ join_subplans_of_quals(PaimonNode *node, PaimonRows *rows, List *quals)
 	return pending;
 }
 
+static List *
+gates_of(const Plan *plan)
+{
+	return IsA(plan, Result) ? (List *) ((const Result *) plan)->resconstantqual
+							 : NIL;
+}
+
+/*
+ * The SubPlans that PostgreSQL runs were set up with columns for arguments.
+ * Only EXPLAIN still reads those, and it needs the plan's own.
+ */
+static bool
+restore_subplans(Node *node, PlanState *parent)
+{
+	ListCell *cell;
+
+	foreach(cell, node != NULL && IsA(node, SubPlan) ? parent->subPlan : NIL)
+		if (lfirst_node(SubPlanState, cell)->subplan->plan_id ==
+			((SubPlan *) node)->plan_id)
+			lfirst_node(SubPlanState, cell)->subplan = (SubPlan *) node;
+	return expression_tree_walker(node, restore_subplans, parent);
+}
+
 static void
 add_to_stage(PaimonNode *node, PaimonRows *rows, PmOperator *filter)
 {
 	PaimonStage *stage = node->stage;
 
 	rows->nodes = node->inputs = list_concat(node->inputs, node->subqueries);
+	if (node->parent != NULL && node->parent->subPlan != NIL)
+		restore_subplans(
+			(Node *) list_make4(
+				node->plan->targetlist, node->plan->qual, gates_of(node->plan),
+				IsA(node->plan, NestLoop) || IsA(node->plan, HashJoin)
+					? paimon_join_clauses(node->plan)
+					: NIL),
+			node->parent);
 	if (stage != NULL)
 	{
 		paimon_show_quals(stage, "Filter", node->plan->qual);
@@ -401,13 +432,6 @@ translate_projection(PaimonNode *node, Plan *input, List *gates)
 		node, rows, &(PaimonScope){rows.columns, .params = rows.params}, NIL);
 }
 
-static List *
-gates_of(const Plan *plan)
-{
-	return IsA(plan, Result) ? (List *) ((const Result *) plan)->resconstantqual
-							 : NIL;
-}
-
 static bool
 can_translate_node(const PaimonTranslator *translator, Plan *plan,
 				   bool keeps_order)
@@ -423,7 +447,6 @@ can_translate_node(const PaimonTranslator *translator, Plan *plan,
 			return plan->lefttree != NULL &&
 				   !contain_volatile_functions((Node *) gates_of(plan)) &&
 				   !paimon_reads_params(translator, (Node *) gates_of(plan));
-		case T_SubqueryScan:
 		case T_Material:
 		case T_Hash:
 			return !plan->parallel_aware;

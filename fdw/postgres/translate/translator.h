@@ -46,7 +46,7 @@ typedef struct PaimonRequest
 	bool				stops_early;
 	const PaimonAdvice *advice; /* if the parent is an executor's plan node */
 
-	/* Of a scan. */
+	/* Of a scan, or of an Append for its own. */
 	PmAccessKind access; /* expected, or PM_ACCESS_NONE */
 	bool		 takes_summaries;
 	Bitmapset	*constant_targets; /* that a file must have one value of */

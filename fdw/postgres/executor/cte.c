@@ -1,0 +1,171 @@
+/*
+ * cte.c
+ *		The rows of a CTE, for all the operators that read them.
+ *
+ * PostgreSQL pushes no condition into a CTE that is read more than once.  But
+ *if every reader holds one column to some integers, as those that compare one
+ *year with the next do, no other row is of use.  Those integers then narrow the
+ *CTE as a join's keys would.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+
+#include "exec/join.h"
+#include "postgres/executor/cte.h"
+#include "postgres/expr/comparison.h"
+
+struct PaimonCte
+{
+	PmOperator op; /* which fills the spool */
+	PlanState *node;
+	const int *columns;
+	PmSpool	  *spool;
+	List	  *readers;
+	bool	   has_started;
+};
+
+static bool
+is_integer(Oid typid)
+{
+	return typid == INT2OID || typid == INT4OID || typid == INT8OID;
+}
+
+/* Does one of the scan's conditions equate the attribute with an integer? */
+static bool
+find_constant(const CteScan *scan, AttrNumber attnum, int64 *number)
+{
+	ListCell *cell;
+
+	foreach(cell, scan->scan.plan.qual)
+	{
+		OpExpr *clause = lfirst(cell);
+		Var	   *var;
+		Const  *value;
+
+		if (!IsA(clause, OpExpr) || list_length(clause->args) != 2)
+			continue;
+		var = linitial(clause->args);
+		value = lsecond(clause->args);
+		if (!IsA(var, Var) || var->varattno != attnum ||
+			!is_integer(var->vartype) || !IsA(value, Const) ||
+			value->constisnull || !is_integer(value->consttype) ||
+			paimon_operator_outcomes(clause->opno, InvalidOid) != PM_EQUAL)
+			continue;
+		*number = value->consttype == INT8OID ? DatumGetInt64(value->constvalue)
+				  : value->consttype == INT4OID
+					  ? DatumGetInt32(value->constvalue)
+					  : DatumGetInt16(value->constvalue);
+		return true;
+	}
+	return false;
+}
+
+/* Any scan of a CTE of that name might be one of this. */
+static bool
+knows_all_readers(const PaimonCte *cte)
+{
+	EState	   *estate = cte->node->state;
+	const char *name =
+		exec_rt_fetch(((Scan *) linitial(cte->readers))->scanrelid, estate)
+			->ctename;
+	Bitmapset *known = NULL;
+	ListCell  *cell;
+
+	foreach(cell, cte->readers)
+		known = bms_add_member(known, (int) ((Scan *) lfirst(cell))->scanrelid);
+	foreach(cell, estate->es_range_table)
+	{
+		RangeTblEntry *rte = lfirst(cell);
+
+		if (rte->rtekind == RTE_CTE && strcmp(rte->ctename, name) == 0 &&
+			!bms_is_member(foreach_current_index(cell) + 1, known))
+			return false;
+	}
+	return true;
+}
+
+static void
+narrow_by_target(PaimonCte *cte, const TargetEntry *target)
+{
+	PmArena		*arena = cte->op.executor->arena;
+	int			 count = list_length(cte->readers);
+	int64		*numbers = pm_new_array(arena, int64, count);
+	PmVector	*tuples = pm_new(arena, PmVector);
+	PmKeyFilter *keys = pm_new(arena, PmKeyFilter);
+
+	for (int i = 0; i < count; i++)
+		if (!find_constant(list_nth(cte->readers, i), target->resno,
+						   &numbers[i]))
+			return;
+	*tuples = pm_int64_vector(numbers, NULL);
+	*keys = (PmKeyFilter){.count = count, .tuples = tuples, .ntuples = count};
+	pm_narrow(
+		cte->op.inputs[0],
+		&(PmNarrowing){keys,
+					   NULL,
+					   1,
+					   {cte->columns[((Var *) target->expr)->varattno - 1]}});
+}
+
+static void
+narrow(PaimonCte *cte)
+{
+	ListCell *cell;
+
+	if (!knows_all_readers(cte))
+		return;
+	foreach(cell, cte->node->plan->targetlist)
+		if (IsA(lfirst_node(TargetEntry, cell)->expr, Var))
+			narrow_by_target(cte, lfirst(cell));
+}
+
+/* The CTE's node is not called while other nodes fill the spool. */
+static const PmChunk *
+cte_next(PmOperator *op)
+{
+	PaimonCte		*cte = (PaimonCte *) op;
+	Instrumentation *instrument = cte->node->instrument;
+	bool			 counts =
+		instrument != NULL && INSTR_TIME_IS_ZERO(instrument->starttime);
+	const PmChunk *chunk;
+
+	if (!cte->has_started)
+		narrow(cte);
+	cte->has_started = true;
+	if (counts)
+		InstrStartNode(instrument);
+	chunk = pm_next(op->inputs[0]);
+	if (counts)
+		InstrStopNode(instrument, chunk ? chunk->count : 0);
+	return chunk;
+}
+
+PaimonCte *
+paimon_cte_create(PlanState *node, PmOperator *rows, const int *columns)
+{
+	static const PmOperatorMethods methods = {cte_next};
+	PaimonCte *cte = pm_operator_create(rows->executor, &methods,
+										sizeof(PaimonCte), 1, &rows);
+
+	cte->node = node;
+	cte->columns = columns;
+	cte->spool = pm_spool_create(&cte->op);
+	return cte;
+}
+
+void
+paimon_cte_add_reader(PaimonCte *cte, const CteScan *scan)
+{
+	cte->readers = lappend(cte->readers, unconstify(CteScan *, scan));
+}
+
+PmSpool *
+paimon_cte_spool(const PaimonCte *cte)
+{
+	return cte->spool;
+}
