@@ -172,6 +172,12 @@ add_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 		pathkeys_contained_in(root->sort_pathkeys, rows->pathkeys) ||
 		leaves_few_rows(root, input))
 		return;
+
+	/* Rows that come in the key's order need no memory, and the first come at
+	 * once. */
+	if (paimon_rel(input) != NULL &&
+		is_presorted(linitial(output->pathlist), output))
+		return;
 	target = ((Path *) linitial(output->pathlist))->pathtarget;
 	path = create_sort(root, output, rows, root->sort_pathkeys,
 					   root->limit_tuples);
