@@ -17,6 +17,10 @@ QUERIES = {
     "formats": "SELECT count(*), sum(n), max(s) FROM mixed GROUP BY n % 2 = 0",
     "aggregate": "SELECT status, count(DISTINCT customer_id), sum(amount) FROM orders WHERE id < 900 GROUP BY 1",
     "join": "SELECT c.* FROM generate_series(1, 3) AS n JOIN customers c ON c.id = n",
+    "hash_join": "SELECT c.id, o.status FROM customers c FULL JOIN orders o ON o.customer_id = c.id AND o.id < 900"
+    " WHERE o.id % 50 = 0",
+    "operators": "WITH c AS (SELECT customer_id, status, sum(amount) AS total FROM orders GROUP BY ROLLUP (1, 2))"
+    " SELECT status, rank() OVER (ORDER BY total), (SELECT max(total) FROM c b WHERE b.status = c.status) FROM c",
     "engine": "SELECT * FROM collections",
     "indexes": 'SELECT "int" FROM bitmap WHERE flag',
 }
@@ -100,6 +104,18 @@ def fail_every_step(session, warehouse, pytestconfig, query, kind):
 @pytest.mark.parametrize("name", QUERIES)
 def test_fail_every_step(session, warehouse, pytestconfig, record_property, name, kind):
     record_property("injected", fail_every_step(session, warehouse, pytestconfig, QUERIES[name], kind))
+
+
+@pytest.mark.parametrize("kind", ["allocation", "cancel"])
+def test_fail_every_step_while_spilling(session, warehouse, pytestconfig, record_property, kind):
+    query = "SELECT id, max(b.status) FROM orders a JOIN orders b USING (id) GROUP BY 1 ORDER BY 2, 1 OFFSET 9900"
+    session.execute("SET work_mem = '64kB'")
+    try:
+        assert sum(bool(node.get("Spilled") or node.get("Groups Spilled")) for node in session.plan(query)) == 3
+        record_property("injected", fail_every_step(session, warehouse, pytestconfig, query, kind))
+        assert session.rows("SELECT name FROM pg_ls_tmpdir()") == []
+    finally:
+        session.execute("RESET work_mem")
 
 
 @pytest.mark.parametrize("kind", ["allocation", "cancel"])

@@ -100,10 +100,10 @@ def table_of(session, scratch, crafted, columns=(), row_count=1):
 def test_oversized_files_are_refused(confined, scratch, kind):
     """Neither the cap on memory nor the one on time may be what stops the query."""
     with table_of(confined, scratch, oversized.FILES[kind]) as name:
-        before = cpu_seconds(confined)
+        before = leaks.cpu_seconds(confined)
         error = confined.error("SELECT n FROM t")
     assert (error.sqlstate, name in error.context) == ("54000", True), error.message_primary
-    assert cpu_seconds(confined) - before < 2
+    assert leaks.cpu_seconds(confined) - before < 2
 
 
 @pytest.mark.parametrize("statement", ["SELECT * FROM t LIMIT 1", "SELECT sum({sum}) FROM t", "ANALYZE t"])
@@ -142,11 +142,6 @@ def test_huge_documents_are_refused(db, scratch):
     assert db.error("SELECT k FROM t").sqlstate == "54000"
 
 
-def cpu_seconds(session):
-    with open(f"/proc/{session.info.backend_pid}/schedstat") as statistics:
-        return int(statistics.read().split()[0]) / 1e9
-
-
 @pytest.mark.parametrize(
     "query",
     [
@@ -165,10 +160,10 @@ def test_statement_timeout(db, warehouse, query):
     db.execute("CREATE TEMP TABLE lists (keys int[]); ALTER TABLE lists ALTER keys SET STORAGE EXTERNAL")
     db.execute("INSERT INTO lists SELECT array_agg(hashint4(n) / 2) FROM generate_series(1, 1000000) n")
     for milliseconds in (10, 60, 150):
-        before = cpu_seconds(db)
+        before = leaks.cpu_seconds(db)
         db.execute(f"SET statement_timeout = {milliseconds}")
         with suppress(psycopg.errors.QueryCanceled):
             db.execute(query)
         db.execute("RESET statement_timeout")
-        assert cpu_seconds(db) - before < milliseconds / 1000 + 0.1
+        assert leaks.cpu_seconds(db) - before < milliseconds / 1000 + 0.1
     leaks.assert_nothing_held(db, warehouse)

@@ -1,4 +1,4 @@
-"""What a backend holds between statements."""
+"""What a backend holds between statements, and the CPU time that it has taken."""
 
 import os
 from pathlib import Path
@@ -14,6 +14,10 @@ def resident_memory(session: Session) -> int:
     """Unlike the server's own figures, this has what libraries took with malloc."""
     status = Path(f"/proc/{session.info.backend_pid}/status").read_text()
     return 1024 * int(status.split("RssAnon:")[1].split()[0])
+
+
+def cpu_seconds(session: Session) -> float:
+    return int(Path(f"/proc/{session.info.backend_pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 def descriptors(session: Session) -> list[str]:
