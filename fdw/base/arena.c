@@ -10,7 +10,11 @@
 #include "base/limits.h"
 
 #define FIRST_ARRAY_CAPACITY 4
-#define FIRST_BUFFER_SIZE	 128
+/* From this size a buffer grows by a quarter, so that budgets of memory hold.
+ */
+#define LARGE_BUFFER_SIZE ((size_t) (256 * PM_KB))
+
+#define FIRST_BUFFER_SIZE 128
 
 static size_t
 checked_size(size_t count, size_t size)
@@ -69,10 +73,11 @@ void
 pm_buffer_grow(PmBuffer *buffer, size_t more)
 {
 	size_t needed = checked_size(buffer->length + checked_size(more, 1), 1);
-	size_t doubled =
-		pm_max(2 * (buffer->capacity + PM_BUFFER_SLACK), FIRST_BUFFER_SIZE);
+	size_t held = buffer->capacity + PM_BUFFER_SLACK;
+	size_t grown = pm_max(held + (held < LARGE_BUFFER_SIZE ? held : held / 4),
+						  FIRST_BUFFER_SIZE);
 	size_t size = pm_max(needed + 1 + PM_BUFFER_SLACK,
-						 pm_min(doubled, (size_t) PM_MAX_ALLOCATION));
+						 pm_min(grown, (size_t) PM_MAX_ALLOCATION));
 
 	pm_assert(buffer->length <= buffer->capacity);
 	buffer->data = buffer->data ? pm_realloc(buffer->data, size)

@@ -133,7 +133,10 @@ remainder_next(PmOperator *op)
 	Window *window = ((Remainder *) op)->window;
 
 	if (window->given == window->rows.count)
+	{
+		pm_arena_reset(window->arena);
 		return pm_next(window->spec.input);
+	}
 	window->chunk =
 		pm_row_store_chunk(&window->rows, window->given, window->outputs);
 	window->given += window->chunk.count;

@@ -190,6 +190,9 @@ explain_stage(CustomScanState *node, List *ancestors, ExplainState *es)
 	shown->targetlist = NIL;
 	shown->lefttree = stage->described->lefttree;
 	shown->righttree = stage->described->righttree;
+	if (IsA(stage->described, CustomScan))
+		((CustomScan *) shown)->custom_scan_tlist =
+			((CustomScan *) stage->described)->custom_scan_tlist;
 
 	foreach(cell, stage->properties)
 		show_property(lfirst(cell),

@@ -21,6 +21,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 
+#include "postgres/options/settings.h"
 #include "postgres/translate/aggregates.h"
 
 /* A column of the input that some grouping set has. */
@@ -132,6 +133,8 @@ paimon_can_translate_grouping(Plan *plan)
 	Grouping  grouping = {0};
 	ListCell *cell;
 
+	if (!paimon_enable_aggregate_pushdown)
+		return false;
 	find_keys(&grouping, plan);
 	find_results((Node *) list_make2(plan->targetlist, plan->qual), &grouping);
 	foreach(cell, grouping.keys)

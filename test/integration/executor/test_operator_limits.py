@@ -78,7 +78,7 @@ def test_memory(cluster, lake, name):
     lake.execute(f"SET work_mem = {BUDGET // 1024}; SET hash_mem_multiplier = 1; SET cursor_tuple_fraction = 1")
     scans = peak_memory(lake, "TABLE watched") * QUERIES[name].count("watched")
     holders = 1 + (name == "window")  # its sort has a budget too
-    assert "Paimon Executor" in lake.value(f"EXPLAIN {QUERIES[name]}")
+    assert "Paimon Executor" in str(lake.rows(f"EXPLAIN {QUERIES[name]}"))
     assert peak_memory(lake, QUERIES[name]) - scans < holders * BUDGET + BATCHES
     assert temporary_files(cluster, lake) == []
 
