@@ -69,6 +69,9 @@ extern PM_KERNEL(pm_time_to_date);	/* (time) */
 extern PM_KERNEL(
 	pm_time_clock_part); /* (..., time): the unit, an hour or a minute */
 
+/* (time): itself if it is too far off for those, and else NULL.  Always. */
+extern PM_KERNEL(pm_time_if_remote);
+
 /* A zone's offset from UTC, in seconds, which holds from "from" to "until". */
 typedef struct PmZoneSpan
 {

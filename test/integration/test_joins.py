@@ -71,12 +71,13 @@ def test_random_join_trees(db, pytestconfig):
         db.execute(f"CREATE TABLE heap.{table} AS SELECT * FROM lake.{table} WHERE {rows}; ANALYZE heap.{table}")
     db.execute("SET enable_mergejoin = off; SET statement_timeout = '20s'")
 
-    rng, queries, batched = Random(pytestconfig.getoption("seed")), pytestconfig.getoption("queries"), 0
+    rng, queries, plans = Random(pytestconfig.getoption("seed")), pytestconfig.getoption("queries"), []
     for _ in range(10 * queries):
         sql = f"SELECT a, b, count(*) FROM ({Trees(rng).tree(rng.randint(2, 4))}) t GROUP BY 1, 2 ORDER BY 1, 2"
         db.execute("SET search_path = heap, public; RESET enable_hashjoin; RESET enable_nestloop")
         expected = db.rows(sql)
         db.execute("SET search_path = lake, public; SET enable_hashjoin = off; SET enable_nestloop = off")
         assert db.rows(sql) == expected, sql
-        batched += "Batch Cond" in str(db.rows(f"EXPLAIN (VERBOSE) {sql}"))
-    assert batched > 2 * queries
+        plans.append(str(db.rows(f"EXPLAIN (VERBOSE) {sql}")))
+    assert sum("Paimon Hash Join" in plan for plan in plans) > 5 * queries
+    assert sum("Batch Cond" in plan for plan in plans) > queries

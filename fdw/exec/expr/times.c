@@ -59,6 +59,17 @@ PM_KERNEL(pm_date_to_time)
 	return true;
 }
 
+PM_KERNEL(pm_time_if_remote)
+{
+	uint8_t *nulls = pm_room(&call->scratch.nulls, count, 1);
+
+	for (int i = 0; i < count; i++)
+		nulls[i] = pm_unsigned_bits(args[0].int64s[i]) >> TIME_BITS == 0 ||
+				   pm_call_is_null(call, i);
+	call->result = pm_int64_vector(args[0].int64s, nulls);
+	return true;
+}
+
 PM_KERNEL(pm_time_add)
 {
 	int64_t *restrict to = pm_call_numbers(call, count);

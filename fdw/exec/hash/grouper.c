@@ -4,6 +4,9 @@
  */
 #include "exec/hash/grouper.h"
 
+/* Buffers that grow have about this share of room to spare. */
+#define SLACK_SHARE 8
+
 /* Partitions that a pass has left, and the next of them to be read. */
 typedef struct Backlog
 {
@@ -71,9 +74,15 @@ pm_grouper_size(const PmGrouper *grouper)
 static bool
 is_full(const PmGrouper *grouper, int more, size_t held)
 {
-	return pm_hash_count(grouper->table) >= PM_BATCH_ROWS / 4 &&
-		   pm_hash_size(grouper->table, more) + held >
-			   grouper->memory - grouper->memory / PM_PARTITION_SHARE;
+	uint32_t count = pm_hash_count(grouper->table);
+	size_t	 size;
+
+	if (count < PM_BATCH_ROWS / 4)
+		return false;
+	size = pm_hash_size(grouper->table, more) + held +
+		   held / count * pm_min((uint32_t) more, count / 2);
+	return size + size / SLACK_SHARE >
+		   grouper->memory - grouper->memory / PM_PARTITION_SHARE;
 }
 
 /* Sends the rows whose groups are absent to a later pass. */

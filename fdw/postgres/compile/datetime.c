@@ -120,18 +120,43 @@ midnight(void)
 		list_make1(makeVar(OUTER_VAR, 1, DATEOID, -1, InvalidOid, 0)));
 }
 
-/* Evaluates a shell on the date of a timestamp. */
-static PmExpr *
-call_on_date(PaimonCompiler *compiler, Expr *timestamp, Expr *shell,
-			 PmValueType type)
+/* The call itself where a shell's second argument is not NULL, and else the
+ * shell. */
+static Expr *
+unless_remote(const PaimonCall *call, int number, Expr *shell)
 {
-	PmExpr *date = paimon_compile(
-		compiler, paimon_call(exprType((Node *) timestamp) == TIMESTAMPTZOID
-								  ? F_DATE_TIMESTAMPTZ
-								  : F_DATE_TIMESTAMP,
-							  DATEOID, list_make1(timestamp)));
-	PmCallSpec spec = {type, 1, &date};
+	FuncExpr *whole = copyObject(castNode(FuncExpr, call->expr));
+	NullTest *is_near = makeNode(NullTest);
 
+	is_near->arg = paimon_column_var(1, list_nth(call->args, number));
+	is_near->nulltesttype = IS_NULL;
+	lfirst(list_nth_cell(whole->args, number)) = is_near->arg;
+	return paimon_case((Expr *) is_near, shell, (Expr *) whole);
+}
+
+/*
+ * Evaluates a shell on the date of the call's argument of that number.  In a
+ * zone, the first and last timestamps may have dates whose midnights are out of
+ * range.
+ */
+static PmExpr *
+call_on_date(PaimonCompiler *compiler, const PaimonCall *call, int number,
+			 Expr *shell, PmValueType type)
+{
+	Expr	  *timestamp = list_nth(call->args, number);
+	bool	   is_zoned = exprType((Node *) timestamp) == TIMESTAMPTZOID;
+	PmExpr	  *args[2] = {paimon_compile(
+		   compiler, paimon_call(is_zoned ? F_DATE_TIMESTAMPTZ : F_DATE_TIMESTAMP,
+								 DATEOID, list_make1(timestamp)))};
+	PmCallSpec spec = {type, 1 + is_zoned, args};
+
+	if (is_zoned)
+	{
+		args[1] =
+			paimon_sure_call(compiler, PM_INTEGER_TYPE, pm_time_if_remote, 0,
+							 paimon_compile(compiler, timestamp), NULL);
+		shell = unless_remote(call, number, shell);
+	}
 	paimon_set_fallback(compiler, &spec, shell);
 	return pm_expr_call(&compiler->environment->executor, &spec);
 }
@@ -157,7 +182,7 @@ compile_truncation(PaimonCompiler *compiler, const PaimonCall *call)
 	if (has_zone(call))
 		shell = paimon_call(F_TIMESTAMPTZ_TIMESTAMP, TIMESTAMPTZOID,
 							list_make1(shell));
-	return call_on_date(compiler, lsecond(call->args), shell, PM_INTEGER_TYPE);
+	return call_on_date(compiler, call, 1, shell, PM_INTEGER_TYPE);
 }
 
 static PmExpr *
@@ -177,7 +202,7 @@ compile_part(PaimonCompiler *compiler, const PaimonCall *call)
 	if (!is_part_of_date(unit))
 		return NULL;
 	return call_on_date(
-		compiler, lsecond(call->args),
+		compiler, call, 1,
 		paimon_call(typid == NUMERICOID ? F_EXTRACT_TEXT_TIMESTAMP
 										: F_DATE_PART_TEXT_TIMESTAMP,
 					typid, list_make2(linitial(call->args), midnight())),
@@ -212,8 +237,7 @@ compile_formatting(PaimonCompiler *compiler, const PaimonCall *call)
 						 list_make2(midnight(), format),
 						 exprCollation((Node *) call->expr), call->collation,
 						 COERCE_EXPLICIT_CALL);
-	return call_on_date(compiler, linitial(call->args), (Expr *) shell,
-						PM_BYTES_TYPE);
+	return call_on_date(compiler, call, 0, (Expr *) shell, PM_BYTES_TYPE);
 }
 
 /* Months differ in length, and so do days in a zone. */

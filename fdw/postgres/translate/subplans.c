@@ -279,7 +279,7 @@ paimon_compile_subplan(PaimonCompiler *compiler, SubPlan *subplan)
 	PaimonNode *node;
 	PaimonRows	inner;
 	PaimonProjection inner_keys;
-PmExpr *test;
+	PmExpr			*test;
 
 	if (nkeys == 0 || (nkeys > 1 && !subplan->unknownEqFalse) ||
 		!may_take_over(parent->translator, subplan))
@@ -302,12 +302,14 @@ PmExpr *test;
 		outer_keys[i] = exprs[0];
 		paimon_project_anew(&inner_keys, exprs[1]);
 	}
-	test = pm_expr_in_rows(paimon_projected(&inner_keys, NIL),
-						   bms_is_empty(node->plan->extParam), outer_keys,
-						   keys);
+	test =
+		pm_expr_in_rows(paimon_projected(&inner_keys, NIL),
+						bms_is_empty(node->plan->extParam), outer_keys, keys);
 
 	/* The planner may have made it of an EXISTS, which is never NULL. */
-	return subplan->unknownEqFalse ? pm_expr_truth_test(inner.op->executor, test, PM_IS_TRUE) : test;
+	return subplan->unknownEqFalse
+			   ? pm_expr_truth_test(inner.op->executor, test, PM_IS_TRUE)
+			   : test;
 }
 
 static PmOperator *
@@ -377,7 +379,7 @@ join_back(Application *application, PaimonRows inner, PmJoinType type,
 		 (column = bms_next_member(inner_outputs, column)) >= 0;)
 		join.outputs = bms_add_member(join.outputs, nouter + column + 1);
 	paimon_make_join(application->node, &join);
-	application->outer.op = join.op;
+	application->node->stage->holder = application->outer.op = join.op;
 	return nouter;
 }
 
