@@ -171,8 +171,11 @@ pm_partitions_add(PmPartitions *partitions, const PmVector *vectors,
 	PmRowStore *buffered = &partitions->writer->rows;
 
 	pm_row_store_append(buffered, vectors, rows, count);
+
+	/* The rest is for spare room, the order of the rows, and blocks on their
+	 * way out. */
 	if (pm_row_store_size(buffered) + buffered->count * sizeof(uint32_t) <
-		buffer_size(partitions->memory))
+		buffer_size(partitions->memory) / 3 * 2)
 		return;
 	pm_partitions_add_store(partitions, buffered);
 	pm_row_store_reset(buffered);
