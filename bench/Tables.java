@@ -25,8 +25,8 @@ import org.apache.paimon.types.*;
 import org.apache.paimon.utils.Pair;
 
 /**
- * Writes one table of the benchmarks with Java Paimon's default file settings: Tables WAREHOUSE DATABASE TABLE SCALE [FILE COLUMNS KEY].
- * With the last three, it loads a file of tpchgen.
+ * Writes one table of the benchmarks with Java Paimon's default file settings: Tables WAREHOUSE DATABASE TABLE SCALE [FILE COLUMNS].
+ * With the last two, it loads a file of tpchgen.
  */
 public final class Tables {
     static final String[] STATUSES = {"new", "paid", "shipped", "delivered", "returned"};
@@ -41,7 +41,7 @@ public final class Tables {
         id = Identifier.create(args[1], args[2]);
         catalog.dropTable(id, true);
         double scale = Double.parseDouble(args[3]);
-        if (args.length > 4) load(args[4], args[5], args[6]);
+        if (args.length > 4) load(args[4], args[5]);
         else switch (args[2]) {
             case "orders" -> orders((long) (5e6 * scale), 8);
             case "orders_dynamic" -> orders((long) (5e6 * scale), -1);
@@ -109,10 +109,9 @@ public final class Tables {
                 Stream.concat(Stream.of(n, (int) (n * 7919 % (rows / 5))), Stream.generate(() -> words(15)).limit(10)).toArray())), null);
     }
 
-    /** Without a key it is an append table. With one it is compacted, and has Paimon's default of 2 million rows a bucket. */
-    static void load(String file, String columns, String key) throws Exception {
-        long buckets = Files.lines(Paths.get(file)).count() / 2_000_000 + 1;
-        FileStoreTable table = create(columns, key, "", "bucket", key.isEmpty() ? "-1" : "" + buckets);
+    /** Makes an append table. */
+    static void load(String file, String columns) throws Exception {
+        FileStoreTable table = create(columns, "", "", "bucket", "-1");
         List<DataType> types = table.rowType().getFieldTypes();
         write(table, Files.lines(Paths.get(file)).map(line -> line.split("\\|")).map(cells -> GenericRow.of(IntStream.range(0, types.size()).mapToObj(i -> switch (types.get(i).getTypeRoot()) {
             case BIGINT -> (Object) Long.parseLong(cells[i]);
@@ -121,7 +120,6 @@ public final class Tables {
             case DATE -> (int) LocalDate.parse(cells[i]).toEpochDay();
             default -> BinaryString.fromString(cells[i]);
         }).toArray())), null);
-        if (!key.isEmpty()) compact(table);
     }
 
     /**

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from support.cluster import Cluster
 from support.session import Session
-from tables import SAME_ROWS, TPCH_KEYS, Lake, offline_duckdb
+from tables import SAME_ROWS, Lake, offline_duckdb
 
 SETTINGS = ["shared_buffers=4GB", "work_mem=64MB", "max_parallel_workers_per_gather=0", "random_page_cost=1.1"]
 SETTINGS += ["autovacuum=off", "wal_level=minimal", "max_wal_senders=0"]
@@ -23,7 +23,7 @@ def argument_parser(program: str, description: str | None) -> argparse.ArgumentP
     epilog = "paimon_fdw must be installed where $PG_CONFIG (default pg_config) says."
     parser = argparse.ArgumentParser(prog=program, description=description, epilog=epilog)
     parser.add_argument(
-        "--scale", type=float, default=1, help="1 is 5 million orders and TPC-H's scale factor 1; 0.1 is quick"
+        "--scale", type=float, default=1, help="1 is 5 million orders or events, and scale factor 1; 0.1 is quick"
     )
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a line for postgresql.conf")
     return parser
@@ -71,7 +71,7 @@ def load_heap(session: Session, cluster: Cluster, lake: Lake, table: str) -> Non
         columns = ", ".join(f"{name} {type_}" for name, type_ in zip(rows.columns, rows.types))
         with session.transaction():
             session.execute(f"CREATE TABLE {source} ({columns}); COPY {source} FROM '{csv}' (FORMAT csv, FREEZE)")
-            if key := lake.key(source) if lake.database == "bench" else TPCH_KEYS[source]:
+            if key := lake.key(source):
                 session.execute(f"ALTER TABLE {source} ADD PRIMARY KEY ({key})")
             session.execute(f"ANALYZE {source}")
         csv.unlink()

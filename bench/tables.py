@@ -18,25 +18,12 @@ KEYS |= {"profiles": "id", "totals": "id"}
 SAME_ROWS = {"orders_orc": "orders_compacted", "orders_avro": "orders_compacted"}
 
 MONEY = "DECIMAL(15,2)"
-TPCH_COLUMNS = {
-    "region": "r_regionkey BIGINT; r_name STRING; r_comment STRING",
-    "nation": "n_nationkey BIGINT; n_name STRING; n_regionkey BIGINT; n_comment STRING",
-    "supplier": "s_suppkey BIGINT; s_name STRING; s_address STRING; s_nationkey BIGINT; s_phone STRING; "
-    f"s_acctbal {MONEY}; s_comment STRING",
-    "customer": "c_custkey BIGINT; c_name STRING; c_address STRING; c_nationkey BIGINT; c_phone STRING; "
-    f"c_acctbal {MONEY}; c_mktsegment STRING; c_comment STRING",
-    "part": "p_partkey BIGINT; p_name STRING; p_mfgr STRING; p_brand STRING; p_type STRING; p_size INT; "
-    f"p_container STRING; p_retailprice {MONEY}; p_comment STRING",
-    "partsupp": f"ps_partkey BIGINT; ps_suppkey BIGINT; ps_availqty INT; ps_supplycost {MONEY}; ps_comment STRING",
-    "orders": f"o_orderkey BIGINT; o_custkey BIGINT; o_orderstatus STRING; o_totalprice {MONEY}; o_orderdate DATE; "
-    "o_orderpriority STRING; o_clerk STRING; o_shippriority INT; o_comment STRING",
-    "lineitem": f"l_orderkey BIGINT; l_partkey BIGINT; l_suppkey BIGINT; l_linenumber INT; l_quantity {MONEY}; "
+LINEITEM_COLUMNS = (
+    f"l_orderkey BIGINT; l_partkey BIGINT; l_suppkey BIGINT; l_linenumber INT; l_quantity {MONEY}; "
     f"l_extendedprice {MONEY}; l_discount {MONEY}; l_tax {MONEY}; l_returnflag STRING; l_linestatus STRING; "
     "l_shipdate DATE; l_commitdate DATE; l_receiptdate DATE; l_shipinstruct STRING; l_shipmode STRING; "
-    "l_comment STRING",
-}
-TPCH_KEYS = {table: columns.split()[0] for table, columns in TPCH_COLUMNS.items()}
-TPCH_KEYS |= {"partsupp": "ps_partkey, ps_suppkey", "lineitem": "l_orderkey, l_linenumber"}
+    "l_comment STRING"
+)
 
 
 def java(program: str, *arguments: object) -> list[str]:
@@ -51,10 +38,7 @@ def offline_duckdb() -> duckdb.DuckDBPyConnection:
 
 @dataclass
 class Lake:
-    """One Paimon database, and where readers find it.
-
-    `bench` has the race's tables. `tpch` has TPC-H's with their primary keys, and `tpch_append` the same without.
-    """
+    """The Paimon database that holds the race's tables, and where readers find it."""
 
     scale: float
     database: str = "bench"
@@ -76,7 +60,7 @@ class Lake:
         return 8 if self.endpoint else 1
 
     def key(self, table: str) -> str:
-        return {"bench": KEYS, "tpch": TPCH_KEYS}.get(self.database, {}).get(table, "")
+        return KEYS.get(table, "")
 
     def options(self) -> dict[str, str]:
         """The catalog options of Paimon's own readers."""
@@ -94,10 +78,10 @@ class Lake:
             return
         print(f"writing {self.database}.{table} ...", file=sys.stderr)
         command = java("Tables", self.warehouse, self.database, table, self.scale)
-        if table == "lineitem" or self.database != "bench":
+        if table == "lineitem":
             generate = ["tpchgen-cli", "-s", str(self.scale), "--tables", table, "--output-dir", str(self.folder)]
             subprocess.run(generate, check=True)
-            command += [str(generated), TPCH_COLUMNS[table], self.key(table).replace(",", "")]
+            command += [str(generated), LINEITEM_COLUMNS]
         subprocess.run(command, check=True)
         generated.unlink(missing_ok=True)
         ready.touch()
