@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support.cluster import Cluster
+from support.demo import run_demo
 from support.fixtures import ROOT
 from support.session import identifier, options_clause
 from support.writing import make_warehouse
@@ -78,6 +79,16 @@ def test_examples_run(page, warehouse, scratch):
             if names_a_place:
                 redirect_servers(session, cluster, warehouse, writable)
             assert not warnings, sql
+
+
+def test_demo_shows_what_it_says(cluster, database, db):
+    db.execute("DROP EXTENSION paimon_fdw CASCADE")
+    _, lookups, filtering, caches, star = re.split(r"(?m)^-- \d\. ", run_demo(cluster, database))
+    assert lookups.count("Access: Key Lookup") == 2
+    without, with_it = map(int, re.findall(r"Pages Decoded: (\d+)", filtering))
+    assert with_it < without * 0.7
+    assert "Manifest Cache: hit" in caches and "Cache Hits" in caches and "Pages Decoded" not in caches
+    assert re.findall(r"Paimon (\w+)\b[ \w]*\)", star) == ["Executor", "Sort", "Aggregate", "Hash", "Hash"]
 
 
 @pytest.mark.parametrize("page", PAGES)

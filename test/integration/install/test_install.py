@@ -1,4 +1,4 @@
-"""Each way to install, from the last commit, ends in the README's first query. The builds are not optimized, for speed."""
+"""Each way to install, from the last commit, ends in the README's first query and the demo's. The builds are not optimized, for speed."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from support.cluster import Cluster
+from support.demo import run_demo
 from support.fixtures import ROOT
 
 PG_CONFIG = "/usr/bin/pg_config"  # the distribution's own, which a Debian package is for
@@ -53,6 +54,8 @@ def run_first_query(prefix, warehouse):
     with Cluster(pg_config=f"{prefix}{run(PG_CONFIG, '--bindir').stdout.strip()}/pg_config") as cluster:
         (cluster.folder / "first.sql").write_text(script)
         assert "(3 rows)" in cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", "first.sql")
+        cluster.run("psql", "-X", "-c", "CREATE DATABASE demo")
+        assert "Paimon Hash Join" in run_demo(cluster, "demo")
 
 
 def test_clone(clone, prefix, warehouse):
