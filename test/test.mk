@@ -46,7 +46,7 @@ integration: all
 	+@$(STAGED) test/tools/run-suite . $(PYTEST_FLAGS)
 
 # Suites that need more than "make test" installs. Each is a folder of test/integration.
-EXTRA_SUITES = clients emulators hadoop install live superset upgrade
+EXTRA_SUITES = clients dbt emulators hadoop install live superset upgrade
 VERSIONS = 15 16 17 18
 
 .PHONY: $(EXTRA_SUITES:%=test-%) test-all test-long coverage lint format dist deb

@@ -10,6 +10,7 @@ public final class Jdbc {
             prepared(connection);
             arrays(connection);
             fetchSize(connection);
+            joins(connection);
         }
     }
 
@@ -59,6 +60,23 @@ public final class Jdbc {
                 customerSum += customers.getInt(1);
             }
             System.out.println("fetched=" + idSum + "," + customerSum);
+        }
+        connection.commit();
+    }
+
+    /** One statement under a generic plan: its portal is read a row at a time, and in every other run left after the first. */
+    static void joins(Connection connection) throws SQLException {
+        connection.createStatement().execute("SET plan_cache_mode = force_generic_plan");
+        String sql = "SELECT country || ':' || count(*) AS line FROM orders o JOIN customers c ON c.id = o.customer_id WHERE status = ? GROUP BY country ORDER BY country";
+        try (PreparedStatement join = connection.prepareStatement(sql)) {
+            join.setFetchSize(1);
+            for (int run = 0; run < 12; run++) {
+                join.setString(1, new String[] {"paid", "returned", "shipped"}[run % 3]);
+                try (ResultSet rows = join.executeQuery()) {
+                    if (run % 2 == 0) rows.next();
+                    else print("join_" + run, rows, "line");
+                }
+            }
         }
         connection.commit();
     }

@@ -1,6 +1,7 @@
 """pgJDBC, psqlODBC, psycopg, SQLAlchemy and pandas see the demo's tables and get Java Paimon's rows."""
 
 import subprocess
+from collections import Counter
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +12,7 @@ import pyodbc
 import pytest
 import sqlalchemy
 
-from support.demo import TABLES
+from support.demo import TABLES, orders_by_country
 from support.fixtures import java_rows
 
 KEYS = [7, 1042, 99871]
@@ -19,6 +20,12 @@ ORDERS = {
     id_: (id_, customer, status, Decimal(amount), datetime.fromisoformat(created))
     for id_, customer, status, amount, created in java_rows("sales.orders")
 }
+STATUSES = ["paid", "returned", "shipped"]
+JOINED = "FROM orders o JOIN customers c ON c.id = o.customer_id"
+
+
+def counted_by_country(status):
+    return ",".join(f"{country}:{count}" for country, count in sorted(orders_by_country(status).items()))
 
 
 def test_jdbc(address):
@@ -39,6 +46,7 @@ def test_jdbc(address):
         "on_server": "true",
         "array": "7,99871",
         "fetched": f"{sum(ORDERS)},{sum(order[1] for order in ORDERS.values())}",
+        **{f"join_{run}": counted_by_country(STATUSES[run % 3]) for run in range(1, 12, 2)},
     }
 
 
@@ -54,6 +62,9 @@ def test_odbc(address, options):
     for key in KEYS * 3:
         assert tuple(cursor.execute("SELECT * FROM orders WHERE id = ?", key).fetchone()) == ORDERS[key]
     assert {row.id: tuple(row) for row in cursor.execute("SELECT * FROM orders")} == ORDERS
+    for status in STATUSES * 3:
+        found = cursor.execute(f"SELECT country {JOINED} WHERE status = ?", status)
+        assert Counter(row.country for row in found) == orders_by_country(status)
     connection.close()
 
 
@@ -72,6 +83,15 @@ def test_psycopg(address, binary):
         assert found.fetchall() == [(id_, name, country, {"city": city, "postcode": postcode}, interests)]
 
 
+def test_psycopg_scrolls_through_a_join(address):
+    with psycopg.connect(address.url()) as connection, connection.cursor("portal", scrollable=True) as cursor:
+        cursor.execute(f"SELECT o.id, c.id {JOINED} ORDER BY o.id")
+        expected = [ORDERS[id_][:2] for id_ in sorted(ORDERS)]
+        assert cursor.fetchmany(5000) == expected[:5000]
+        cursor.scroll(-4500)
+        assert cursor.fetchall() == expected[500:]
+
+
 @pytest.fixture
 def engine(address):
     return sqlalchemy.create_engine(address.url("postgresql+psycopg"), poolclass=sqlalchemy.NullPool)
@@ -87,6 +107,18 @@ def test_sqlalchemy_reflection(engine):
     with engine.connect() as connection:
         found = connection.execute(orders.select().where(orders.c.id.in_(KEYS)).order_by(orders.c.id))
         assert [tuple(row) for row in found] == [ORDERS[key] for key in KEYS]
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_sqlalchemy_join(engine, streams):
+    metadata = sqlalchemy.MetaData()
+    orders = sqlalchemy.Table("orders", metadata, autoload_with=engine)
+    customers = sqlalchemy.Table("customers", metadata, schema="reports", autoload_with=engine)
+    join = sqlalchemy.select(customers.c.country, sqlalchemy.func.count()).group_by(customers.c.country)
+    join = join.join_from(orders, customers, customers.c.id == orders.c.customer_id)
+    with engine.connect().execution_options(stream_results=streams) as connection:
+        for status in STATUSES * 4:
+            assert dict(connection.execute(join.where(orders.c.status == status)).all()) == orders_by_country(status)
 
 
 def test_pandas(engine):

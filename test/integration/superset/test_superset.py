@@ -12,7 +12,7 @@ from playwright.sync_api import Error, sync_playwright
 
 from support import needs
 from support.cluster import free_port
-from support.demo import TABLES, publish
+from support.demo import TABLES, orders_by_country, publish
 from support.fixtures import ROOT, java_rows
 
 PASSWORD = secrets.token_hex()
@@ -87,3 +87,9 @@ def test_lists_tables_and_draws_a_chart(cluster, database, db, page):
     page.wait_for_selector(".chart-container canvas")
     page.wait_for_timeout(2000)  # the animation
     page.screenshot(path=ROOT / "build/superset.png")
+
+    join = "SELECT o.id, c.country FROM orders o JOIN customers c ON c.id = o.customer_id"
+    joined = call(page, "dataset/", database=source, schema="public", table_name="joined", sql=join)["id"]
+    query = {"columns": ["country"], "metrics": ["count"], "orderby": [["count", False]], "row_limit": 100}
+    bars = call(page, "chart/data", datasource={"id": joined, "type": "table"}, queries=[query])["result"][0]["data"]
+    assert {row["country"]: row["count"] for row in bars} == orders_by_country()
