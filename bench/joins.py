@@ -8,6 +8,7 @@ import math
 import statistics
 import sys
 import time
+from collections.abc import Collection
 
 import psycopg
 
@@ -21,13 +22,16 @@ SLOWEST_RATIO = 2
 LEAST_SECONDS = 0.1
 LEAST_RUNS = 3
 
-SWITCHES = {
-    "batched": "paimon_fdw.enable_batched_join",
-    "nested": "enable_nestloop",
-    "hash": "enable_hashjoin",
-    "merge": "enable_mergejoin",
+# The settings that each method needs. The last three are PostgreSQL's own.
+METHODS = {
+    "lookup": ["paimon_fdw.enable_hash_join", "paimon_fdw.enable_batched_join"],
+    "scan": ["paimon_fdw.enable_hash_join"],
+    "nested": ["enable_nestloop"],
+    "hash": ["enable_hashjoin"],
+    "merge": ["enable_mergejoin"],
 }
-NODES = {"Custom Scan": "batched", "Nested Loop": "nested", "Hash Join": "hash", "Merge Join": "merge"}
+SWITCHES = {setting for settings in METHODS.values() for setting in settings}
+NODES = {"Nested Loop": "nested", "Hash Join": "hash", "Merge Join": "merge"}
 QUERIES = {
     "inner": "SELECT count(*), sum(amount) FROM wanted JOIN orders USING (id)",
     "left": "SELECT count(*), max(note), sum(n) FROM wanted LEFT JOIN orders USING (id)",
@@ -38,14 +42,15 @@ QUERIES = {
 }
 
 
-def allow(session: Session, *methods: str) -> None:
-    for method, setting in SWITCHES.items():
-        session.execute(f"SET {setting} = {method in methods}")
+def allow(session: Session, settings: Collection[str]) -> None:
+    for setting in SWITCHES:
+        session.execute(f"SET {setting} = {setting in settings}")
 
 
 def chosen_method(session: Session, sql: str) -> str:
     nodes = walk(json.loads(session.value(f"EXPLAIN (FORMAT JSON) {sql}"))[0]["Plan"])
-    return next(NODES[node["Node Type"]] for node in nodes if "Join Type" in node)
+    join = next(node for node in nodes if "Join Type" in node)
+    return NODES.get(join["Node Type"], "lookup" if "Batch Cond" in join else "scan")
 
 
 def measure(session: Session, sql: str, answer: object, most_ms: float) -> float:
@@ -68,12 +73,12 @@ def measure(session: Session, sql: str, answer: object, most_ms: float) -> float
 def compare(session: Session, name: str, size: int) -> float:
     """Prints a row of the table, and returns how many times slower than the best the chosen plan is."""
     sql = QUERIES[name]
-    allow(session, *SWITCHES)
+    allow(session, SWITCHES)
     method, answer = chosen_method(session, sql), session.rows(sql)
     chosen = measure(session, sql, answer, 0)
-    forced = dict.fromkeys(SWITCHES, math.inf) | {method: chosen}
-    for other in SWITCHES:
-        allow(session, other)
+    forced = dict.fromkeys(METHODS, math.inf) | {method: chosen}
+    for other, settings in METHODS.items():
+        allow(session, settings)
         if other != method:
             # A plan that is far slower than the chosen one is not waited for.
             forced[other] = measure(session, sql, answer, 1.5 * chosen + 5)
@@ -105,7 +110,7 @@ def main() -> int:
         session.attach("bench", *tables, into="lake")
         if arguments.analyze:
             session.execute(f"ANALYZE {', '.join(tables)}")
-        print(f"{'ms':10}" + "".join(f"{title:>10}" for title in ["outer rows", "chosen", *SWITCHES, "vs best"]))
+        print(f"{'ms':10}" + "".join(f"{title:>10}" for title in ["outer rows", "chosen", *METHODS, "vs best"]))
         ratios = []
         for size in map(int, arguments.sizes.split(",")):
             make_outer(session, size, int(5e6 * arguments.scale))
