@@ -1,4 +1,4 @@
-"""The manual's SQL runs, its links lead somewhere, and its reference lacks nothing."""
+"""The manual's SQL runs and gives the plans shown, its links lead somewhere, and its reference lacks nothing."""
 
 import re
 
@@ -11,16 +11,23 @@ from support.session import identifier, options_clause
 from support.writing import make_warehouse
 
 PAGES = [str(path.relative_to(ROOT)) for path in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]]
-EXAMPLE = re.compile(r"^ *```sql\n(.*?)```", re.DOTALL | re.MULTILINE)
+EXAMPLE = re.compile(r"^ *```sql\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL | re.MULTILINE)
 STATEMENT = re.compile(r"""(?:--.*|'[^']*'|"[^"]*"|\$\$[\s\S]*?\$\$|[^;])+""")
 ANY_WAREHOUSE = r"'(?:\w+://|/)[^']*?"
 
 
 def statements(page):
-    for example in EXAMPLE.findall((ROOT / page).read_text()):
+    """Yields each statement, and the plan that the page shows for it, if any."""
+    for example, output in EXAMPLE.findall((ROOT / page).read_text()):
         for statement in STATEMENT.findall(example):
             if sql := re.sub(r"(?m)^\s*--.*", "", statement).strip():
-                yield sql
+                yield sql, output if sql.startswith("EXPLAIN") else ""
+
+
+def assert_plan_has(rows, shown):
+    """A page may leave out lines, and the figures at the end of one."""
+    plan = [line.split("  (cost=")[0] for (line,) in rows]
+    assert [line for line in plan if line in shown.splitlines()] == shown.splitlines(), "\n".join(plan)
 
 
 def replace_options(session, target, names, options):
@@ -69,16 +76,37 @@ def test_examples_run(page, warehouse, scratch):
         session.add_notice_handler(
             lambda notice: notice.severity == "WARNING" and warnings.append(notice.message_primary)
         )
-        for sql in statements(page):
+        for sql, plan in statements(page):
             names_a_place = re.match(r"(CREATE|ALTER) (SERVER|USER MAPPING)", sql)
             if not names_a_place:
                 sql = re.sub(ANY_WAREHOUSE + r"/sales\.db", f"'{warehouse}/sales.db", sql)
                 assert "://" not in sql, "a location in an example must lie in a folder called sales.db"
             make_room(session, sql)
-            session.execute(sql)
+            result = session.execute(sql)
+            if plan:
+                assert_plan_has(result.fetchall(), plan)
             if names_a_place:
                 redirect_servers(session, cluster, warehouse, writable)
             assert not warnings, sql
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_pushed"),
+    [
+        ("id IN (7, 8)", True),
+        ("status < 'q'", True),
+        ("created > '2026-03-01'", True),
+        ("amount > 500", False),
+        ("status LIKE 'p%'", False),
+        ("created::date = '2026-03-08'", False),
+    ],
+)
+def test_what_passes_a_security_barrier(db, condition, is_pushed):
+    """The table in docs/queries.md."""
+    db.attach("sales")
+    db.execute("CREATE VIEW shown WITH (security_barrier) AS SELECT * FROM orders WHERE customer_id = 42")
+    query = f"SELECT * FROM shown WHERE {condition}"
+    assert (db.scan(query)["Pushed Down"] != "(customer_id = 42)") == is_pushed
 
 
 def test_demo_shows_what_it_says(cluster, database, db):
@@ -140,6 +168,8 @@ def test_reference_has_every_function_and_view(db):
 
 def test_reference_has_every_explain_key():
     """A key is a capitalized literal passed to ExplainProperty*, or to a show_ or explain_ function around it."""
-    call = re.compile(r'\b(?:ExplainProperty\w+|show_\w+|explain_\w+)\(\s*(?:\w+,\s*)?"([A-Z][^"%]*)"')
+    call = re.compile(
+        r'\b(?:ExplainProperty\w+|(?:paimon_)?(?:show|explain)_(?!node)\w+)\(\s*(?:[\w>-]+,\s*)?"([A-Z][^"%]*)"'
+    )
     sources = [path.read_text() for path in ROOT.glob("fdw/postgres/**/*.c")]
     assert_documented([key for source in sources for key in call.findall(source)], at_least=15)
