@@ -119,7 +119,7 @@ def test_demo_shows_what_it_says(cluster, database, db):
     assert re.findall(r"Paimon (\w+)\b[ \w]*\)", star) == ["Executor", "Sort", "Aggregate", "Hash", "Hash"]
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
         path = (ROOT / page).parent / target if target else ROOT / page
