@@ -115,6 +115,13 @@ def test_a_file_that_is_probed_often_is_loaded_whole(db: Session) -> None:
     assert db.scan(lookup.format("h13"))["Pages Decoded"] == 0
 
 
+def test_so_are_the_same_keys_in_other_buckets(db: Session) -> None:
+    db.attach("effects", "keyed")
+    for _ in range(50):
+        db.execute("SELECT * FROM keyed WHERE k = 10001")
+    assert [db.scan(f"SELECT pad FROM keyed WHERE k = {k}")["Pages Decoded"] for k in range(7001, 7013)] == [0] * 12
+
+
 def test_an_export_does_not_push_out_what_is_probed(server: Cluster) -> None:
     with restart(server, page_cache_size="512kB", disk_cache_size="512kB") as session:
         lookup = "SELECT * FROM keyed WHERE k IN (3, 4000, 9001, 15000)"

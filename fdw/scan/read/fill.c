@@ -7,6 +7,9 @@
  *same columns, each further one therefore loads one more step of those columns.
  *A step costs about as much as a cold lookup.  The shared count of lookups says
  * which step is due, so that all sessions divide the work.
+ *
+ * Keys are hashed to buckets, so the same keys' neighbours lie in all of them.
+ * When the file is done, the steps go on through its like in the other buckets.
  */
 #include "base/host.h"
 #include "scan/read/stream.h"
@@ -16,14 +19,17 @@
 /* The share of a file's rows that a step loads is this over its size. */
 #define STEP_BYTES (2 * PM_MB)
 
-void
-pm_stream_read_aside(const PmStream *stream, PmColumnList columns,
-					 PmRowRange rows, PmPageVisitor visit, void *argument)
+#define MAX_OTHER_BUCKETS  63
+#define MAX_FILES_PER_STEP 4
+
+static void
+read_unit(PmArena *parent, const PmBucket *bucket, const PmUnit *unit,
+		  PmColumnList columns, PmRowRange rows, PmPageVisitor visit,
+		  void *argument)
 {
-	const PmBucket *bucket = stream->split->bucket;
-	PmArena		   *arena = pm_arena_create(stream->arena, "paimon cache fill");
-	PmInput		   *input = pm_input_create(arena, bucket, stream->unit);
-	PmRows			all = pm_rows(arena);
+	PmArena *arena = pm_arena_create(parent, "paimon cache fill");
+	PmInput *input = pm_input_create(arena, bucket, unit);
+	PmRows	 all = pm_rows(arena);
 
 	pm_rows_add(&all, rows.first, rows.end);
 	while (!pm_input_open(input, columns) ||
@@ -43,6 +49,14 @@ pm_stream_read_aside(const PmStream *stream, PmColumnList columns,
 		pm_input_release(input, rows.first);
 	}
 	pm_arena_delete(arena);
+}
+
+void
+pm_stream_read_aside(const PmStream *stream, PmColumnList columns,
+					 PmRowRange rows, PmPageVisitor visit, void *argument)
+{
+	read_unit(stream->arena, stream->split->bucket, stream->unit, columns, rows,
+			  visit, argument);
 }
 
 /* It names the columns without binding them, which most lookups are spared. */
@@ -66,42 +80,96 @@ lookups_key(const PmStream *stream)
 	return key;
 }
 
-/* The rows of a step, counted from 0; none once the file is done. */
-static PmRowRange
-rows_of_step(const PmStream *stream, int64_t step)
+/* Loads the stream's columns for one of so many equal parts of a file's rows.
+ */
+static void
+load_step(const PmStream *stream, const PmBucket *bucket, const PmUnit *unit,
+		  int64_t step, int64_t steps)
 {
-	PmUnitPart *part = stream->unit->parts;
-	int64_t		rows = part->file.row_count;
-	int64_t		steps =
-		pm_max(pm_part_details(stream->split->bucket, part)->size, 0) /
-			STEP_BYTES +
-		1;
-	int64_t length = rows / steps + 1;
+	PmReadOptions *options = pm_read_context_options(bucket->layout->reads);
+	PmReadOptions  usual = *options;
+	int64_t		   count = unit->parts->file.row_count;
+	int64_t		   length = count / steps + 1;
 
-	if (step < 0 || step >= steps)
-		return (PmRowRange){0};
-	return (PmRowRange){step * length, pm_min((step + 1) * length, rows)};
+	/* Nobody has asked for these pages yet, so they must evict none in use. */
+	options->priority = PM_PRIORITY_LOW;
+	options->caches_first_read = true;
+	read_unit(stream->arena, bucket, unit, stream->needed,
+			  (PmRowRange){step * length, pm_min((step + 1) * length, count)},
+			  NULL, NULL);
+	*options = usual;
+	stream->context->may_fill = false;
+}
+
+/* The bucket so many after this one, going round; -1 once that comes back. */
+static int32_t
+later_bucket(const PmBucket *bucket, int64_t distance)
+{
+	int32_t number = bucket->number;
+
+	for (; distance > 0; distance--)
+	{
+		number = pm_partition_next_bucket(bucket->partition, number + 1);
+		if (number < 0)
+			number = pm_partition_next_bucket(bucket->partition, 0);
+		if (number == bucket->number)
+			return -1;
+	}
+	return number;
+}
+
+static int64_t
+count_steps(const PmBucket *bucket, const PmUnit *unit)
+{
+	return pm_max(pm_part_details(bucket, unit->parts)->size, 0) / STEP_BYTES +
+		   1;
+}
+
+/* Its like are on the same level, span the same key, and are not far larger. */
+static void
+load_other_bucket(const PmStream *stream, int64_t distance, int64_t step,
+				  int64_t steps)
+{
+	PmBucket	   other = *stream->split->bucket;
+	PmScanSpec	   spec = *stream->context->spec;
+	PmScanCounters unwanted = {0};
+	PmUnitList	   units = {0};
+	int			   loaded = 0;
+
+	other.number = later_bucket(&other, distance);
+	if (other.number < 0)
+		return;
+	spec.counters = &unwanted;
+	pm_bucket_units(&other, &spec, &units);
+	for (PmUnit *unit = units.items;
+		 unit < units.items + units.count && loaded < MAX_FILES_PER_STEP;
+		 unit++)
+		if (unit->parts->file.level == stream->unit->parts->file.level &&
+			count_steps(&other, unit) <= 2 * steps)
+		{
+			load_step(stream, &other, unit, step, steps);
+			loaded++;
+		}
 }
 
 void
 pm_stream_fill_cache(PmStream *stream)
 {
-	PmReadOptions *options =
-		pm_read_context_options(stream->split->bucket->layout->reads);
-	PmReadOptions usual = *options;
-	PmRowRange	  rows;
+	const PmBucket *bucket = stream->split->bucket;
+	bool			spreads = stream->split->plan->lookup != NULL &&
+				   !stream->context->spec->in_key_order;
+	int64_t steps;
+	int64_t step;
 
 	if (!stream->context->may_fill || stream->unit->nparts > 1)
 		return;
-	rows = rows_of_step(stream, pm_cache_count(lookups_key(stream)) -
-									LOOKUPS_BEFORE_FILLING);
-	if (rows.first >= rows.end || !pm_cache_has_spare_room())
+	steps = count_steps(bucket, stream->unit);
+	step = pm_cache_count(lookups_key(stream)) - LOOKUPS_BEFORE_FILLING;
+	if (step < 0 || step / steps > (spreads ? MAX_OTHER_BUCKETS : 0) ||
+		!pm_cache_has_spare_room())
 		return;
-
-	/* Nobody has asked for these pages yet, so they must evict none in use. */
-	stream->context->may_fill = false;
-	options->priority = PM_PRIORITY_LOW;
-	options->caches_first_read = true;
-	pm_stream_read_aside(stream, stream->needed, rows, NULL, NULL);
-	*options = usual;
+	if (step < steps)
+		load_step(stream, bucket, stream->unit, step, steps);
+	else
+		load_other_bucket(stream, step / steps, step % steps, steps);
 }
