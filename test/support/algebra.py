@@ -50,6 +50,9 @@ TABLES = {
     "g + 0": Relation("nothing", 0, 1),
     "nullif(g * 3 % 1500, 9)": Relation("local", 700, 2),
 }
+
+# Copies of `local` that the planner takes for large tables, so that few rows reach the plans for many.
+CLAIMED_ROWS = {"overrated": 25_000, "much_overrated": 900_000}
 WORDS = "ARRAY['', ' ', 'a', 'A', 'á', 'a ', 'Zoo', 'apple', '中文', 'é1', 'a shared and rather long prefix ']"
 VALUES = [
     "hashint4(g + 1) % 60",
@@ -89,6 +92,11 @@ def make_tables(db: Session, has_icu: bool) -> None:
         for half in ("", "NOT"):
             db.execute(f"INSERT INTO {name} SELECT * FROM heap.{name} WHERE b IS {half} TRUE")
     db.execute("ANALYZE local")
+    for name, rows in CLAIMED_ROWS.items():
+        for schema in ("heap", "lake"):
+            db.execute(f"CREATE TABLE {schema}.{name} WITH (autovacuum_enabled = off) AS TABLE local")
+            db.execute(f"ANALYZE {schema}.{name}")
+        db.execute(f"UPDATE pg_class SET reltuples = {rows} WHERE oid = 'lake.{name}'::regclass")
 
 
 # In a template, <i> is an expression of that column's kind, <i.> the column itself, <i!> a constant, <*> all the
@@ -145,6 +153,14 @@ ORDERED_AGGREGATES = {
     "s": ["string_agg(<s>, ',' ORDER BY <order>)", "array_agg(DISTINCT <any>)", "array_agg(<any> ORDER BY <order>)"],
     "d": ["percentile_disc(0.5) WITHIN GROUP (ORDER BY <d>)", "mode() WITHIN GROUP (ORDER BY <d>)"],
 }
+ADDITIVE_AGGREGATES = {
+    "i": ["count(*)", "count(<f.>)", "<sum|min|max|avg>(<i.>)"],
+    "n": ["<sum|avg|max>(<n.>)", "sum(<n.> * (1 - <n.>) / 4)", "sum(CASE WHEN <i.> > 0 THEN <n.> ELSE 0 END)"],
+    "f": ["avg(<k.>)", "count(<s.>)"],
+    "s": ["<min|max>(<s.>)", "min(<s.> COLLATE english)", "<sum|avg>(<n.>)", "<sum|avg>(<i.>::bigint)"],
+    "d": ["<min|max>(<d.>)"],
+    "b": ["<bool_and|bool_or>(<b.>)", "count(*) > 2"],
+}
 ROW_FRAMES = ["", "ROWS UNBOUNDED PRECEDING", "ROWS BETWEEN <0|3> PRECEDING AND <CURRENT ROW|2 FOLLOWING>"]
 ROW_FRAMES += ["ROWS BETWEEN 1 FOLLOWING AND 4 FOLLOWING", "ROWS BETWEEN 5 PRECEDING AND 2 PRECEDING"]
 RARE_FRAMES = ["ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE TIES", "GROUPS BETWEEN 1 PRECEDING AND 1 FOLLOWING"]
@@ -196,6 +212,7 @@ class Generator:
             "join": self.join,
             "semi_join": self.semi_join,
             "grouping": self.grouping,
+            "star": self.star,
             "distinct": self.distinct,
             "set_operation": self.set_operation,
             "limit": self.limit,
@@ -353,6 +370,26 @@ class Generator:
             sql, source.rows * copies if keys else 1, copies * (1 if keys == [f"{x}.k"] else source.repeats)
         )
 
+    def star(self, depth: int) -> Relation:
+        """Adds up facts by the columns of a large dimension, so that they can be grouped before the join."""
+        x, y, z, rng = self.alias(), self.alias(), self.alias(), self.rng
+        facts = self.relation(min(depth, 1))
+        dimension = rng.choice(["overrated", "(TABLE overrated UNION ALL TABLE keyed)"])
+        joined = f"(SELECT * FROM {facts.sql} {x} UNION ALL TABLE much_overrated) {x} JOIN {dimension} {y}"
+        joined += f" ON {self.match(x, y, is_plain=self.chance(0.7))}"
+        keys = [f"{y}.s", *rng.sample([f"{y}.b", f"{x}.b", f"{x}.i % 3", f"{y}.k"], rng.randrange(3))]
+        if self.chance(0.3):
+            joined += f" JOIN tiny {z} ON {z}.k = {rng.choice([x, y])}.i"
+            keys.append(f"{z}.d")
+        values = {"k": f"max({x}.k)", "t": "NULL::timestamp"}
+        for kind, calls in ADDITIVE_AGGREGATES.items():
+            call = rng.choice(calls)
+            call += " FILTER (WHERE <b.>)" * (call.endswith(")") and self.chance(0.2))
+            values[kind] = settled(kind, self.fill(call, x))
+        values["s"] = settled("s", f"concat({y}.s, {values['s']})")
+        clause = rng.choice(["{}", "{}", "ROLLUP ({})", "{} HAVING count(*) > 1"]).format(", ".join(keys))
+        return Relation(f"(SELECT {select_list(values)} FROM {joined}{self.where(x)} GROUP BY {clause})", 2000, 100)
+
     def blurred(self, source: Relation) -> str:
         """The rows with most columns blanked, so that many are equal."""
         x, kept = self.alias(), self.kinds(2)
@@ -451,6 +488,7 @@ class Generator:
         return Relation(sql, source.rows, source.repeats)
 
     def cte(self, depth: int) -> Relation:
+        """If all its readers hold one column to constants, the executor computes no other rows."""
         source, name = self.relation(depth), self.alias()
         shared = Relation(name, source.rows, source.repeats)
         body = Relation(
@@ -458,7 +496,12 @@ class Generator:
             source.rows,
             source.repeats,
         )
-        if source.repeats < 70:
+        if self.chance(0.4):
+            column, numbers = self.rng.choice("ki"), self.rng.choices([1, 2, 3, 7, 12], k=2)
+            readers = [f"SELECT * FROM {name} WHERE {column} = {number}" for number in numbers]
+            readers += [f"SELECT * FROM {name} WHERE {column} < 9"] * self.chance(0.2)
+            body = Relation(f"({' UNION ALL '.join(readers)})", source.rows, 3 * source.repeats)
+        elif source.repeats < 70:
             body = self.pair(shared, self.rng.choice([shared, body]))
         sql = f"(WITH {name} AS (SELECT * FROM {source.sql} {self.alias()}) SELECT * FROM {body.sql} {self.alias()})"
         return Relation(sql, body.rows, body.repeats)

@@ -53,7 +53,7 @@ EDGES = {
         ["5874897-12-31", "294277-01-01", "infinity", "-infinity"],
     ),
     "timestamp": (TIMES, ["294276-12-31 23:59:59", "4714-11-24 BC", "infinity", "-infinity"]),
-    "timestamptz": (TIMES, ["294276-12-31 23:59:59", "4714-11-24 BC", "infinity", "-infinity"]),
+    "timestamptz": (TIMES, ["294276-12-31 23:59:59", "4714-11-26 BC", "infinity", "-infinity"]),
     "text": ([*TEXTS, "x" * 300 + "é"], []),
     "char(4)": (["", "a", "a ", " a", "a\t", "é", "abcd"], []),
     "boolean": (["true", "false"], []),
@@ -152,7 +152,7 @@ def differences(session, source, expression):
         if isinstance(ours, Counter) and isinstance(theirs, Counter):
             ours, theirs = sorted(ours - theirs)[:2], sorted(theirs - ours)[:2]
         if ours != theirs:
-            yield f"{expression} WHERE {condition[:20]}: {ours} instead of {theirs}"
+            yield f"{expression} WHERE {condition[:20]}: {ours!s:.200} instead of {theirs!s:.200}"
 
 
 CASES = [(type_, "lake") for type_, (stored, _) in EDGES.items() if stored]

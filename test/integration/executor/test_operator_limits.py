@@ -83,13 +83,16 @@ def test_memory(cluster, lake, name):
     assert temporary_files(cluster, lake) == []
 
 
-@pytest.mark.parametrize("name", QUERIES)
-def test_temp_file_limit(cluster, lake, name):
+SUBQUERY = "SELECT s, (SELECT max(n) FROM large b WHERE b.s = a.s) FROM large a"
+
+
+@pytest.mark.parametrize("query", [*QUERIES.values(), SUBQUERY], ids=[*QUERIES, "subquery"])
+def test_temp_file_limit(cluster, lake, query):
     """The error comes from a temporary file, in a subtransaction, so that the end of the transaction is no help."""
     lake.execute("SET work_mem = '64kB'; SET temp_file_limit = '500kB'")
     with lake.transaction():
         with pytest.raises(psycopg.errors.ConfigurationLimitExceeded), lake.transaction():
-            lake.execute(QUERIES[name])
+            lake.execute(query)
         assert temporary_files(cluster, lake) == []
 
 

@@ -20,11 +20,12 @@ EXPECTED = {
     "join": {"Inner", "Left", "Full", "Join Filter", "Hash Join spilled"},
     "semi_join": {"Semi", "Anti", "Hash Join spilled"},
     "grouping": {"Aggregate", "Grouping Sets", "Aggregate spilled", "Workers"},
+    "star": {"grouped before a join"},
     "distinct": {"Aggregate", "Unique", "Sort spilled"},
     "set_operation": {"SetOp", "Append"},
     "limit": {"Limit", "Sort"},
     "window": {"Window", "Sort spilled"},
-    "subquery": {"Subquery", "Subquery spilled"},
+    "subquery": {"Subquery"},
     "cte": {"CTE Scan", "Executor spilled"},
     "lateral": {"rescanned"},
 }
@@ -81,6 +82,10 @@ def features(plan):
         yield from (name, node.get("Join Type"), *node)
         if node.get("Spilled") or node.get("Groups Spilled"):
             yield f"{name} spilled"
+        if name == "Hash Join" and any(
+            side.get("Custom Plan Provider") == "Paimon Aggregate" for side in node["Plans"]
+        ):
+            yield "grouped before a join"
         if node["Actual Loops"] > 1:
             yield "rescanned"
 

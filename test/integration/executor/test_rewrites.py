@@ -8,6 +8,7 @@ import pytest
 # The table `facts` has many rows with the key 7, which `tiny` and `keyed` have too.
 SCALAR = "(SELECT i FROM facts f WHERE f.k = t.k)"
 ONCE = "t.k IN (SELECT k FROM facts GROUP BY k HAVING count(*) = 1)"
+STAR = "(TABLE facts UNION ALL TABLE much_overrated) f JOIN overrated d USING (k)"  # which finds no key 7
 FAILING = [
     f"SELECT {SCALAR} FROM keyed t",
     f"SELECT count(*) FROM keyed t WHERE t.k <> 7 OR {SCALAR} > 0",
@@ -34,6 +35,12 @@ SPARED = [
     "SELECT CASE WHEN k < 0 THEN (SELECT k FROM facts) END FROM keyed",
     "SELECT count(*) FROM nothing WHERE i > (SELECT k FROM facts) + k",
     "SELECT sum(100 / (f.k - 7)) FROM facts f JOIN keyed t ON t.k = f.k AND t.k <> 7",
+    f"SELECT d.s, sum(100 / (f.k - 7)) FROM {STAR} GROUP BY 1",
+    f"SELECT d.s, sum(f.n / (f.k - 7)) FROM {STAR} GROUP BY 1",
+    f"SELECT d.s, count(*) FILTER (WHERE 1 / (f.k - 7) = 0) FROM {STAR} GROUP BY 1",
+    f"SELECT d.s, max(CASE WHEN f.k = 7 THEN f.n::numeric(2, 1) END) FROM {STAR} GROUP BY 1",
+    f"SELECT d.s, max(CASE WHEN f.k = 7 THEN f.s::date END) FROM {STAR} GROUP BY 1",
+    f"SELECT d.s, max(CASE WHEN f.k = 7 THEN (SELECT k FROM facts) END) FROM {STAR} GROUP BY 1",
     "SELECT ntile(0) OVER (ORDER BY k) FROM nothing",
     "WITH unread AS MATERIALIZED (SELECT 1 / (k - 7) FROM facts) SELECT count(*) FROM tiny",
 ]
@@ -45,6 +52,13 @@ UNUSUAL = [
     "SELECT count(*) FROM (SELECT FROM tiny EXCEPT ALL SELECT FROM nothing) q",
     "SELECT count(*), grouping(k) FROM nothing GROUP BY GROUPING SETS ((), (), k)",
     "SELECT 1 FROM facts HAVING true",
+    f"SELECT DISTINCT d.s FROM {STAR}",
+    f"SELECT d.s, count(*), avg(f.n) FILTER (WHERE f.i > 99) FROM {STAR} WHERE d.i > 99 GROUP BY ROLLUP (1)",
+    "WITH c AS (TABLE facts) SELECT i FROM c WHERE k = 7 UNION ALL SELECT (SELECT count(*) FROM c WHERE k < random() * 0 + 9)",
+    "WITH c AS (SELECT k, rank() OVER (ORDER BY i) FROM facts) SELECT * FROM c a, c b WHERE a.k = 1 AND b.k = 2",
+    "WITH c AS (SELECT k FROM facts ORDER BY i, k LIMIT 900) SELECT count(*) FROM c a, c b WHERE a.k = 7 AND b.k = 7",
+    "WITH c AS (SELECT k, sum(i) FROM facts GROUP BY ROLLUP (k)) SELECT * FROM c a, c b WHERE a.k = 7 AND b.k = 2",
+    "WITH c AS (SELECT y.k, t.i FROM tiny t LEFT JOIN keyed y USING (k)) SELECT * FROM c a, c b WHERE a.k = 7 AND b.k = 4294967297",
     "SELECT k, generate_series(1, count(*)) FROM tiny GROUP BY k",
     "SELECT (SELECT count(t.i) FROM nothing HAVING true) FROM tiny t GROUP BY k",
     "SELECT ARRAY(SELECT i FROM keyed WHERE k < t.k ORDER BY 1) FROM tiny t",
@@ -85,6 +99,11 @@ def test_as_on_a_heap(lake, heap, sql):
         lake.execute(f"SET work_mem = '{memory}'")
         assert outcome(lake, sql) == expected
     lake.execute(f"EXPLAIN (VERBOSE, ANALYZE {sql not in FAILING}) {sql}")
+
+
+def test_a_cte_reads_only_the_rows_that_its_readers_name(lake):
+    sql = "WITH c AS (SELECT k, max(s) FROM keyed GROUP BY k) SELECT * FROM c a, c b WHERE a.k = 7 AND b.k = 1900"
+    assert (lake.scan(sql)["Access"], lake.scan(sql)["Lookup Keys"]) == ("Key Lookup", 2)
 
 
 @pytest.mark.parametrize(
