@@ -53,7 +53,7 @@ EDGES = {
         ["5874897-12-31", "294277-01-01", "infinity", "-infinity"],
     ),
     "timestamp": (TIMES, ["294276-12-31 23:59:59", "4714-11-24 BC", "infinity", "-infinity"]),
-    "timestamptz": (TIMES, ["294276-12-31 23:59:59", "4714-11-26 BC", "infinity", "-infinity"]),
+    "timestamptz": (TIMES, ["294276-12-31 23:59:59", "4714-11-24 BC", "infinity", "-infinity"]),
     "text": ([*TEXTS, "x" * 300 + "é"], []),
     "char(4)": (["", "a", "a ", " a", "a\t", "é", "abcd"], []),
     "boolean": (["true", "false"], []),
