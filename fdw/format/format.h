@@ -149,6 +149,7 @@ struct PmColumn
 	/* The rest is private to reader.c and pages.c. */
 	PmCacheKey key;
 	int64_t	   readers; /* that have decoded it, with this one; 0 until known */
+	int64_t	   decoded_until; /* the end of the page last decoded */
 	PM_ARRAY(struct PmHeldPage *) pages;
 	PM_ARRAY(struct PmHeldPage *) dictionaries;
 };

@@ -18,6 +18,8 @@
 /* A scan offers this much of the columns that have not been read before. */
 #define FIRST_READ_BYTES (4 * PM_MB)
 
+#define SMALL_PAGE_SIZE (128 * PM_KB)
+
 typedef enum PageKind
 {
 	DATA_PAGE,
@@ -365,25 +367,35 @@ is_worth_offering(PmColumn *column)
 		   !pm_file_is_local(column->reader->file);
 }
 
+/* A large page is not worth its memory for the sake of a stray row or two. */
+static bool
+is_hot(const PmColumn *column, const PmExtent *extent, size_t size)
+{
+	return (column->reader->options->priority == PM_PRIORITY_HIGH ||
+			column->readers > 1) &&
+		   (size <= SMALL_PAGE_SIZE ||
+			extent->first_row == column->decoded_until);
+}
+
 static void
 offer_page(const PmHeldPage *held, const PmExtent *extent)
 {
-	PmColumn	   *column = held->column;
-	PmReadContext  *context = column->reader->context;
-	PmCachePriority priority = context->options.priority;
-	PmBytes			parts[2];
+	PmColumn	  *column = held->column;
+	PmReadContext *context = column->reader->context;
+	PmBytes		   parts[2];
+	size_t		   size;
 
 	if (!is_worth_offering(column) ||
 		!pm_page_encode(&held->page.vector, held->builder.count,
 						held->dictionary, &context->page_scratch, parts))
 		return;
-	context->offered_bytes +=
-		(int64_t) pm_parts_size(parts, pm_lengthof(parts));
+	size = pm_parts_size(parts, pm_lengthof(parts));
+	context->offered_bytes += (int64_t) size;
 	if (!pm_cached_page_insert(
 			column->reader->pins,
 			pm_key_numbered(column->key, DATA_PAGE, extent->first_row),
-			priority, priority == PM_PRIORITY_HIGH || column->readers > 1,
-			parts, pm_lengthof(parts)) &&
+			context->options.priority, is_hot(column, extent, size), parts,
+			pm_lengthof(parts)) &&
 		!pm_cache_has_spare_room())
 		context->unoffered = OFFER_EVERY - 1;
 }
@@ -418,6 +430,7 @@ decode_page(PmColumn *column, const PmExtent *extent)
 	}
 	if (pm_reader_uses_cache(reader))
 		offer_page(held, extent);
+	column->decoded_until = extent->end_row;
 	counters_of(reader)->decoded++;
 	pm_io_progress(reader->context->io);
 	return held;

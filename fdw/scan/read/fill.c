@@ -22,30 +22,50 @@
 #define MAX_OTHER_BUCKETS  63
 #define MAX_FILES_PER_STEP 4
 
+/* Returns those of the rows that the pages of the first one hold. */
+static PmRowRange
+load_pages(PmInput *input, PmIo *io, PmColumnList columns, PmRowRange rows)
+{
+	pm_check_interrupts();
+	while (!pm_input_load(input, columns, rows.first, &rows))
+		pm_io_wait(io);
+	return rows;
+}
+
 static void
 read_unit(PmArena *parent, const PmBucket *bucket, const PmUnit *unit,
 		  PmColumnList columns, PmRowRange rows, PmPageVisitor visit,
 		  void *argument)
 {
 	PmArena *arena = pm_arena_create(parent, "paimon cache fill");
+	PmIo	*io = bucket->layout->io;
 	PmInput *input = pm_input_create(arena, bucket, unit);
 	PmRows	 all = pm_rows(arena);
 
 	pm_rows_add(&all, rows.first, rows.end);
 	while (!pm_input_open(input, columns) ||
 		   !pm_input_plan(input, columns, &all))
-		pm_io_wait(bucket->layout->io);
+		pm_io_wait(io);
 	pm_input_report(input);
+
+	/* Column by column, every page is decoded into the same memory. */
+	for (; columns.count > 1 && !pm_input_is_row_oriented(input);
+		 columns.items++, columns.count--)
+		for (int64_t row = rows.first; row < rows.end;)
+		{
+			row = load_pages(input, io, (PmColumnList){columns.items, 1},
+							 (PmRowRange){row, INT64_MAX})
+					  .end;
+			pm_input_release_column(input, columns.items[0],
+									(PmRowRange){0, row});
+		}
 	while (rows.first < rows.end)
 	{
-		PmRowRange span = rows;
+		PmRowRange loaded = load_pages(input, io, columns, rows);
 
-		pm_check_interrupts();
-		while (!pm_input_load(input, columns, rows.first, &span))
-			pm_io_wait(bucket->layout->io);
 		if (visit != NULL)
-			visit(argument, input, span);
-		rows.first = span.end;
+			visit(argument, input, loaded);
+		rows.first = loaded.end;
 		pm_input_release(input, rows.first);
 	}
 	pm_arena_delete(arena);

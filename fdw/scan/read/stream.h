@@ -148,7 +148,8 @@ extern void pm_stream_fill_cache(PmStream *stream);
 
 /*
  * Reads some columns of some rows apart from the stream, waiting if need be.
- * "visit", if given, is called with each range of rows whose pages are loaded.
+ * For one column, "visit" may be given, to be called with the rows of each
+ * page.
  */
 typedef void (*PmPageVisitor)(void *argument, PmInput *input, PmRowRange rows);
 
