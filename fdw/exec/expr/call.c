@@ -12,7 +12,7 @@
 #include "exec/row_store.h"
 
 /* A memo is emptied at this share of hash_memory, but not below this size. */
-#define MEMO_SHARE 4
+#define MEMO_SHARE 2
 #define LEAST_MEMO ((size_t) (64 * PM_KB))
 
 /* A memo is judged by this many rows, and then rests for this many. */

@@ -39,6 +39,7 @@ typedef struct Field
 	const PmVector	*vector;
 	int				 bits; /* -1 until it has been measured */
 	uint64_t		 base;
+	int				 shift; /* low bits that are the same in all its numbers */
 	uint32_t		*ranks; /* by code */
 } Field;
 
@@ -275,6 +276,30 @@ rank_entries(Sorting *sorting, Field *field)
 	pm_free(same);
 }
 
+static inline uint64_t
+offset_of(const Field *field, uint32_t row)
+{
+	int64_t number = field->vector->int64s[row];
+
+	return (uint64_t) (field->key->type.form == PM_FORM_FLOAT
+						   ? pm_float_key(number)
+						   : number) -
+		   field->base;
+}
+
+/* A float that was an integer ends in many zeros, and so may a time. */
+static int
+count_common_bits(const Field *field, int count)
+{
+	uint64_t seen = 0;
+
+	for (int row = 0; row < count && (seen & 1) == 0; row++)
+		seen |= pm_vector_is_null(field->vector, row)
+					? 0
+					: offset_of(field, (uint32_t) row);
+	return seen != 0 ? __builtin_ctzll(seen) : 0;
+}
+
 static void
 measure_field(Sorting *sorting, Field *field)
 {
@@ -288,9 +313,16 @@ measure_field(Sorting *sorting, Field *field)
 	}
 	pm_extend_bounds(field->vector, sorting->rows->count, &low, &high);
 	if (field->key->type.form == PM_FORM_FLOAT)
+	{
+		low = pm_float_key(low);
 		high = pm_float_key(high);
+	}
 	field->base = (uint64_t) low;
-	field->bits = low < high ? pm_bits_of((uint64_t) high - (uint64_t) low) : 0;
+	field->shift = count_common_bits(field, sorting->rows->count);
+	field->bits =
+		low < high
+			? pm_bits_of(((uint64_t) high - (uint64_t) low) >> field->shift)
+			: 0;
 }
 
 static void
@@ -332,11 +364,7 @@ field_value(const Field *field, FieldKind kind, uint32_t row)
 	switch (kind)
 	{
 		case FIELD_NUMBER:
-			return ((uint64_t) (field->key->type.form == PM_FORM_FLOAT
-									? pm_float_key(vector->int64s[row])
-									: vector->int64s[row]) -
-					field->base) ^
-				   flip;
+			return offset_of(field, row) >> field->shift ^ flip;
 		case FIELD_HIGH_HALF:
 			return (uint64_t) (vector->int128s[row] >> 64) ^ UINT64_C(1) << 63 ^
 				   flip;

@@ -12,6 +12,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
+#include "exec/join.h"
 #include "postgres/executor/leaves.h"
 
 /* The query may stop early, so chunks start small. */
@@ -21,6 +22,15 @@
 /* A chunk ends once it has this many bytes of strings. */
 #define CHUNK_BYTES ((size_t) (512 * PM_KB))
 
+/* The least and greatest of the keys that a column has been narrowed to. */
+typedef struct KeyRange
+{
+	const PmKeyFilter *keys; /* or NULL */
+	uint64			   generation;
+	int64			   low;
+	int64			   high;
+} KeyRange;
+
 typedef struct RowLeaf
 {
 	PmOperator		 op;
@@ -28,6 +38,8 @@ typedef struct RowLeaf
 	int				*indexes; /* in the node's slot */
 	int				 last_attnum;
 	PaimonCollector *collectors;
+	KeyRange		*ranges;
+	PmBuilder		*rooms; /* one for each column, and one for row numbers */
 	MemoryContext	 detoasted;
 	int				 chunk_rows;
 	bool			 has_started;
@@ -56,10 +68,10 @@ collect_row(RowLeaf *leaf, TupleTableSlot *slot)
 }
 
 static const PmChunk *
-row_leaf_next(PmOperator *op)
+collect_chunk(RowLeaf *leaf)
 {
-	RowLeaf *leaf = (RowLeaf *) op;
-	int		 count = 0;
+	PmOperator *op = &leaf->op;
+	int			count = 0;
 
 	if (leaf->needs_rescan)
 		ExecReScan(leaf->node);
@@ -88,6 +100,68 @@ row_leaf_next(PmOperator *op)
 	return &leaf->chunk;
 }
 
+/* A dimension that loses rows here has fewer keys to narrow the facts by. */
+static void
+drop_rows_out_of_range(RowLeaf *leaf)
+{
+	int		ncolumns = leaf->op.ncolumns;
+	int		count = leaf->chunk.count;
+	uint32 *rows =
+		pm_room(&leaf->rooms[ncolumns].values, count, sizeof(uint32));
+
+	memcpy(rows, pm_all_rows(), count * sizeof(uint32));
+	for (int column = 0; column < ncolumns; column++)
+	{
+		KeyRange	 range = leaf->ranges[column];
+		const int64 *numbers = leaf->vectors[column].int64s;
+		int			 kept = 0;
+
+		if (range.keys == NULL || range.keys->generation != range.generation)
+			continue;
+		for (int i = 0; i < count; i++)
+			if (numbers[rows[i]] >= range.low && numbers[rows[i]] <= range.high)
+				rows[kept++] = rows[i];
+		count = kept;
+	}
+	if (count < leaf->chunk.count)
+		pm_gather_columns(leaf->vectors, ncolumns, rows, count, leaf->rooms,
+						  leaf->vectors);
+	leaf->chunk.count = count;
+}
+
+static const PmChunk *
+row_leaf_next(PmOperator *op)
+{
+	RowLeaf *leaf = (RowLeaf *) op;
+
+	while (collect_chunk(leaf) != NULL)
+	{
+		drop_rows_out_of_range(leaf);
+		if (leaf->chunk.count > 0)
+			return &leaf->chunk;
+	}
+	return NULL;
+}
+
+static void
+row_leaf_narrow(PmOperator *op, const PmNarrowing *narrowing)
+{
+	const PmKeyFilter *keys = narrowing->keys;
+
+	for (int k = 0;
+		 keys != NULL && keys->tuples != NULL && k < narrowing->ncolumns; k++)
+	{
+		int		 column = narrowing->columns[k];
+		KeyRange range = {keys, keys->generation, PG_INT64_MAX, PG_INT64_MIN};
+
+		if (column == PM_NO_COLUMN || op->types[column].form != PM_FORM_INTEGER)
+			continue;
+		pm_extend_bounds(&keys->tuples[k], keys->ntuples, &range.low,
+						 &range.high);
+		((RowLeaf *) op)->ranges[column] = range;
+	}
+}
+
 static void
 row_leaf_rewind(PmOperator *op)
 {
@@ -113,7 +187,8 @@ PmOperator *
 paimon_row_leaf(PmExecutor *executor, PlanState *node, List *attnums,
 				const PmValueType *known_types)
 {
-	static const PmOperatorMethods methods = {row_leaf_next, row_leaf_rewind};
+	static const PmOperatorMethods methods = {row_leaf_next, row_leaf_rewind,
+											  row_leaf_narrow};
 	RowLeaf						  *leaf =
 		pm_operator_create(executor, &methods, sizeof(RowLeaf), 0, NULL);
 	int			 ncolumns = list_length(attnums);
@@ -140,6 +215,8 @@ paimon_row_leaf(PmExecutor *executor, PlanState *node, List *attnums,
 	leaf->op.types = types;
 	leaf->op.is_repeatable = is_repeatable(node->plan);
 	leaf->node = node;
+	leaf->ranges = palloc0(ncolumns * sizeof(KeyRange));
+	leaf->rooms = pm_rooms_create(executor->arena, ncolumns + 1);
 	leaf->detoasted = AllocSetContextCreate(
 		CurrentMemoryContext, "paimon_fdw rows", ALLOCSET_SMALL_SIZES);
 	leaf->chunk_rows = FIRST_CHUNK_ROWS;

@@ -34,6 +34,13 @@
  */
 #define ROWS_PER_LOOKUP 32
 
+/*
+ * A loop over a local index must expect this many of the table's rows for each
+ * probe.  A probe costs as much as scanning thirty, and the probes may be ten
+ * times as many as expected.
+ */
+#define ROWS_PER_PROBE 300
+
 typedef struct JoinOffer
 {
 	PlannerInfo *root;
@@ -249,23 +256,34 @@ add_divided_path(const JoinOffer *offer, Path **inputs)
 										 divided[side]->parallel_workers)));
 }
 
-/* Can only a nested loop find the rows of a parameterized path by their keys?
+/* Is a nested loop the only good way to find a parameterized path's rows?
  */
 static bool
-needs_loop(PlannerInfo *root, const Path *path)
+needs_loop(PlannerInfo *root, const Path *path, double probes)
 {
 	ListCell *cell;
 
 	if (IsA(path, MemoizePath))
-		return needs_loop(root, ((const MemoizePath *) path)->subpath);
+		return needs_loop(root, ((const MemoizePath *) path)->subpath, probes);
 	if (paimon_rel(path->parent) != NULL)
 		return !can_narrow(path->parent);
 	if (!IsA(path, AppendPath))
-		return !paimon_rel_reads_lake(root, path->parent);
+		return !paimon_rel_reads_lake(root, path->parent) &&
+			   (!IS_SIMPLE_REL(path->parent) ||
+				path->parent->fdwroutine != NULL ||
+				probes * ROWS_PER_PROBE < path->parent->tuples);
 	foreach(cell, ((const AppendPath *) path)->subpaths)
-		if (needs_loop(root, lfirst(cell)))
+		if (needs_loop(root, lfirst(cell), probes))
 			return true;
 	return false;
+}
+
+static double
+expected_probes(const PlannerInfo *root, const JoinPath *loop)
+{
+	return rows_wanted(root) > 0
+			   ? Min(loop->outerjoinpath->rows, rows_wanted(root))
+			   : loop->outerjoinpath->rows;
 }
 
 static bool
@@ -279,7 +297,8 @@ deserves_keeping(const JoinOffer *offer, const Path *path)
 		IsA(path, ForeignPath))
 		return true;
 	if (inner != NULL && inner->param_info != NULL &&
-		needs_loop(offer->root, inner))
+		needs_loop(offer->root, inner,
+				   expected_probes(offer->root, (const JoinPath *) path)))
 		return true;
 	return offer->root->tuple_fraction > 0 &&
 		   offer->root->sort_pathkeys != NIL &&

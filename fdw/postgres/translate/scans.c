@@ -21,6 +21,7 @@
 
 #include "postgres/executor/leaves.h"
 #include "postgres/node/foreign_scan.h"
+#include "postgres/options/settings.h"
 #include "postgres/translate/translator.h"
 
 static bool
@@ -64,7 +65,10 @@ paimon_can_translate_scan(const PaimonTranslator *translator, Plan *plan)
 	if (IsA(plan, CteScan) && shared_cte(translator, (CteScan *) plan) != NULL)
 		return true;
 	return (IsA(plan, SeqScan) || IsA(plan, CteScan)) &&
-		   plan->initPlan == NIL && paimon_is_correlated(translator, plan);
+		   plan->initPlan == NIL &&
+		   (paimon_is_correlated(translator, plan) ||
+			(paimon_enable_subquery && contain_subplans((Node *) list_make2(
+										   plan->targetlist, plan->qual))));
 }
 
 /* The clauses of a Paimon scan's source that read the subquery's parameters. */
@@ -294,13 +298,13 @@ read_uncorrelated(PaimonNode *node, List *vars, List *quals)
 	rows = paimon_plan_leaf(node->translator, copy,
 							bms_add_range(NULL, 1, list_length(vars)));
 	rows.columns = columns_of_vars(vars);
-	rows.estimate = DBL_MAX;
+	if (paimon_is_correlated(node->translator, node->plan))
+		rows.estimate = DBL_MAX;
 	node->inputs = rows.nodes;
 	return rows;
 }
 
-/* Moves the node's quals before the first on a parameter to a list of their
- * own. */
+/* Takes the node's quals up to the first with a parameter or a subquery. */
 static List *
 take_leading_quals(PaimonNode *node)
 {
@@ -308,7 +312,8 @@ take_leading_quals(PaimonNode *node)
 	List *leading = NIL;
 
 	while (rest->qual != NIL &&
-		   !paimon_reads_params(node->translator, linitial(rest->qual)))
+		   !paimon_reads_params(node->translator, linitial(rest->qual)) &&
+		   !contain_subplans(linitial(rest->qual)))
 	{
 		leading = lappend(leading, linitial(rest->qual));
 		rest->qual = list_delete_first(rest->qual);

@@ -124,7 +124,6 @@ can_decorrelate(const PaimonTranslator *translator, Plan *plan,
 	return true;
 }
 
-/* A subquery on local tables alone is no business of ours. */
 static bool
 reads_lake(const PaimonTranslator *translator, Plan *plan)
 {
@@ -157,11 +156,13 @@ translator_for(const PaimonTranslator *outer, const SubPlan *subplan)
 	return translator;
 }
 
+/* PostgreSQL does as well with a local subquery that it need run only once. */
 static bool
 may_take_over(const PaimonTranslator *translator, const SubPlan *subplan)
 {
 	return paimon_enable_subquery && !translator->environment->subplans_vary &&
-		   reads_lake(translator, plan_of(translator, subplan));
+		   (subplan->parParam != NIL ||
+			reads_lake(translator, plan_of(translator, subplan)));
 }
 
 /* The clauses of an IN test, if each equates the row with one of the targets.
