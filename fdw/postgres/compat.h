@@ -154,6 +154,7 @@ extern PGDLLEXPORT void _PG_init(void);
 #define paimon_pathkey_descends(key)	  ((key)->pk_cmptype == COMPARE_GT)
 #define paimon_row_compare_strategy(node) ((int) (node)->cmptype)
 #define paimon_analyze_delay_point()	  vacuum_delay_point(true)
+#define paimon_explained_relations(es)	  ((es)->rtable_size)
 #else
 #define paimon_collation_is_c(collation) lc_collate_is_c(collation)
 #define paimon_ctype_is_c(collation)	 lc_ctype_is_c(collation)
@@ -161,6 +162,7 @@ extern PGDLLEXPORT void _PG_init(void);
 	((key)->pk_strategy == BTGreaterStrategyNumber)
 #define paimon_row_compare_strategy(node) ((int) (node)->rctype)
 #define paimon_analyze_delay_point()	  vacuum_delay_point()
+#define paimon_explained_relations(es)	  list_length((es)->rtable)
 #endif
 
 /* From 18, a generated column may be computed on reading, and never stored. */

@@ -29,6 +29,10 @@ struct PmExecutor
 	size_t	 sort_memory; /* for each sort or window */
 	uint64_t epoch;		  /* rises when parameters may have changed */
 
+	/* Does any call make new bytes, and the most that one has made of late. */
+	bool   makes_bytes;
+	size_t bytes_made;
+
 	void				*host;
 	const PmTempFiles	*files;
 	const PmDecimalHost *decimals;

@@ -43,6 +43,12 @@ typedef struct PmMemo
 	PmBuffer   new_rows;
 } PmMemo;
 
+static inline void
+note_bytes(const PmCall *call, size_t size)
+{
+	call->executor->bytes_made = pm_max(call->executor->bytes_made, size);
+}
+
 static PmVector
 compute(PmCall *call, const PmVector *args, int count)
 {
@@ -53,10 +59,19 @@ compute(PmCall *call, const PmVector *args, int count)
 		call->result = (PmVector){
 			.nulls = pm_any_null(args, spec->nargs, count, &call->room.nulls)};
 		if (spec->kernel(call, args, count))
+		{
+			note_bytes(call, call->room.heap.length);
 			return call->result;
+		}
 	}
 	pm_assert(spec->fallback != NULL);
-	return spec->fallback(spec->argument, args, count);
+	call->result = spec->fallback(spec->argument, args, count);
+	for (int i = 0; spec->type.form == PM_FORM_BYTES &&
+					call->result.codes == NULL && i < count;
+		 i++)
+		note_bytes(call,
+				   call->result.spans[i].offset + call->result.spans[i].length);
+	return call->result;
 }
 
 static PmMemo *
@@ -181,6 +196,7 @@ pm_expr_call(PmExecutor *executor, const PmCallSpec *spec)
 	}
 	if (spec->kernel == pm_relabel)
 		call->expr.column = args[0]->column;
+	executor->makes_bytes |= spec->type.form == PM_FORM_BYTES && !is_scalar;
 	call->spec = *spec;
 	call->spec.args = args;
 	call->executor = executor;

@@ -91,7 +91,7 @@ end_stage(CustomScanState *node)
 static void
 show_property(const Property *property, List *context, ExplainState *es)
 {
-	bool	  qualifies = es->verbose || list_length(es->rtable) > 1;
+	bool	  qualifies = es->verbose || paimon_explained_relations(es) > 1;
 	List	 *items = NIL;
 	ListCell *cell;
 
