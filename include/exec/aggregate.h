@@ -87,7 +87,8 @@ typedef struct PmAggregationSpec
 	bool is_partial;
 } PmAggregationSpec;
 
-/* Gives the keys and then the aggregates.  Copies the spec but not its arrays.
+/*
+ * Gives the keys and then the aggregates.  Copies the spec but not its arrays.
  */
 extern PmOperator *pm_aggregate(const PmAggregationSpec *spec);
 

@@ -40,7 +40,8 @@ extern void pm_hash_reset(PmHashTable *table);
 /* Lays out an empty table for these rows, of any number, which will follow. */
 extern void pm_hash_expect(PmHashTable *table, const PmVector *keys, int count);
 
-/* Gives each row of a chunk the number of its key, adding those that are new.
+/*
+ * Gives each row of a chunk the number of its key, adding those that are new.
  */
 extern void pm_hash_insert(PmHashTable *table, const PmVector *keys, int count,
 						   uint32_t *ids);

@@ -25,7 +25,8 @@ extern void pm_row_store_init(PmRowStore *store, PmArena *arena, int ncolumns,
 /* Empties the store, keeping its memory. */
 extern void pm_row_store_reset(PmRowStore *store);
 
-/* Appends the listed rows of the vectors, or the first ones if "rows" is NULL.
+/*
+ * Appends the listed rows of the vectors, or the first ones if "rows" is NULL.
  */
 extern void pm_row_store_append(PmRowStore *store, const PmVector *vectors,
 								const uint32_t *rows, int count);

@@ -12,7 +12,8 @@ typedef struct PmSpool PmSpool;
 /* Takes all of the input's rows when it is first read, spilling if need be. */
 extern PmSpool *pm_spool_create(PmOperator *input);
 
-/* An operator that reads the spool from its start.  It may be another tree's.
+/*
+ * An operator that reads the spool from its start.  It may be another tree's.
  */
 extern PmOperator *pm_spool_reader(PmExecutor *executor, PmSpool *spool);
 

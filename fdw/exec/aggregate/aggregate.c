@@ -4,9 +4,9 @@
  *
  * A row may pass three stages on its way to an aggregate.  It is dropped if it
  * is not "present".  For DISTINCT, a second grouper, keyed by the group's
- *number and the value, drops repeats.  For ORDER BY, it waits in a sorter, by
- *group and then by its keys, until its group is about to be given.  All three
- *spill by themselves, and the operator's memory is divided among them.
+ * number and the value, drops repeats.  For ORDER BY, it waits in a sorter, by
+ * group and then by its keys, until its group is about to be given.  All three
+ * spill by themselves, and the operator's memory is divided among them.
  *
  * The rows of each group are counted once.  An aggregate that sees them all
  * keeps no count of its own, only of those that it has missed, if any.
@@ -616,8 +616,10 @@ begin_next_pass(Aggregation *aggregation)
 	return !aggregation->is_first_pass || !aggregation->spec.input->has_ended;
 }
 
-/* Gives each row of the input's next chunk as a group.  Returns NULL at the
- * end. */
+/*
+ * Gives each row of the input's next chunk as a group.  Returns NULL at the
+ * end.
+ */
 static const PmChunk *
 give_ungrouped_rows(Aggregation *aggregation)
 {

@@ -76,7 +76,8 @@ compute_rows(PmCall *call, const PmVector *args, int count, Operation operation)
 	return true;
 }
 
-/* Sets "to" to a * a_factor + b * b_factor.  Returns false if it may overflow.
+/*
+ * Sets "to" to a * a_factor + b * b_factor.  Returns false if it may overflow.
  */
 static pm_kernel bool
 combine_narrow(const int64_t *a, int64_t a_factor, const int64_t *b,

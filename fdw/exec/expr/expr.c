@@ -148,8 +148,10 @@ pm_expr_integer(PmExecutor *executor, int64_t number)
 	Scalar *scalar = (Scalar *) pm_expr_constant(executor, PM_INTEGER_TYPE,
 												 PM_STORAGE_INT64, &value);
 
-	/* These need no memory, and an aggregate knows weights of 1 by their
-	 * address. */
+	/*
+	 * These need no memory, and an aggregate knows weights of 1 by their
+	 * address.
+	 */
 	if (number == 0 || number == 1)
 	{
 		scalar->vector = pm_boolean_vector(number);

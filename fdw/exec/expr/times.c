@@ -110,7 +110,8 @@ offset_at(Spans *spans, int64_t time)
 	return spans->items[spans->last].offset * PM_MICROS_PER_SECOND;
 }
 
-/* What the clocks show at the call's last argument; NULL if it is too far off.
+/*
+ * What the clocks show at the call's last argument; NULL if it is too far off.
  */
 static const int64_t *
 read_clocks(PmCall *call, const PmVector *args, int count)

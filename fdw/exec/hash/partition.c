@@ -172,8 +172,10 @@ pm_partitions_add(PmPartitions *partitions, const PmVector *vectors,
 
 	pm_row_store_append(buffered, vectors, rows, count);
 
-	/* The rest is for spare room, the order of the rows, and blocks on their
-	 * way out. */
+	/*
+	 * The rest is for spare room, the order of the rows, and blocks on their
+	 * way out.
+	 */
 	if (pm_row_store_size(buffered) + buffered->count * sizeof(uint32_t) <
 		buffer_size(partitions->memory) / 3 * 2)
 		return;

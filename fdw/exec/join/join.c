@@ -573,7 +573,8 @@ begin_run(Join *join)
 	begin_inputs(join);
 }
 
-/* Moves on to the next two sets of rows that are to be joined, or to the end.
+/*
+ * Moves on to the next two sets of rows that are to be joined, or to the end.
  */
 static void
 begin_next(Join *join)
@@ -692,7 +693,8 @@ join_rewind(PmOperator *op)
 	join->phase = PHASE_START;
 }
 
-/* The column of a side that has the values of an output in all pairs, if any.
+/*
+ * The column of a side that has the values of an output in all pairs, if any.
  */
 static int
 column_on_side(const PmJoinSpec *spec, int output, int side, bool by_keys)

@@ -16,7 +16,8 @@ compare_decimals(const PmExecutor *executor, int scale, const PmVector *a,
 	if (pm_decimal_at(a, scale, i, &left) && pm_decimal_at(b, scale, j, &right))
 		return pm_decimal_compare(left, right);
 
-	/* One of them is in the host's form, so only the other can need the room.
+	/*
+	 * One of them is in the host's form, so only the other can need the room.
 	 */
 	return executor->decimals->compare(pm_decimal_bytes(a, scale, i, &narrow),
 									   pm_decimal_bytes(b, scale, j, &narrow));

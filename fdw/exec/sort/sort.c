@@ -68,7 +68,8 @@ count_within_bound(const Sort *sort, const PmChunk *chunk)
 	return count;
 }
 
-/* Sorts all that the input gives.  Returns false if a cutoff left too little.
+/*
+ * Sorts all that the input gives.  Returns false if a cutoff left too little.
  */
 static bool
 try_sorting(Sort *sort, int attempt)

@@ -157,7 +157,8 @@ compile_arm(PaimonCompiler *compiler, Expr *expr)
 	return is_null_constant(expr) ? NULL : paimon_compile(&own, expr);
 }
 
-/* Puts a simple CASE's value in one of its tests.  NULL if it is out of reach.
+/*
+ * Puts a simple CASE's value in one of its tests.  NULL if it is out of reach.
  */
 static Node *
 with_case_value(Node *node, Expr *value)
@@ -258,7 +259,8 @@ compile_nullif(PaimonCompiler *compiler, NullIfExpr *nullif)
 						  paimon_compile(compiler, (Expr *) test), null, value);
 }
 
-/* Joins some terms in a balanced tree, so that a long list is not a deep one.
+/*
+ * Joins some terms in a balanced tree, so that a long list is not a deep one.
  */
 static PmExpr *
 compile_terms(PaimonCompiler *compiler, List *terms, int first, int end,

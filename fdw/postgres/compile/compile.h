@@ -1,7 +1,7 @@
 /*
  * compile.h
  *		The expression compiler: from PostgreSQL's expressions to the
- *executor's.
+ *		executor's.
  *
  * It takes any expression that is not volatile and returns no set.  Its Vars
  * must be those of paimon_column_var().  What has no kernel is evaluated by

@@ -120,8 +120,10 @@ midnight(void)
 		list_make1(makeVar(OUTER_VAR, 1, DATEOID, -1, InvalidOid, 0)));
 }
 
-/* The call itself where a shell's second argument is not NULL, and else the
- * shell. */
+/*
+ * The call itself where a shell's second argument is not NULL, and else the
+ * shell.
+ */
 static Expr *
 unless_remote(const PaimonCall *call, int number, Expr *shell)
 {
@@ -209,7 +211,8 @@ compile_part(PaimonCompiler *compiler, const PaimonCall *call)
 		type);
 }
 
-/* Every field of to_char() for a time or a zone has one of these in its name.
+/*
+ * Every field of to_char() for a time or a zone has one of these in its name.
  */
 static bool
 shows_only_date(const char *format)

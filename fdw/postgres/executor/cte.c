@@ -3,9 +3,9 @@
  *		The rows of a CTE, for all the operators that read them.
  *
  * PostgreSQL pushes no condition into a CTE that is read more than once.  But
- *if every reader holds one column to some integers, as those that compare one
- *year with the next do, no other row is of use.  Those integers then narrow the
- *CTE as a join's keys would.
+ * if every reader holds one column to some integers, as those that compare one
+ * year with the next do, no other row is of use.  Those integers then narrow
+ * the CTE as a join's keys would.
  */
 #include "postgres.h"
 

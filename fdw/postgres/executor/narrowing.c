@@ -5,7 +5,7 @@
  * A join's keys become a set if they are few, or if the reader can look them up
  * or skip partitions by them.  Otherwise each column gets a range, which skips
  * files and pages, and a bitmap or a Bloom filter.  Either way the other
- *columns are fetched only for the rows that pass.
+ * columns are fetched only for the rows that pass.
  *
  * Parallel workers must all list the same splits, but each builds its own hash
  * tables and may narrow in its own way.  So a scan that they divide gets only

@@ -185,8 +185,10 @@ explain_stage(CustomScanState *node, List *ancestors, ExplainState *es)
 	Plan		*shown = node->ss.ps.plan;
 	ListCell	*cell;
 
-	/* The targets have been shown.  Subplans follow, and read the node's
-	 * inputs. */
+	/*
+	 * The targets have been shown.  Subplans follow, and read the node's
+	 * inputs.
+	 */
 	shown->targetlist = NIL;
 	shown->lefttree = stage->described->lefttree;
 	shown->righttree = stage->described->righttree;

@@ -29,7 +29,8 @@ typedef struct PaimonStage
 	PlanState  *unshown;  /* a helper that was set up during the execution */
 } PaimonStage;
 
-/* Makes the stage of a plan node.  Only then may it run the node's InitPlans.
+/*
+ * Makes the stage of a plan node.  Only then may it run the node's InitPlans.
  */
 extern PaimonStage *paimon_stage_create(EState *estate, int eflags, Plan *plan,
 										const char *name, bool with_initplans);

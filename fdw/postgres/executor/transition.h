@@ -8,7 +8,8 @@
 #include "exec/aggregate.h"
 #include "postgres/compile/compile.h"
 
-/* Raises unless the user may call the aggregate, and its owner its functions.
+/*
+ * Raises unless the user may call the aggregate, and its owner its functions.
  */
 extern void paimon_check_aggregate(const Aggref *aggref);
 

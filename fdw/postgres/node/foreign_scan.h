@@ -28,7 +28,8 @@ extern bool paimon_is_scan_plan(const ForeignScan *plan);
 extern bool paimon_scan_is_ordered(const ForeignScan *plan);
 extern int	paimon_scan_rows_wanted(const ForeignScan *plan);
 
-/* The clauses that its source enforces and that read some executor parameters.
+/*
+ * The clauses that its source enforces and that read some executor parameters.
  */
 extern List *paimon_scan_clauses_on(const ForeignScan *plan, Bitmapset *params);
 

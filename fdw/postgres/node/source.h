@@ -3,10 +3,10 @@
  *		The part of a plan node that reads a table: from clauses to batches.
  *
  * A scan's node embeds a source, and gives its batches to PostgreSQL as rows or
- * lends it to the executor's scan operator.  The source chooses
- * the statement's version of the table, binds the columns, and sorts its
- * clauses again by that version's schema.  Whatever the reader cannot decide
- * the source has PostgreSQL decide, so its batches never need a recheck.
+ * lends it to the executor's scan operator.  The source chooses the statement's
+ * version of the table, binds the columns, and sorts its clauses again by that
+ * version's schema.  Whatever the reader cannot decide the source has
+ * PostgreSQL decide, so its batches never need a recheck.
  */
 #ifndef PAIMON_NODE_SOURCE_H
 #define PAIMON_NODE_SOURCE_H

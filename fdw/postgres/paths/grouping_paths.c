@@ -218,7 +218,8 @@ add_divided_path(const GroupingOffer *offer, RelOptInfo *output,
 						 estimate_groups(offer, offer->input->rows)));
 }
 
-/* The planner has worked out the sets, so we describe them by one of its paths.
+/*
+ * The planner has worked out the sets, so we describe them by one of its paths.
  */
 static Path *
 create_sets_path(const GroupingOffer *offer, RelOptInfo *output, Path *input)

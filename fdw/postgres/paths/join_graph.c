@@ -3,9 +3,9 @@
  *		The relations of a join, and how many rows any two sets of them give.
  *
  * Equal columns share a domain: the fewest distinct values that any of them
- *has. A column that a filter has left fewer is taken to keep values of that
- *domain. A year of a calendar of two centuries thus keeps a fifth of five
- *years' sales, where PostgreSQL would expect one two-hundredth.
+ * has.  A column that a filter has left fewer is taken to keep values of that
+ * domain.  A year of a calendar of two centuries thus keeps a fifth of five
+ * years' sales, where PostgreSQL would expect one two-hundredth.
  */
 #include "postgres.h"
 
@@ -198,8 +198,10 @@ add_equivalences(PaimonJoinGraph *graph, EquivalenceClass *equivalence)
 		add_member(graph, class, (Node *) member->em_expr, member->em_relids);
 	}
 
-	/* A constant has filtered each relation already, but they are still
-	 * connected. */
+	/*
+	 * A constant has filtered each relation already, but they are still
+	 * connected.
+	 */
 	for (int i = 0; equivalence->ec_has_const && i < list_length(graph->rels);
 		 i++)
 		class->distinct[i] = 1;
@@ -342,8 +344,10 @@ fewest_distinct(const Class *class, uint64 set)
 	return fewest;
 }
 
-/* The share of all pairs that pass.  Returns false if nothing connects the
- * sets. */
+/*
+ * The share of all pairs that pass.  Returns false if nothing connects the
+ * sets.
+ */
 static bool
 estimate_share(const PaimonJoinGraph *graph, uint64 a, uint64 b, double *share)
 {

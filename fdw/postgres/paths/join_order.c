@@ -3,9 +3,10 @@
  *		Chooses the order of a join that reads Paimon tables.
  *
  * The planner's own search weighs every method for every order, which for a
- *dozen tables takes longer than running the query.  Our join has one method,
- *and picks its build side as it runs, so only the sizes of the results matter.
- *We search on those, and have the planner make just the joins that were chosen.
+ * dozen tables takes longer than running the query.  Our join has one method,
+ * and picks its build side as it runs, so only the sizes of the results matter.
+ * We search on those, and have the planner make just the joins that were
+ * chosen.
  */
 #include "postgres.h"
 
@@ -58,8 +59,10 @@ join_trees(const PaimonJoinGraph *graph, Tree *a, Tree *b, bool may_cross,
 	return true;
 }
 
-/* Joins the two trees that shrink the most.  Returns false if none can be
- * joined. */
+/*
+ * Joins the two trees that shrink the most.  Returns false if none can be
+ * joined.
+ */
 static bool
 join_best_pair(const PaimonJoinGraph *graph, List **trees, bool may_cross)
 {

@@ -3,10 +3,10 @@
  *		Offers the executor's hash join for each pair of relations.
  *
  * It takes the place of PostgreSQL's own joins, rather than competing with
- *them: an estimate of one row, as over a CTE or an anti join, makes a nested
- *loop look cheapest, and that is fatal when it is wrong.  Cost still decides
- *between it and a loop that has a local index to use, or that gives a LIMIT its
- *rows in order.
+ * them: an estimate of one row, as over a CTE or an anti join, makes a nested
+ * loop look cheapest, and that is fatal when it is wrong.  Cost still decides
+ * between it and a loop that has a local index to use, or that gives a LIMIT
+ * its rows in order.
  */
 #include "postgres.h"
 
@@ -30,7 +30,8 @@
 #define SPILL_COST NANOSECONDS(15)
 #define VALUE_COST NANOSECONDS(1)
 
-/* Looking keys up a memory's worth at a time pays with so many rows for each.
+/*
+ * Looking keys up a memory's worth at a time pays with so many rows for each.
  */
 #define ROWS_PER_LOOKUP 32
 
@@ -61,7 +62,8 @@ is_join_clause(const JoinOffer *offer, const RestrictInfo *rinfo)
 		   !RINFO_IS_PUSHED_DOWN(rinfo, offer->joinrel->relids);
 }
 
-/* The side that an equality's left operand reads, if the right reads the other.
+/*
+ * The side that an equality's left operand reads, if the right reads the other.
  */
 static int
 left_operand_side(const JoinOffer *offer, const RestrictInfo *rinfo)
@@ -158,7 +160,8 @@ narrowed_cost(const JoinOffer *offer, int side, Path **paths,
 	return Min(whole, narrowed.total);
 }
 
-/* A table that may be narrowed counts with the rows that its filter must test.
+/*
+ * A table that may be narrowed counts with the rows that its filter must test.
  */
 static double
 rows_read(const JoinOffer *offer, Path **inputs, int side)
@@ -256,7 +259,8 @@ add_divided_path(const JoinOffer *offer, Path **inputs)
 										 divided[side]->parallel_workers)));
 }
 
-/* Is a nested loop the only good way to find a parameterized path's rows?
+/*
+ * Is a nested loop the only good way to find a parameterized path's rows?
  */
 static bool
 needs_loop(PlannerInfo *root, const Path *path, double probes)

@@ -22,7 +22,8 @@ extern void paimon_install_upper_paths(void);
 /* May any part of the query's plan be the executor's? */
 extern bool paimon_may_use_executor(PlannerInfo *root);
 
-/* Is a Paimon table among those of a relation, or of a query and its subplans?
+/*
+ * Is a Paimon table among those of a relation, or of a query and its subplans?
  */
 extern bool paimon_rel_reads_lake(PlannerInfo *root, RelOptInfo *rel);
 extern bool paimon_query_reads_lake(PlannerInfo *root);

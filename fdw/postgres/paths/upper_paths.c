@@ -1,10 +1,10 @@
 /*
  * upper_paths.c
  *		Offers the executor's sorts and windows, and what is left at a query's
- *top.
+ *		top.
  *
  * These descriptions are paths that PostgreSQL could run too, and does where
- *the executor lacks something that they need.
+ * the executor lacks something that they need.
  */
 #include "postgres.h"
 
@@ -149,8 +149,10 @@ rebuild_stage(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 							 rebuild(root, output, path, best_input));
 }
 
-/* A lookup, or a scan that finds its own top rows, leaves too few to be worth
- * it. */
+/*
+ * A lookup, or a scan that finds its own top rows, leaves too few to be worth
+ * it.
+ */
 static bool
 leaves_few_rows(PlannerInfo *root, RelOptInfo *input)
 {
@@ -173,8 +175,10 @@ add_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 		leaves_few_rows(root, input))
 		return;
 
-	/* Rows that come in the key's order need no memory, and the first come at
-	 * once. */
+	/*
+	 * Rows that come in the key's order need no memory, and the first come at
+	 * once.
+	 */
 	if (paimon_rel(input) != NULL &&
 		is_presorted(linitial(output->pathlist), output))
 		return;
@@ -217,7 +221,8 @@ limits_our_sort(Path *path)
 	return path != NULL && IsA(path, SortPath);
 }
 
-/* Puts the executor around all of a query's plan, where that gains something.
+/*
+ * Puts the executor around all of a query's plan, where that gains something.
  */
 static void
 wrap_final_paths(PlannerInfo *root, RelOptInfo *rel)

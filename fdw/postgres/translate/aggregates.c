@@ -217,7 +217,8 @@ add_simple(PaimonAggregates *aggregates, PmAggregate simple)
 	return aggregates->simple.count - 1;
 }
 
-/* An aggregate with the stages of another, on one column whose NULLs it skips.
+/*
+ * An aggregate with the stages of another, on one column whose NULLs it skips.
  */
 static PmAggregate
 on_column(const PmAggregate *stages, PmAggregateKind kind, PmValueType type,
@@ -294,8 +295,10 @@ add_order(PaimonAggregates *aggregates, const Aggref *aggref,
 	stages->order = (PmOrder){list_length(clauses), keys};
 }
 
-/* A column that is NULL where the FILTER fails, and in rows that stand for
- * none. */
+/*
+ * A column that is NULL where the FILTER fails, and in rows that stand for
+ * none.
+ */
 static int
 presence_column(PaimonAggregates *aggregates, const Aggref *aggref)
 {

@@ -39,7 +39,8 @@ extern Expr *paimon_as_numeric(Expr *number);
 extern PmExpr *paimon_finish_sum(PaimonCompiler *compiler, Oid result_type,
 								 int sum, int count);
 
-/* The kinds of SQL's aggregates that are not just their transition functions.
+/*
+ * The kinds of SQL's aggregates that are not just their transition functions.
  */
 typedef enum PaimonAggregateClass
 {

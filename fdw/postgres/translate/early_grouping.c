@@ -5,7 +5,8 @@
  * Where all aggregates read one side of a join, that side may first be grouped
  * by all that the rest of the query reads of it.  Each group then joins as each
  * of its rows would have, and the grouping above adds up the parts.  This
- *spares looking up, copying and hashing the dimension's strings for every fact.
+ * spares looking up, copying and hashing the dimension's strings for every
+ * fact.
  *
  * The new nodes keep the targets of those that they replace, and add the parts
  * at the end.  Targets that no longer have a value are never asked for.
@@ -33,7 +34,8 @@
 
 #define FACTS_PER_DIMENSION_ROW 4
 
-/* The aggregates of the early grouping, and the place of the first in its rows.
+/*
+ * The aggregates of the early grouping, and the place of the first in its rows.
  */
 typedef struct Parts
 {
@@ -251,7 +253,8 @@ with_function(const Aggref *aggref, Oid function, Oid result_type)
 	return other;
 }
 
-/* Adds a part, and returns an aggregate of it that is otherwise like "whole".
+/*
+ * Adds a part, and returns an aggregate of it that is otherwise like "whole".
  */
 static Expr *
 of_part(Parts *parts, Aggref *part, Aggref *whole)

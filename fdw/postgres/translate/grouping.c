@@ -3,12 +3,12 @@
  *		Translates Agg and Group, with or without grouping sets.
  *
  * All grouping is by hash, whatever the plan's strategy.  For grouping sets
- *each row is repeated for each set, with NULL for the keys that the set lacks.
- *If the aggregates can be added up, the rows are first grouped by all the keys,
- *so that only those groups are repeated.
+ * each row is repeated for each set, with NULL for the keys that the set lacks.
+ * If the aggregates can be added up, the rows are first grouped by all the
+ * keys, so that only those groups are repeated.
  *
  * A group that exists without rows, as that of an empty grouping set, comes
- *from a seed: a row of NULLs that has no weight.
+ * from a seed: a row of NULLs that has no weight.
  */
 #include "postgres.h"
 
@@ -432,7 +432,8 @@ create_operator(Grouping *grouping, const PaimonRows *rows)
 	return pm_aggregate(spec);
 }
 
-/* Is a target of the input among the keys of the set that a result row is of?
+/*
+ * Is a target of the input among the keys of the set that a result row is of?
  */
 static PmExpr *
 is_in_set(const Grouping *grouping, PaimonProjection *results, int resno)

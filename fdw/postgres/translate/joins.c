@@ -17,7 +17,8 @@
 #include "postgres/options/settings.h"
 #include "postgres/translate/translator.h"
 
-/* Of two sides of about one size, the one whose rows are only tested is built.
+/*
+ * Of two sides of about one size, the one whose rows are only tested is built.
  */
 #define PRESERVED_SIDE_PENALTY 1.5
 
@@ -126,7 +127,8 @@ find_keys(PaimonNode *node, PaimonJoin *join, Keys *keys)
 	return others;
 }
 
-/* Lists some of the two sides' columns, and sets the place of each in the list.
+/*
+ * Lists some of the two sides' columns, and sets the place of each in the list.
  */
 static PmJoinColumn *
 list_columns(const PaimonJoin *join, const Bitmapset *attnums, int **places)
@@ -301,7 +303,8 @@ show_join(PaimonNode *node, const PaimonJoin *join, const char *type,
 	node->stage->join = node->stage->holder = join->op;
 }
 
-/* Gives parameters to the sides that need them.  Returns those of the result.
+/*
+ * Gives parameters to the sides that need them.  Returns those of the result.
  */
 static const int *
 correlate_sides(PaimonNode *node, PaimonJoin *join, List *exprs)

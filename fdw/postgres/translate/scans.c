@@ -118,7 +118,8 @@ paimon_scan_has_correlated_key(const PaimonTranslator *translator, Plan *plan)
 	return false;
 }
 
-/* The scan's Vars that some expressions read, each once, by attribute number.
+/*
+ * The scan's Vars that some expressions read, each once, by attribute number.
  */
 static List *
 distinct_vars(List *exprs)

@@ -97,8 +97,10 @@ bigint(int64 number)
 							  false, true);
 }
 
-/* How many times a group is given, from its rows in all and in the second
- * input. */
+/*
+ * How many times a group is given, from its rows in all and in the second
+ * input.
+ */
 static Expr *
 copies(SetOpCmd command, Expr *all, Expr *second)
 {

@@ -57,7 +57,8 @@ paimon_order_of(const PaimonNode *node, const PaimonRows *rows, Plan *input,
 	int nparams = rows->params ? paimon_count_params(node->translator) : 0;
 	PmSortKey *keys = palloc0((nparams + nkeys) * sizeof(PmSortKey));
 
-	/* Parameters are the same only if their bits are, whatever they stand for.
+	/*
+	 * Parameters are the same only if their bits are, whatever they stand for.
 	 */
 	for (int i = 0; i < nparams; i++)
 	{

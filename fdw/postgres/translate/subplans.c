@@ -3,14 +3,14 @@
  *		Runs a subquery once for all the rows that need it.
  *
  * The rows are spooled, and the distinct values of the subquery's parameters
- *are taken from those that reach it: a row that a CASE, an AND or an OR turns
- *away first gives none, so the subquery raises no error on its account.  The
- *subplan is translated again, to give its rows for all those values at once,
- *and these are joined back to the spooled rows.  Each of the steps can spill.
+ * are taken from those that reach it: a row that a CASE, an AND or an OR turns
+ * away first gives none, so the subquery raises no error on its account.  The
+ * subplan is translated again, to give its rows for all those values at once,
+ * and these are joined back to the spooled rows.  Each of the steps can spill.
  *
  * PostgreSQL runs what this cannot, once for each distinct value.  That
- *includes a subquery that has an index to use, and any under a LIMIT that may
- *stop it.
+ * includes a subquery that has an index to use, and any under a LIMIT that may
+ * stop it.
  */
 #include "postgres.h"
 
@@ -165,7 +165,8 @@ may_take_over(const PaimonTranslator *translator, const SubPlan *subplan)
 			reads_lake(translator, plan_of(translator, subplan)));
 }
 
-/* The clauses of an IN test, if each equates the row with one of the targets.
+/*
+ * The clauses of an IN test, if each equates the row with one of the targets.
  */
 static List *
 equalities_of(SubPlan *subplan)
@@ -224,7 +225,8 @@ substitute_params(Node *node, Substitution *substitution)
 	return expression_tree_mutator(node, substitute_params, substitution);
 }
 
-/* Puts the subquery's columns, moved by "shift", in the place of their Params.
+/*
+ * Puts the subquery's columns, moved by "shift", in the place of their Params.
  */
 static Node *
 with_inner_columns(const PaimonTranslator *translator, const SubPlan *subplan,
@@ -321,7 +323,8 @@ read_spool(Application *application, int number)
 		application->spools[number]);
 }
 
-/* Spools the rows with their parameters, and then the distinct values of those.
+/*
+ * Spools the rows with their parameters, and then the distinct values of those.
  */
 static void
 spool_rows(Application *application, const Hoisting *hoisting)
@@ -493,7 +496,8 @@ join_uncorrelated_in(Application *application)
 								 list_make1(test_on_pairs(application)), NULL));
 }
 
-/* One join looks for a row that decides, and another for one that gives NULL.
+/*
+ * One join looks for a row that decides, and another for one that gives NULL.
  */
 static Expr *
 join_quantified(Application *application)

@@ -1,7 +1,7 @@
 /*
  * translate.c
  *		Chooses how each plan node is run, and does what all nodes have in
- *common.
+ *		common.
  */
 #include "postgres.h"
 

@@ -15,7 +15,8 @@ typedef struct PaimonRows
 	List	   *nodes;	 /* the topmost stages and leaves, as PlanStates */
 	double		estimate;
 
-	/* In a correlated subquery: the columns that hold its parameters, if any.
+	/*
+	 * In a correlated subquery: the columns that hold its parameters, if any.
 	 */
 	int *params;
 

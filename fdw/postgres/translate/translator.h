@@ -33,7 +33,8 @@ typedef struct PaimonTranslator
 	int						 eflags;
 	const PaimonCorrelation *correlation; /* or NULL */
 
-	/* The plan is a subplan's, which PostgreSQL has set up with its InitPlans.
+	/*
+	 * The plan is a subplan's, which PostgreSQL has set up with its InitPlans.
 	 */
 	bool is_second_copy;
 } PaimonTranslator;
@@ -82,8 +83,7 @@ typedef struct PaimonProjection
 	PmOperator		  *input;
 	PaimonCompiler	   compiler;
 	PM_ARRAY(PmExpr *) exprs;
-	int first_shared; /* earlier columns are never taken for equal expressions
-					   */
+	int				   first_shared; /* no earlier column is reused */
 } PaimonProjection;
 
 /* translate.c */
@@ -122,7 +122,8 @@ extern Bitmapset *paimon_add_attnums(Bitmapset *attnums, Node *exprs,
 extern Node *paimon_resolve(const PaimonNode *node, const PaimonScope *scope,
 							Node *exprs);
 
-/* Applies some resolved quals, then the node's own, and computes its targets.
+/*
+ * Applies some resolved quals, then the node's own, and computes its targets.
  */
 extern PaimonRows paimon_finish_node(PaimonNode *node, PaimonRows rows,
 									 const PaimonScope *scope,
@@ -203,7 +204,8 @@ extern PaimonRows paimon_correlate(PaimonNode *node, PaimonRows rows,
 /* grouping.c */
 extern bool paimon_can_translate_grouping(Plan *plan);
 
-/* Has it an aggregate, such as array_agg(), that shows the order of its rows?
+/*
+ * Has it an aggregate, such as array_agg(), that shows the order of its rows?
  */
 extern bool paimon_grouping_shows_order(Plan *plan);
 

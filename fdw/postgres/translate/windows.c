@@ -185,8 +185,10 @@ paimon_can_translate_window(WindowAgg *plan)
 							  plan->ordOperators, plan->ordCollations);
 }
 
-/* Adds a function, which PostgreSQL would compute as "call".  Returns its
- * number. */
+/*
+ * Adds a function, which PostgreSQL would compute as "call".  Returns its
+ * number.
+ */
 static int
 add_function(Window *window, PmWindowFunction function, const WindowFunc *call,
 			 Oid oid, Oid result_type, Expr *argument)
@@ -209,7 +211,8 @@ add_function(Window *window, PmWindowFunction function, const WindowFunc *call,
 	return window->functions.count - 1;
 }
 
-/* Adds what a resolved call needs.  Returns the first of one or two functions.
+/*
+ * Adds what a resolved call needs.  Returns the first of one or two functions.
  */
 static int
 plan_call(Window *window, WindowFunc *call)
@@ -354,7 +357,8 @@ greatest_rank(OpExpr *condition)
 	return Max(bound, 1);
 }
 
-/* Spares the sort the rows that cannot be among the first of their partition.
+/*
+ * Spares the sort the rows that cannot be among the first of their partition.
  */
 static void
 limit_sort(const Window *window, const PmWindowSpec *spec, List *conditions)
