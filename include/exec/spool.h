@@ -30,4 +30,11 @@ extern const PmUsage *pm_spool_usage(const PmSpool *spool);
 extern PmOperator *pm_spool_scope(PmOperator *input, int nspools,
 								  PmSpool *const *spools);
 
+/*
+ * Passes on the rows of an input that gives the same ones in every epoch.  Once
+ * it has run in a few, they are spooled for the rest, and it is no longer
+ * narrowed.
+ */
+extern PmOperator *pm_reuse(PmOperator *input);
+
 #endif

@@ -12,6 +12,7 @@
  * keeps no count of its own, only of those that it has missed, if any.
  */
 #include "exec/aggregate/accumulator.h"
+#include "exec/aggregate/sieve.h"
 #include "exec/hash/grouper.h"
 #include "exec/sort/sorter.h"
 
@@ -54,6 +55,7 @@ typedef struct Aggregation
 {
 	PmOperator		  op;
 	PmAggregationSpec spec;
+	PmSieve			 *sieve; /* NULL until it is narrowed */
 
 	/* The rest lies in the arena, and lasts for one run. */
 	PmArena	  *arena;
@@ -563,6 +565,9 @@ give_aggregates(Aggregation *aggregation, int count)
 			aggregation, &aggregation->feeds[i], aggregation->given, count);
 	aggregation->given += count;
 	aggregation->chunk = (PmChunk){count, aggregation->outputs};
+	if (aggregation->sieve != NULL)
+		aggregation->chunk =
+			pm_sieve_apply(aggregation->sieve, aggregation->chunk);
 	return &aggregation->chunk;
 }
 
@@ -654,8 +659,9 @@ aggregation_next(PmOperator *op)
 			return chunk;
 		if (!aggregation->is_giving)
 			run_pass(aggregation);
-		if (aggregation->given < aggregation->ngroups)
-			return give_groups(aggregation);
+		while (aggregation->given < aggregation->ngroups)
+			if ((chunk = give_groups(aggregation))->count > 0)
+				return chunk;
 	} while (begin_next_pass(aggregation));
 	aggregation_rewind(op);
 	return NULL;
@@ -665,7 +671,8 @@ aggregation_next(PmOperator *op)
 static void
 aggregation_narrow(PmOperator *op, const PmNarrowing *narrowing)
 {
-	const PmAggregationSpec *spec = &((Aggregation *) op)->spec;
+	Aggregation				*aggregation = (Aggregation *) op;
+	const PmAggregationSpec *spec = &aggregation->spec;
 	PmNarrowing				 own = *narrowing;
 
 	if (narrowing->keys == NULL)
@@ -675,7 +682,10 @@ aggregation_narrow(PmOperator *op, const PmNarrowing *narrowing)
 			(own.columns[i] >= spec->nkeys ||
 			 spec->keys[own.columns[i]].equality))
 			own.columns[i] = PM_NO_COLUMN;
-	pm_narrow_mapped(spec->input, &own, spec->key_columns);
+	if (aggregation->sieve == NULL && !spec->is_partial)
+		aggregation->sieve = pm_sieve_create(op);
+	if (spec->is_partial || pm_sieve_add(aggregation->sieve, &own))
+		pm_narrow_mapped(spec->input, &own, spec->key_columns);
 }
 
 PmOperator *

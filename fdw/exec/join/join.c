@@ -706,9 +706,12 @@ column_on_side(const PmJoinSpec *spec, int output, int side, bool by_keys)
 		return PM_NO_COLUMN;
 	if (from.side == side)
 		return from.column;
+
+	/* Nor may a row lose its match, unless it is then gone for certain. */
+	by_keys &= !(pm_lone_rows(spec->type, from.side) & PM_UNMATCHED_ROWS);
 	for (int k = 0; k < spec->nkeys && by_keys; k++)
 		if (spec->key_columns[from.side][k] == from.column &&
-			spec->keys[k].equality == NULL && spec->type != PM_JOIN_IN)
+			spec->keys[k].equality == NULL)
 			return spec->key_columns[side][k];
 	return PM_NO_COLUMN;
 }

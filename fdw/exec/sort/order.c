@@ -228,6 +228,8 @@ list_entries(Sorting *sorting, const Field *field, const Entries *entries,
 		uint32_t code = vector->codes[row];
 		uint32_t id = (uint32_t) count;
 
+		if (row % PM_BATCH_ROWS == 0)
+			pm_check_interrupts();
 		if (same[code] != PM_NO_ID || pm_vector_is_null(vector, row))
 			continue;
 		if (table != NULL)
@@ -265,6 +267,8 @@ rank_entries(Sorting *sorting, Field *field)
 	field->ranks = pm_new_array(sorting->arena, uint32_t, nentries);
 	for (int i = 0; i < count; i++)
 	{
+		if (i % PM_BATCH_ROWS == 0)
+			pm_check_interrupts();
 		rank += i > 0 && compare_entries(&entries, items[i - 1], items[i]) != 0;
 		field->ranks[(uint32_t) items[i]] = rank;
 	}

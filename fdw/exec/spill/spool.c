@@ -8,6 +8,9 @@
 #include "exec/row_store.h"
 #include "exec/spill/spill.h"
 
+/* Narrowed runs may be far cheaper than a whole one, so a few are allowed. */
+#define EPOCHS_BEFORE_REUSE 4
+
 struct PmSpool
 {
 	PmOperator	*input;
@@ -37,6 +40,14 @@ typedef struct Scope
 	PmSpool	 **spools;
 	int		  *sources;
 } Scope;
+
+typedef struct Reuse
+{
+	PmOperator	op;
+	PmOperator *source; /* the input, and later the reader of its spool */
+	uint64_t	epoch;
+	int			epochs;
+} Reuse;
 
 PmSpool *
 pm_spool_create(PmOperator *input)
@@ -186,4 +197,46 @@ pm_spool_scope(PmOperator *input, int nspools, PmSpool *const *spools)
 	for (int i = 0; i < input->ncolumns; i++)
 		scope->sources[i] = i < spools[0]->input->ncolumns ? i : PM_NO_COLUMN;
 	return &scope->op;
+}
+
+static const PmChunk *
+reuse_next(PmOperator *op)
+{
+	return pm_next(((Reuse *) op)->source);
+}
+
+static void
+reuse_rewind(PmOperator *op)
+{
+	Reuse *reuse = (Reuse *) op;
+
+	pm_rewind(reuse->source);
+	if (reuse->epoch == op->executor->epoch ||
+		reuse->epochs == EPOCHS_BEFORE_REUSE)
+		return;
+	reuse->epoch = op->executor->epoch;
+	if (++reuse->epochs == EPOCHS_BEFORE_REUSE)
+		reuse->source =
+			pm_spool_reader(op->executor, pm_spool_create(reuse->source));
+}
+
+static void
+reuse_narrow(PmOperator *op, const PmNarrowing *narrowing)
+{
+	pm_narrow(((Reuse *) op)->source, narrowing);
+}
+
+PmOperator *
+pm_reuse(PmOperator *input)
+{
+	static const PmOperatorMethods methods = {reuse_next, reuse_rewind,
+											  reuse_narrow};
+	Reuse						  *reuse =
+		pm_operator_create(input->executor, &methods, sizeof(Reuse), 0, NULL);
+
+	reuse->op.ncolumns = input->ncolumns;
+	reuse->op.types = input->types;
+	reuse->op.is_repeatable = input->is_repeatable;
+	reuse->source = input;
+	return &reuse->op;
 }

@@ -34,6 +34,7 @@ typedef struct ExecutorNode
 List *
 paimon_advice_write(const PaimonAdvice *advice)
 {
+	PaimonEnabled enabled = advice->enabled;
 	List *numbers = list_make5_int(advice->is_ordered, advice->is_shared,
 								   advice->subplans_vary, advice->rows_wanted,
 								   advice->stops_early);
@@ -41,14 +42,18 @@ paimon_advice_write(const PaimonAdvice *advice)
 	for (int side = 0; side < 2; side++)
 		numbers = lappend_int(lappend_int(numbers, advice->access[side]),
 							  advice->lookups[side]);
-	return list_make2(
-		numbers, advice->refusal ? makeString(pstrdup(advice->refusal)) : NULL);
+	return list_make3(
+		numbers,
+		list_make5_int(enabled.hash_join, enabled.aggregate, enabled.sort,
+					   enabled.window, enabled.subquery),
+		advice->refusal ? makeString(pstrdup(advice->refusal)) : NULL);
 }
 
 PaimonAdvice
 paimon_advice_read(List *nodes)
 {
 	const ListCell *numbers = list_head(linitial(nodes));
+	List		   *enabled = lsecond(nodes);
 
 	return (PaimonAdvice){lfirst_int(&numbers[0]),
 						  lfirst_int(&numbers[1]),
@@ -57,7 +62,10 @@ paimon_advice_read(List *nodes)
 						  lfirst_int(&numbers[4]),
 						  {lfirst_int(&numbers[5]), lfirst_int(&numbers[7])},
 						  {lfirst_int(&numbers[6]), lfirst_int(&numbers[8])},
-						  lsecond(nodes) ? strVal(lsecond(nodes)) : NULL};
+						  {linitial_int(enabled), lsecond_int(enabled),
+						   lthird_int(enabled), lfourth_int(enabled),
+						   llast_int(enabled)},
+						  lthird(nodes) ? strVal(lthird(nodes)) : NULL};
 }
 
 /*

@@ -15,6 +15,16 @@
 #include "exec/spool.h"
 #include "postgres/compile/compile.h"
 
+/* The settings paimon_fdw.enable_*, as they were when a plan was made. */
+typedef struct PaimonEnabled
+{
+	bool hash_join;
+	bool aggregate;
+	bool sort;
+	bool window;
+	bool subquery;
+} PaimonEnabled;
+
 /* What the planner tells the node, beside its child plan. */
 typedef struct PaimonAdvice
 {
@@ -28,7 +38,8 @@ typedef struct PaimonAdvice
 	PmAccessKind access[2];
 	int			 lookups[2]; /* the most keys worth looking up there */
 
-	const char *refusal; /* why no aggregate was computed above it; or NULL */
+	PaimonEnabled enabled;
+	const char	 *refusal; /* why no aggregate was computed above it; or NULL */
 } PaimonAdvice;
 
 /* For custom_private, and back. */

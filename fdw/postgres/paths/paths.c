@@ -12,6 +12,7 @@
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 
+#include "postgres/options/settings.h"
 #include "postgres/paths/paths.h"
 
 /* How many of a kernel's operations cost as much as one of PostgreSQL's. */
@@ -229,6 +230,9 @@ paimon_executor_path(PlannerInfo *root, RelOptInfo *rel, Path *described,
 {
 	CustomPath *path = makeNode(CustomPath);
 
+	advice.enabled = (PaimonEnabled){
+		paimon_enable_hash_join, paimon_enable_aggregate_pushdown,
+		paimon_enable_sort, paimon_enable_window, paimon_enable_subquery};
 	advice.subplans_vary = any_subplan_varies(root);
 	advice.stops_early = root->tuple_fraction > 0;
 	path->path = *described;

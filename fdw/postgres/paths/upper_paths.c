@@ -13,6 +13,7 @@
 #include <math.h>
 
 #include "miscadmin.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -113,6 +114,21 @@ create_sort(PlannerInfo *root, RelOptInfo *rel, Path *input, List *pathkeys,
 	return in_order(root, rel, sort);
 }
 
+/* Would a window's expressions be computed, and perhaps fail, past a LIMIT? */
+static bool
+may_compute_too_much(const PlannerInfo *root, const Path *path)
+{
+	ListCell *cell;
+
+	if (!IsA(path, WindowAggPath) || root->parse->limitCount == NULL ||
+		!pathkeys_contained_in(root->sort_pathkeys, path->pathkeys))
+		return false;
+	foreach(cell, path->pathtarget->exprs)
+		if (!IsA(lfirst(cell), WindowFunc) && contain_leaked_vars(lfirst(cell)))
+			return true;
+	return false;
+}
+
 /* Copies the paths of a stage, down to its input, to run on batches. */
 static Path *
 rebuild(PlannerInfo *root, RelOptInfo *rel, Path *path, Path *best_input)
@@ -135,7 +151,7 @@ rebuild(PlannerInfo *root, RelOptInfo *rel, Path *path, Path *best_input)
 	path->parallel_safe &= input->parallel_safe;
 	path->startup_cost = input->startup_cost;
 	path->total_cost = paimon_batch_cost(input) + input->rows * WINDOW_COST;
-	return in_order(root, rel, path);
+	return may_compute_too_much(root, path) ? path : in_order(root, rel, path);
 }
 
 static void
@@ -254,6 +270,32 @@ wrap_final_paths(PlannerInfo *root, RelOptInfo *rel)
 	}
 }
 
+/*
+ * The planner finds our node's columns by their expressions, and never looks
+ * for a constant.  That goes wrong where equal expressions differ in value, or
+ * where a grouping set makes a constant NULL.
+ */
+static bool
+has_ambiguous_targets(const PlannerInfo *root)
+{
+	bool	  has_sets = root->parse->groupingSets != NIL;
+	List	 *seen = NIL;
+	ListCell *cell;
+
+	foreach(cell, root->processed_tlist)
+	{
+		TargetEntry *target = lfirst(cell);
+
+		if (!has_sets && !contain_volatile_functions((Node *) target->expr))
+			continue;
+		if (list_member(seen, target->expr) ||
+			(IsA(target->expr, Const) && target->ressortgroupref != 0))
+			return true;
+		seen = lappend(seen, target->expr);
+	}
+	return false;
+}
+
 static void
 add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 				RelOptInfo *output, void *extra)
@@ -263,6 +305,8 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 	if (stage == UPPERREL_SETOP || !paimon_may_use_executor(root) ||
 		!paimon_query_reads_lake(root) ||
 		(input != NULL && IS_DUMMY_REL(input)))
+		return;
+	if (has_ambiguous_targets(root))
 		return;
 	if (stage == UPPERREL_GROUP_AGG)
 		paimon_add_grouping_paths(root, input, output, extra);

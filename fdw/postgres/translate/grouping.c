@@ -21,7 +21,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 
-#include "postgres/options/settings.h"
 #include "postgres/translate/aggregates.h"
 
 /* A column of the input that some grouping set has. */
@@ -133,8 +132,6 @@ paimon_can_translate_grouping(Plan *plan)
 	Grouping  grouping = {0};
 	ListCell *cell;
 
-	if (!paimon_enable_aggregate_pushdown)
-		return false;
 	find_keys(&grouping, plan);
 	find_results((Node *) list_make2(plan->targetlist, plan->qual), &grouping);
 	foreach(cell, grouping.keys)
@@ -562,15 +559,31 @@ show_grouping(const Grouping *grouping, PmOperator *groups)
 	paimon_show_exprs(node->stage, "Aggregates",
 					  list_concat_unique(NIL, grouping->aggrefs), NIL);
 	node->stage->groups = groups;
-	if (list_length(node->inputs) == 1 &&
-		IsA(linitial(node->inputs), ForeignScanState) &&
-		paimon_can_translate(node->translator, input_plan(grouping), false))
-	{
-		PlanState *scan = linitial(node->inputs);
+}
 
-		if (scan->initPlan == NIL && scan->subPlan == NIL)
-			node->stage->own_scan = scan;
-	}
+/* A scan that is all of the stage's input is shown as part of it. */
+static void
+absorb_scan(const Grouping *grouping)
+{
+	PaimonNode *node = grouping->node;
+	PlanState  *scan = linitial(node->inputs);
+
+	if (list_length(node->inputs) == 1 && IsA(scan, ForeignScanState) &&
+		scan->initPlan == NIL && scan->subPlan == NIL &&
+		paimon_can_translate(node->translator, input_plan(grouping), false))
+		node->stage->own_scan = scan;
+}
+
+/* Every row's arguments are computed, however soon the query stops. */
+static List *
+join_subplans_of_arguments(PaimonNode *node, PaimonRows *rows, List *aggrefs)
+{
+	const PaimonRequest *request = node->request;
+
+	node->request = &(PaimonRequest){0};
+	aggrefs = paimon_join_subplans(node, rows, aggrefs);
+	node->request = request;
+	return aggrefs;
 }
 
 static Plan *
@@ -610,7 +623,7 @@ paimon_translate_grouping(PaimonNode *node)
 	rows = translate_input(&grouping);
 	grouping.nparams = rows.params ? paimon_count_params(node->translator) : 0;
 	node->keeps_order = paimon_grouping_shows_order(node->plan);
-	aggrefs = paimon_join_subplans(
+	aggrefs = join_subplans_of_arguments(
 		node, &rows,
 		(List *) paimon_resolve(
 			node, &(PaimonScope){rows.columns, .params = rows.params},
@@ -647,7 +660,9 @@ paimon_translate_grouping(PaimonNode *node)
 	scope.params = rows.params;
 	rows.op = paimon_projected(&results, NIL);
 	show_grouping(&grouping, results.input);
-	return paimon_finish_node(node, rows, &scope, NIL);
+	rows = paimon_finish_node(node, rows, &scope, NIL);
+	absorb_scan(&grouping);
+	return rows;
 }
 
 PmOperator *

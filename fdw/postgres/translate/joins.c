@@ -14,7 +14,6 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
-#include "postgres/options/settings.h"
 #include "postgres/translate/translator.h"
 
 /*
@@ -271,7 +270,7 @@ paimon_can_translate_join(Plan *plan)
 	JoinType type = ((Join *) plan)->jointype;
 
 	if (IsA(plan, NestLoop) ? ((NestLoop *) plan)->nestParams != NIL
-							: plan->parallel_aware || !paimon_enable_hash_join)
+							: plan->parallel_aware)
 		return false;
 	return (type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_FULL ||
 			type == JOIN_SEMI || type == JOIN_ANTI) &&
@@ -339,6 +338,14 @@ output_columns(const PaimonJoin *join, const int *columns, int count)
 	return outputs;
 }
 
+/* Does a side stay as it is when the join's parameters change? */
+static bool
+is_worth_reusing(const Plan *join, const Plan *side)
+{
+	return !bms_is_empty(join->extParam) && bms_is_empty(side->extParam) &&
+		   !IsA(side, ForeignScan);
+}
+
 PaimonRows
 paimon_translate_join(PaimonNode *node)
 {
@@ -374,6 +381,9 @@ paimon_translate_join(PaimonNode *node)
 							.stops_early = node->request->stops_early,
 							.access = join.advice ? join.advice->access[side]
 												  : PM_ACCESS_NONE});
+	for (int side = 0; side < 2; side++)
+		if (is_worth_reusing(plan, inputs[side]))
+			join.sides[side].op = pm_reuse(join.sides[side].op);
 	scope.params = correlate_sides(node, &join, exprs);
 	scope.outer = join.sides[PM_LEFT].columns;
 	scope.inner =

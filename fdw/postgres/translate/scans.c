@@ -21,8 +21,15 @@
 
 #include "postgres/executor/leaves.h"
 #include "postgres/node/foreign_scan.h"
-#include "postgres/options/settings.h"
 #include "postgres/translate/translator.h"
+
+/* A scan's quals, by when they are tested. */
+typedef struct Quals
+{
+	List *leading; /* on its own rows */
+	List *joining; /* as those are paired with the values of parameters */
+	List *rest;
+} Quals;
 
 static bool
 reads_special_column(Node *node, void *unused)
@@ -67,60 +74,75 @@ paimon_can_translate_scan(const PaimonTranslator *translator, Plan *plan)
 	return (IsA(plan, SeqScan) || IsA(plan, CteScan)) &&
 		   plan->initPlan == NIL &&
 		   (paimon_is_correlated(translator, plan) ||
-			(paimon_enable_subquery && contain_subplans((Node *) list_make2(
-										   plan->targetlist, plan->qual))));
+			(translator->enabled.subquery &&
+			 contain_subplans(
+				 (Node *) list_make2(plan->targetlist, plan->qual))));
 }
 
-/* The clauses of a Paimon scan's source that read the subquery's parameters. */
-static List *
-correlated_source_clauses(const PaimonTranslator *translator, ForeignScan *scan)
-{
-	if (translator->correlation == NULL)
-		return NIL;
-	return paimon_scan_clauses_on(scan, translator->correlation->params);
-}
-
-static bool
-is_correlated_key(const PaimonTranslator *translator, Expr *clause)
+/* The scan's side of a clause that equates it with parameters; else NULL. */
+static Expr *
+correlated_key(const PaimonTranslator *translator, Expr *clause)
 {
 	Expr *operands[2];
 	bool  is_exact;
 
 	if (!paimon_join_operands(clause, operands, &is_exact) ||
 		contain_subplans((Node *) clause))
-		return false;
+		return NULL;
 	for (int i = 0; i < 2; i++)
 		if (paimon_reads_params(translator, (Node *) operands[i]) &&
 			!contain_var_clause((Node *) operands[i]) &&
 			!paimon_reads_params(translator, (Node *) operands[!i]) &&
 			contain_var_clause((Node *) operands[!i]))
-			return true;
-	return false;
+			return operands[!i];
+	return NULL;
+}
+
+/*
+ * A qual may guard those after it, as a policy of row security does.  So only
+ * what is leakproof overtakes another.
+ */
+static Quals
+sort_quals(const PaimonTranslator *translator, Plan *plan)
+{
+	Quals	  quals = {0};
+	ListCell *cell;
+
+	if (IsA(plan, ForeignScan) && translator->correlation != NULL)
+		quals.joining = paimon_scan_clauses_on((ForeignScan *) plan,
+											   translator->correlation->params);
+	foreach(cell, plan->qual)
+	{
+		Node *qual = lfirst(cell);
+		Node *key = (Node *) correlated_key(translator, (Expr *) qual);
+		bool  may_lead = (quals.joining == NIL && quals.rest == NIL) ||
+						!contain_leaked_vars(key ? key : qual);
+
+		if (may_lead && key != NULL)
+			quals.joining = lappend(quals.joining, qual);
+		else if (may_lead && !paimon_reads_params(translator, qual) &&
+				 !contain_subplans(qual))
+			quals.leading = lappend(quals.leading, qual);
+		else
+			quals.rest = lappend(quals.rest, qual);
+	}
+	return quals;
 }
 
 bool
 paimon_scan_has_correlated_key(const PaimonTranslator *translator, Plan *plan)
 {
-	List	 *clauses = plan->qual;
 	ListCell *cell;
 
-	if (IsA(plan, ForeignScan))
-	{
-		if (paimon_scan_is_ordered((ForeignScan *) plan))
-			return false;
-		clauses = list_concat_copy(
-			correlated_source_clauses(translator, (ForeignScan *) plan),
-			clauses);
-	}
-	foreach(cell, clauses)
-		if (is_correlated_key(translator, lfirst(cell)))
+	if (IsA(plan, ForeignScan) && paimon_scan_is_ordered((ForeignScan *) plan))
+		return false;
+	foreach(cell, sort_quals(translator, plan).joining)
+		if (correlated_key(translator, lfirst(cell)) != NULL)
 			return true;
 	return false;
 }
 
-/*
- * The scan's Vars that some expressions read, each once, by attribute number.
- */
+/* The scan's Vars that some expressions read, each once. */
 static List *
 distinct_vars(List *exprs)
 {
@@ -286,14 +308,21 @@ read_shared_cte(PaimonNode *node, PlanState *cte, List *vars)
 	return rows;
 }
 
+static Plan *
+with_quals(Plan *plan, List *quals)
+{
+	plan = copyObject(plan);
+	plan->qual = quals;
+	return plan;
+}
+
 /* Has PostgreSQL scan a local relation, with only some of the node's quals. */
 static PaimonRows
-read_uncorrelated(PaimonNode *node, List *vars, List *quals)
+read_local_relation(PaimonNode *node, List *vars, List *quals)
 {
-	Plan	  *copy = copyObject(node->plan);
+	Plan	  *copy = with_quals(node->plan, quals);
 	PaimonRows rows;
 
-	copy->qual = quals;
 	copy->targetlist = add_to_flat_tlist(NIL, vars);
 	paimon_show_node(node, "Paimon Projection");
 	rows = paimon_plan_leaf(node->translator, copy,
@@ -305,38 +334,11 @@ read_uncorrelated(PaimonNode *node, List *vars, List *quals)
 	return rows;
 }
 
-/* Takes the node's quals up to the first with a parameter or a subquery. */
 static List *
-take_leading_quals(PaimonNode *node)
+resolve_quals(const PaimonNode *node, const PaimonRows *rows, List *quals)
 {
-	Plan *rest = copyObject(node->plan);
-	List *leading = NIL;
-
-	while (rest->qual != NIL &&
-		   !paimon_reads_params(node->translator, linitial(rest->qual)) &&
-		   !contain_subplans(linitial(rest->qual)))
-	{
-		leading = lappend(leading, linitial(rest->qual));
-		rest->qual = list_delete_first(rest->qual);
-	}
-	node->plan = rest;
-	return leading;
-}
-
-/* Moves the node's equalities with parameters to the end of a list. */
-static List *
-take_correlated_keys(PaimonNode *node, List *clauses)
-{
-	ListCell *cell;
-
-	node->plan = copyObject(node->plan);
-	foreach(cell, node->plan->qual)
-		if (is_correlated_key(node->translator, lfirst(cell)))
-		{
-			clauses = lappend(clauses, lfirst(cell));
-			node->plan->qual = foreach_delete_current(node->plan->qual, cell);
-		}
-	return clauses;
+	return (List *) paimon_resolve(node, &(PaimonScope){rows->columns},
+								   (Node *) quals);
 }
 
 PaimonRows
@@ -346,29 +348,28 @@ paimon_translate_scan(PaimonNode *node)
 	Plan				   *plan = node->plan;
 	PlanState			   *cte =
 		 IsA(plan, CteScan) ? shared_cte(translator, (CteScan *) plan) : NULL;
-	List	  *clauses = NIL;
-	List	  *leading = NIL;
+	bool	   is_local = !IsA(plan, ForeignScan) && cte == NULL;
+	Quals	   quals = sort_quals(translator, plan);
 	List	  *vars;
 	PaimonRows rows;
 
-	if (IsA(plan, ForeignScan))
-		clauses = correlated_source_clauses(translator, (ForeignScan *) plan);
-	else if (cte == NULL)
-		leading = take_leading_quals(node);
-	vars = distinct_vars(list_concat(paimon_node_exprs(node), clauses));
-	if (IsA(plan, ForeignScan))
-		rows = read_paimon_table(node, vars);
+	if (is_local)
+		node->plan = with_quals(plan, quals.rest);
+	vars = distinct_vars(list_concat(paimon_node_exprs(node), quals.joining));
+	if (is_local)
+		rows = read_local_relation(node, vars, quals.leading);
 	else
 		rows = cte ? read_shared_cte(node, cte, vars)
-				   : read_uncorrelated(node, vars, leading);
+				   : read_paimon_table(node, vars);
 
 	if (paimon_is_correlated(translator, plan))
 	{
-		clauses = take_correlated_keys(node, clauses);
-		rows = paimon_correlate(
-			node, rows,
-			(List *) paimon_resolve(node, &(PaimonScope){rows.columns},
-									(Node *) clauses));
+		if (!is_local)
+			paimon_filter_rows(node, &rows,
+							   resolve_quals(node, &rows, quals.leading));
+		node->plan = with_quals(plan, quals.rest);
+		rows = paimon_correlate(node, rows,
+								resolve_quals(node, &rows, quals.joining));
 	}
 	return paimon_finish_node(
 		node, rows, &(PaimonScope){rows.columns, .params = rows.params}, NIL);

@@ -49,6 +49,68 @@ paimon_can_sort_by(Plan *input, int nkeys, const AttrNumber *resnos,
 	return true;
 }
 
+/* The input of a node that only tests and projects its rows; else NULL. */
+static Plan *
+projected_input(Plan *plan)
+{
+	if (IsA(plan, SubqueryScan))
+		return ((SubqueryScan *) plan)->subplan;
+	return paimon_is_executor_plan(plan) || IsA(plan, Result) ||
+				   IsA(plan, Material)
+			   ? plan->lefttree
+			   : NULL;
+}
+
+static bool
+is_sort(const Plan *plan)
+{
+	return IsA(plan, Sort) || IsA(plan, IncrementalSort);
+}
+
+static bool
+is_sort_key(Plan *plan, int resno, int place)
+{
+	Var *var;
+
+	if (is_sort(plan))
+		return place < ((Sort *) plan)->numCols &&
+			   ((Sort *) plan)->sortColIdx[place] == resno;
+	var = (Var *) paimon_target_expr(plan, resno);
+	return projected_input(plan) != NULL && IsA(var, Var) &&
+		   var->varattno > 0 &&
+		   is_sort_key(projected_input(plan), var->varattno, place);
+}
+
+bool
+paimon_is_sorted_by(Plan *plan, List *vars)
+{
+	ListCell *cell;
+
+	foreach(cell, vars)
+		if (!is_sort_key(plan, lfirst_node(Var, cell)->varattno,
+						 foreach_current_index(cell)))
+			return false;
+	return true;
+}
+
+/* Any other input is better left to PostgreSQL, which reads no row too many. */
+bool
+paimon_can_translate_limit(const PaimonTranslator *translator, Limit *limit)
+{
+	Plan *plan = &limit->plan;
+
+	if (limit->limitOption != LIMIT_OPTION_COUNT)
+		return false;
+	if (paimon_is_correlated(translator, plan))
+		return true;
+	for (plan = plan->lefttree;
+		 plan != NULL && paimon_can_translate(translator, plan, true);
+		 plan = projected_input(plan))
+		if (is_sort(plan))
+			return true;
+	return false;
+}
+
 PmOrder
 paimon_order_of(const PaimonNode *node, const PaimonRows *rows, Plan *input,
 				int nkeys, const AttrNumber *resnos, const Oid *operators,
@@ -142,6 +204,7 @@ paimon_translate_unique(PaimonNode *node)
 
 	if (!node->request->keeps_order && IsA(input, Sort) &&
 		((Sort *) input)->numCols == plan->numCols &&
+		node->translator->enabled.aggregate &&
 		paimon_can_translate_grouping(node->plan))
 		return paimon_translate_grouping(node);
 
@@ -152,7 +215,7 @@ paimon_translate_unique(PaimonNode *node)
 						.stops_early = node->request->stops_early});
 	order = paimon_order_of(node, &rows, input, plan->numCols, plan->uniqColIdx,
 							plan->uniqOperators, plan->uniqCollations, NULL);
-	if (rows.sort != NULL && order.nkeys > pm_sort_order(rows.sort).nkeys)
+	if (!paimon_is_sorted_by(input, keys))
 		rows.sort = NULL;
 	rows.op = pm_limit(rows.op, rows.sort, order, allow_one_row, NULL);
 	rows.sort = NULL;

@@ -23,7 +23,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 
-#include "postgres/options/settings.h"
 #include "postgres/translate/translator.h"
 
 /* The walk over an expression, which knows what a row has passed on its way. */
@@ -117,9 +116,13 @@ can_decorrelate(const PaimonTranslator *translator, Plan *plan,
 		return false;
 	if (inputs == NIL)
 		return paimon_scan_has_correlated_key(translator, plan);
+
+	/* Pairing an input's rows with the parameters would lose their order. */
+	keeps_order = paimon_input_keeps_order(plan, keeps_order);
 	foreach(cell, inputs)
-		if (!can_decorrelate(translator, lfirst(cell),
-							 paimon_input_keeps_order(plan, keeps_order)))
+		if (!can_decorrelate(translator, lfirst(cell), keeps_order) ||
+			(keeps_order && !IsA(plan, HashJoin) &&
+			 !paimon_is_correlated(translator, lfirst(cell))))
 			return false;
 	return true;
 }
@@ -156,11 +159,28 @@ translator_for(const PaimonTranslator *outer, const SubPlan *subplan)
 	return translator;
 }
 
+/* Only a rescan of PostgreSQL's own copy would have such a one run again. */
+static bool
+has_varying_initplan(const PaimonTranslator *translator, Plan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->initPlan)
+		if (!bms_is_empty(plan_of(translator, lfirst(cell))->extParam))
+			return true;
+	foreach(cell, inputs_of(plan))
+		if (has_varying_initplan(translator, lfirst(cell)))
+			return true;
+	return false;
+}
+
 /* PostgreSQL does as well with a local subquery that it need run only once. */
 static bool
 may_take_over(const PaimonTranslator *translator, const SubPlan *subplan)
 {
-	return paimon_enable_subquery && !translator->environment->subplans_vary &&
+	return translator->enabled.subquery &&
+		   !has_varying_initplan(translator, plan_of(translator, subplan)) &&
+		   !translator->environment->subplans_vary &&
 		   (subplan->parParam != NIL ||
 			reads_lake(translator, plan_of(translator, subplan)));
 }

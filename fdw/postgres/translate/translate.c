@@ -16,7 +16,6 @@
 
 #include "postgres/executor/leaves.h"
 #include "postgres/expr/evaluator.h"
-#include "postgres/options/settings.h"
 #include "postgres/translate/translator.h"
 
 typedef struct Resolution
@@ -226,8 +225,8 @@ paimon_node_exprs(const PaimonNode *node)
 	return exprs;
 }
 
-static void
-filter_rows(PaimonNode *node, PaimonRows *rows, List *quals)
+void
+paimon_filter_rows(PaimonNode *node, PaimonRows *rows, List *quals)
 {
 	PaimonProjection projection;
 
@@ -249,7 +248,7 @@ join_subplans_of_quals(PaimonNode *node, PaimonRows *rows, List *quals)
 
 		if (contain_subplans((Node *) qual))
 		{
-			filter_rows(node, rows, pending);
+			paimon_filter_rows(node, rows, pending);
 			pending = NIL;
 			qual = paimon_join_subplans(node, rows, qual);
 		}
@@ -327,7 +326,7 @@ paimon_finish_node(PaimonNode *node, PaimonRows rows, const PaimonScope *scope,
 	quals = join_subplans_of_quals(node, &rows, quals);
 	if (contain_subplans((Node *) targets))
 	{
-		filter_rows(node, &rows, quals);
+		paimon_filter_rows(node, &rows, quals);
 		quals = NIL;
 		targets = paimon_join_subplans(node, &rows, targets);
 		result.sort = node->keeps_order ? result.sort : NULL;
@@ -452,19 +451,21 @@ can_translate_node(const PaimonTranslator *translator, Plan *plan,
 			return !plan->parallel_aware;
 		case T_NestLoop:
 		case T_HashJoin:
-			return (!keeps_order || IsA(plan, HashJoin)) &&
+			return (IsA(plan, HashJoin) ? translator->enabled.hash_join
+										: !keeps_order) &&
 				   paimon_can_translate_join(plan);
 		case T_Agg:
 		case T_Group:
 			return (!keeps_order ||
 					(IsA(plan, Agg) &&
 					 ((Agg *) plan)->aggstrategy != AGG_SORTED)) &&
+				   translator->enabled.aggregate &&
 				   paimon_can_translate_grouping(plan);
 		case T_SetOp:
 			return !keeps_order && paimon_can_translate_setop((SetOp *) plan);
 		case T_Sort:
 		case T_IncrementalSort:
-			return paimon_enable_sort &&
+			return translator->enabled.sort &&
 				   paimon_can_sort_by(plan->lefttree, sort->numCols,
 									  sort->sortColIdx, sort->sortOperators,
 									  sort->collations);
@@ -473,9 +474,9 @@ can_translate_node(const PaimonTranslator *translator, Plan *plan,
 									  unique->uniqColIdx, unique->uniqOperators,
 									  unique->uniqCollations);
 		case T_Limit:
-			return ((Limit *) plan)->limitOption == LIMIT_OPTION_COUNT;
+			return paimon_can_translate_limit(translator, (Limit *) plan);
 		case T_WindowAgg:
-			return paimon_enable_window &&
+			return translator->enabled.window &&
 				   paimon_can_translate_window((WindowAgg *) plan);
 		default:
 			return paimon_can_translate_scan(translator, plan);
@@ -546,7 +547,8 @@ paimon_translate_tree(PaimonEnvironment *environment, EState *estate,
 	PaimonTranslator *translator = palloc(sizeof(PaimonTranslator));
 
 	*translator = (PaimonTranslator){
-		environment, estate, eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)};
+		environment, estate, eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK),
+		advice->enabled};
 	return paimon_translate(
 		translator, plan->scan.plan.lefttree,
 		(PaimonRequest){paimon_add_attnums(NULL,

@@ -31,6 +31,7 @@ typedef struct PaimonTranslator
 	PaimonEnvironment		*environment;
 	EState					*estate;
 	int						 eflags;
+	PaimonEnabled			 enabled;
 	const PaimonCorrelation *correlation; /* or NULL */
 
 	/*
@@ -129,6 +130,9 @@ extern PaimonRows paimon_finish_node(PaimonNode *node, PaimonRows rows,
 									 const PaimonScope *scope,
 									 List			   *first_quals);
 
+/* Keeps the rows that pass some resolved quals, with all their columns. */
+extern void paimon_filter_rows(PaimonNode *node, PaimonRows *rows, List *quals);
+
 /* A leaf in which PostgreSQL runs a plan. */
 extern PaimonRows paimon_plan_leaf(const PaimonTranslator *translator,
 								   Plan *plan, Bitmapset *targets);
@@ -226,6 +230,13 @@ extern bool paimon_can_sort_by(Plan *input, int nkeys, const AttrNumber *resnos,
 extern PaimonRows paimon_translate_sort(PaimonNode *node);
 extern PaimonRows paimon_translate_unique(PaimonNode *node);
 extern PaimonRows paimon_translate_limit(PaimonNode *node);
+
+/* Do the rows come from a Sort whose first keys are these targets? */
+extern bool paimon_is_sorted_by(Plan *plan, List *vars);
+
+/* Would a Limit have a sort of ours to bound? */
+extern bool paimon_can_translate_limit(const PaimonTranslator *translator,
+									   Limit				  *limit);
 
 /* The order of some of a plan's targets, after the rows' parameters if any. */
 extern PmOrder paimon_order_of(const PaimonNode *node, const PaimonRows *rows,

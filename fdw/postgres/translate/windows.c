@@ -25,9 +25,10 @@
 
 typedef struct Window
 {
-	PaimonNode				  *node;
-	PaimonRows				   rows;
-	PaimonProjection		   inputs;
+	PaimonNode		*node;
+	PaimonRows		 rows;
+	PaimonProjection inputs;
+	int				*columns; /* among those, of each target of the input */
 	PM_ARRAY(PmWindowFunction) functions;
 
 	/* For PostgreSQL's own node: each input column, and each function. */
@@ -233,7 +234,10 @@ plan_call(Window *window, WindowFunc *call)
 			call->aggfilter,
 			argument ? argument : (Expr *) makeBoolConst(true, false), NULL);
 	function.column =
-		argument ? paimon_project(&window->inputs, argument) : PM_NO_COLUMN;
+		argument ? paimon_project_anew(
+					   &window->inputs,
+					   paimon_compile(&window->inputs.compiler, argument))
+				 : PM_NO_COLUMN;
 	function.type = argument && class != PAIMON_AGGREGATE_COUNT
 						? window->inputs.exprs.items[function.column]->type
 						: paimon_format(call->wintype, -1).type;
@@ -276,7 +280,7 @@ own_columns(const Window *window, int count, const AttrNumber *resnos)
 	AttrNumber *attnums = palloc(count * sizeof(AttrNumber));
 
 	for (int i = 0; i < count; i++)
-		attnums[i] = (AttrNumber) (window->rows.columns[resnos[i] - 1] + 1);
+		attnums[i] = (AttrNumber) (window->columns[resnos[i] - 1] + 1);
 	return attnums;
 }
 
@@ -365,7 +369,10 @@ limit_sort(const Window *window, const PmWindowSpec *spec, List *conditions)
 {
 	int64 rows =
 		conditions ? greatest_rank(linitial_node(OpExpr, conditions)) : 0;
-	bool with_ties = false;
+	WindowAgg *plan = (WindowAgg *) window->node->plan;
+	Plan	  *input = plan->plan.lefttree;
+	List *keys = paimon_outer_vars(input, plan->partNumCols, plan->partColIdx);
+	bool  with_ties = false;
 
 	for (int i = 0; i < spec->nfunctions; i++)
 	{
@@ -373,10 +380,13 @@ limit_sort(const Window *window, const PmWindowSpec *spec, List *conditions)
 			return;
 		with_ties |= spec->functions[i].kind != PM_ROW_NUMBER;
 	}
+	if (with_ties)
+		keys = list_concat(
+			keys, paimon_outer_vars(input, plan->ordNumCols, plan->ordColIdx));
 	if (rows > 0 && window->rows.sort != NULL &&
-		spec->partition.nkeys <= pm_sort_order(window->rows.sort).nkeys &&
-		(!with_ties || pm_sort_order(window->rows.sort).nkeys ==
-						   spec->partition.nkeys + spec->order.nkeys))
+		paimon_is_sorted_by(input, keys) &&
+		(!with_ties ||
+		 pm_sort_order(window->rows.sort).nkeys == list_length(keys)))
 		pm_sort_keep_first(window->rows.sort, spec->partition.nkeys, rows,
 						   with_ties);
 }
@@ -419,12 +429,25 @@ translate_input(Window *window, List *exprs, int ncalls)
 	window->rows =
 		paimon_translate_input(node, input, (PaimonRequest){targets, true});
 	paimon_projection_init(&window->inputs, node, window->rows.op);
-	paimon_project_all(&window->inputs);
 	window->input_exprs =
-		palloc0((window->rows.op->ncolumns + ncalls) * sizeof(Expr *));
+		palloc0((bms_num_members(targets) + ncalls) * sizeof(Expr *));
+
+	/*
+	 * Values of several types may share a column, but not for PostgreSQL's
+	 * node.
+	 */
+	window->columns = paimon_no_columns(list_length(input->targetlist));
 	for (int resno = -1; (resno = bms_next_member(targets, resno)) >= 0;)
-		window->input_exprs[window->rows.columns[resno - 1]] =
-			paimon_target_expr(input, resno);
+	{
+		PmOperator *op = window->rows.op;
+		int			from = window->rows.columns[resno - 1];
+		int			column = paimon_project_anew(
+					&window->inputs,
+					pm_expr_column(op->executor, from, op->types[from]));
+
+		window->columns[resno - 1] = column;
+		window->input_exprs[column] = paimon_target_expr(input, resno);
+	}
 }
 
 PaimonRows
@@ -447,15 +470,17 @@ paimon_translate_window(PaimonNode *node)
 	paimon_show_quals(node->stage, "Run Condition", conditions);
 	find_calls((Node *) exprs, &scope.computed);
 	translate_input(window, exprs, list_length(scope.computed));
-	scope.outer = window->rows.columns;
+	scope.outer = window->columns;
 	foreach(cell, scope.computed)
 		firsts = lappend_int(
-			firsts, plan_call(window, (WindowFunc *) paimon_resolve(
-										  node, &(PaimonScope){scope.outer},
-										  lfirst(cell))));
+			firsts,
+			plan_call(window, (WindowFunc *) paimon_resolve(
+								  node, &(PaimonScope){window->rows.columns},
+								  lfirst(cell))));
 	read_frame(plan, &spec);
+	spec.input = window->rows.op = paimon_projected(&window->inputs, NIL);
+	window->rows.columns = window->columns;
 	read_orders(window, &spec);
-	spec.input = paimon_projected(&window->inputs, NIL);
 	spec.nfunctions = window->functions.count;
 	spec.functions = window->functions.items;
 	if (plan->topWindow)
