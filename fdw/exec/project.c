@@ -62,10 +62,12 @@ evaluate_slice(Project *project, PmFrame frame)
 		int count = pm_expr_select(project->condition, &frame, rows);
 
 		project->filtered += frame.count - count;
+		if (count == 0)
+			return 0;
 		if (count < frame.count)
 			frame = pm_frame(frame.columns, rows, count);
 	}
-	for (int i = 0; frame.count > 0 && i < project->op.ncolumns; i++)
+	for (int i = 0; i < project->op.ncolumns; i++)
 		project->vectors[i] = *pm_expr_evaluate(project->exprs[i], &frame);
 	return frame.count;
 }

@@ -31,9 +31,8 @@ extern PmOperator *pm_spool_scope(PmOperator *input, int nspools,
 								  PmSpool *const *spools);
 
 /*
- * Passes on the rows of an input that gives the same ones in every epoch.  Once
- * it has run in a few, they are spooled for the rest, and it is no longer
- * narrowed.
+ * Passes on the rows of an input that gives the same ones in every epoch.  From
+ * its second epoch on they come from a spool, and are no longer narrowed.
  */
 extern PmOperator *pm_reuse(PmOperator *input);
 

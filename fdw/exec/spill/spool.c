@@ -8,9 +8,6 @@
 #include "exec/row_store.h"
 #include "exec/spill/spill.h"
 
-/* Narrowed runs may be far cheaper than a whole one, so a few are allowed. */
-#define EPOCHS_BEFORE_REUSE 4
-
 struct PmSpool
 {
 	PmOperator	*input;
@@ -45,8 +42,8 @@ typedef struct Reuse
 {
 	PmOperator	op;
 	PmOperator *source; /* the input, and later the reader of its spool */
-	uint64_t	epoch;
-	int			epochs;
+	uint64_t	epoch;	/* of the input's last run, or 0 */
+	bool		is_spooled;
 } Reuse;
 
 PmSpool *
@@ -202,7 +199,10 @@ pm_spool_scope(PmOperator *input, int nspools, PmSpool *const *spools)
 static const PmChunk *
 reuse_next(PmOperator *op)
 {
-	return pm_next(((Reuse *) op)->source);
+	Reuse *reuse = (Reuse *) op;
+
+	reuse->epoch = op->executor->epoch;
+	return pm_next(reuse->source);
 }
 
 static void
@@ -211,13 +211,12 @@ reuse_rewind(PmOperator *op)
 	Reuse *reuse = (Reuse *) op;
 
 	pm_rewind(reuse->source);
-	if (reuse->epoch == op->executor->epoch ||
-		reuse->epochs == EPOCHS_BEFORE_REUSE)
+	if (reuse->is_spooled || reuse->epoch == 0 ||
+		reuse->epoch == op->executor->epoch)
 		return;
-	reuse->epoch = op->executor->epoch;
-	if (++reuse->epochs == EPOCHS_BEFORE_REUSE)
-		reuse->source =
-			pm_spool_reader(op->executor, pm_spool_create(reuse->source));
+	reuse->source =
+		pm_spool_reader(op->executor, pm_spool_create(reuse->source));
+	reuse->is_spooled = true;
 }
 
 static void
