@@ -5,6 +5,7 @@ IMPORT FOREIGN SCHEMA core LIMIT TO (append_types, empty) FROM SERVER lake INTO 
 SET paimon_fdw.enable_aggregate_pushdown = off;
 SET paimon_fdw.enable_batched_join = off;
 SET paimon_fdw.enable_hash_join = off;
+SET paimon_fdw.enable_subquery = off;
 
 -- The planner's estimate, and whether it is within a factor of two of the truth.
 CREATE FUNCTION estimates(VARIADIC queries text[]) RETURNS TABLE (query text, actual int, is_near boolean) LANGUAGE plpgsql AS $$
