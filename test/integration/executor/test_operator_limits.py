@@ -83,6 +83,13 @@ def test_memory(cluster, lake, name):
     assert temporary_files(cluster, lake) == []
 
 
+def test_long_values_are_computed_a_few_at_a_time(lake):
+    """A whole batch of them would take 200 MB."""
+    sql = "SELECT sum(octet_length(repeat(s, 1500)) + tell_memory(k / 500)::int) FROM large WHERE k <= 5000"
+    assert lake.value(sql) == str(5000 * (32 * 1500 + 1))
+    assert peak_memory(lake, sql) < 4 * BUDGET
+
+
 SUBQUERY = "SELECT s, (SELECT max(n) FROM large b WHERE b.s = a.s) FROM large a"
 
 
