@@ -59,6 +59,7 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 SET row_security = off
 SET extra_float_digits = 3
+SET datestyle = iso
 AS $$
 DECLARE
   heap pg_class;
@@ -101,8 +102,11 @@ BEGIN
   IF NOT FOUND OR NOT heap.relispartition OR heap.relkind <> 'r' THEN
     RAISE wrong_object_type USING MESSAGE = format('"%s" is not a partition that holds its own rows', rel);
   END IF;
-  IF pg_get_expr(heap.relpartbound, rel) = 'DEFAULT' THEN
-    RAISE feature_not_supported USING MESSAGE = 'a default partition cannot be archived',
+  IF EXISTS (
+    SELECT FROM pg_partition_ancestors(rel) a JOIN pg_class c ON c.oid = a.relid
+    WHERE pg_get_expr(c.relpartbound, c.oid) = 'DEFAULT'
+  ) THEN
+    RAISE feature_not_supported USING MESSAGE = 'a default partition, or a part of one, cannot be archived',
       DETAIL = 'PostgreSQL would not check its rows when a partition is added, and the parent could lose some.';
   END IF;
   IF heap.relrowsecurity THEN

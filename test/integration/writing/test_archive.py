@@ -73,6 +73,23 @@ def test_refusals_come_before_anything_is_written(db, cold, events, preparation,
     assert (kind(db), files_below(cold)) == ("r", set())
 
 
+def test_bounds_do_not_depend_on_the_date_style(db, cold):
+    """This style prints China's time as CST, which is read as that of Chicago."""
+    db.execute("""
+        SET timezone = 'Asia/Shanghai';
+        CREATE TABLE times (at timestamptz) PARTITION BY RANGE (at);
+        CREATE TABLE old PARTITION OF times FOR VALUES FROM ('2024-01-01') TO ('2025-01-01');
+        INSERT INTO times VALUES ('2024-01-01'); SET datestyle = 'SQL, DMY'""")
+    assert (db.value(ARCHIVE), db.value("SELECT count(*) FROM times")) == (1, 1)
+
+
+def test_a_part_of_a_default_partition_is_refused(db, events):
+    db.execute("""
+        DROP TABLE rest; CREATE TABLE rest PARTITION OF events DEFAULT PARTITION BY LIST (id);
+        CREATE TABLE part PARTITION OF rest FOR VALUES IN (1)""")
+    assert "default partition" in db.error("SELECT paimon_archive_partition('part', 'cold')").message_primary
+
+
 def test_the_owner_needs_only_usage_on_the_server(db, events):
     db.execute("GRANT CREATE ON SCHEMA public TO pg_checkpoint; GRANT USAGE ON FOREIGN SERVER cold TO pg_checkpoint")
     db.execute("ALTER TABLE events OWNER TO pg_checkpoint; ALTER TABLE old OWNER TO pg_checkpoint")
