@@ -22,6 +22,7 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 
 #include "postgres/expr/clause.h"
 #include "postgres/expr/partition_bounds.h"
@@ -47,6 +48,7 @@ typedef struct Modification
 
 	/* These are set at the first row. */
 	PaimonStatement	 *statement;
+	bool			  has_inserted;
 	ExprState		 *bounds; /* of a partition */
 	const PmSchema	 *schema;
 	PaimonRowEncoder *encoder;
@@ -250,6 +252,34 @@ bind_schema(Modification *modification, const PmTable *table)
 	modification->schema = table->schema;
 }
 
+/* The row that an insertion replaces is never read, so no policy can see it. */
+static void
+refuse_upsert_under_policies(const Modification *modification)
+{
+	Relation named = modification->node->rootResultRelInfo->ri_RelationDesc;
+
+	if (paimon_changed_table()->schema->key.count > 0 &&
+		check_enable_rls(RelationGetRelid(named), modification->userid, true) ==
+			RLS_ENABLED)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"cannot add rows to foreign table \"%s\" under row-level security",
+				RelationGetRelationName(modification->target->ri_RelationDesc)),
+			errdetail(
+				"Its Paimon table has a primary key, so a new row could replace one that a policy protects."));
+}
+
+/* For the first row that is inserted, or moved here. */
+static void
+begin_insertions(Modification *modification)
+{
+	if (modification->statement == NULL)
+		begin_changes(modification, CMD_INSERT);
+	refuse_upsert_under_policies(modification);
+	modification->has_inserted = true;
+}
+
 /* Readies the table for one more row, which is new or else has been read. */
 static inline Modification *
 prepare_row(EState *estate, ResultRelInfo *target, bool is_new)
@@ -257,8 +287,8 @@ prepare_row(EState *estate, ResultRelInfo *target, bool is_new)
 	Modification *modification = target->ri_FdwState;
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 
-	if (is_new && modification->statement == NULL)
-		begin_changes(modification, CMD_INSERT);
+	if (is_new && !modification->has_inserted)
+		begin_insertions(modification);
 	else if (!is_new && modification->old_row == NULL)
 		begin_claims(modification);
 	if (modification->schema != paimon_changed_table()->schema)
@@ -276,16 +306,34 @@ is_within(ExprState *bounds, TupleTableSlot *row, EState *estate)
 	return ExecQual(bounds, context);
 }
 
+/* We are not told which action of a MERGE gave a row, so each of them counts.
+ */
+static bool
+may_perform(const ModifyTableState *node, CmdType command)
+{
+	ListCell *cell;
+
+	if (node->operation != CMD_MERGE)
+		return node->operation == command;
+	foreach(cell,
+			linitial(castNode(ModifyTable, node->ps.plan)->mergeActionLists))
+		if (lfirst_node(MergeAction, cell)->commandType == command)
+			return true;
+	return false;
+}
+
 static void
 check_row(const Modification *modification, TupleTableSlot *row, EState *estate)
 {
 	ResultRelInfo *target = modification->target;
 
 	if (target->ri_WithCheckOptions != NIL)
-		ExecWithCheckOptions(modification->node->operation == CMD_UPDATE
-								 ? WCO_RLS_UPDATE_CHECK
-								 : WCO_RLS_INSERT_CHECK,
-							 target, row, estate);
+	{
+		if (may_perform(modification->node, CMD_INSERT))
+			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, target, row, estate);
+		if (may_perform(modification->node, CMD_UPDATE))
+			ExecWithCheckOptions(WCO_RLS_UPDATE_CHECK, target, row, estate);
+	}
 	if (RelationGetDescr(target->ri_RelationDesc)->constr != NULL)
 		ExecConstraints(target, row, estate);
 	if (modification->bounds != NULL &&

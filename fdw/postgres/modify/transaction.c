@@ -22,11 +22,14 @@
 #include "foreign/foreign.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
+#include "parser/parsetree.h"
 #include "storage/predicate.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "base/bytes_set.h"
+#include "base/types/packed.h"
 #include "postgres/host.h"
 #include "postgres/modify/targets.h"
 #include "postgres/modify/transaction.h"
@@ -56,6 +59,10 @@ struct PaimonStatement
 	PmTable	   *version; /* that they read */
 	PmRowMarks *marks;
 	int64		removed_at; /* where the marked rows were removed; or UNKNOWN */
+
+	/* The keys that it has changed, if it may change one twice; else NULL. */
+	PmBytesSet *keys;
+	PmBuffer	key;
 };
 
 /* The table that the transaction changes. */
@@ -509,6 +516,14 @@ prepare_others(const PaimonStatement *own)
 	}
 }
 
+/* Has rows keep the columns that another session has added meanwhile. */
+static void
+catch_up_with_schema(const PmTable *version)
+{
+	if (version->schema->id > paimon_changed_table()->schema->id)
+		paimon_follow_schema(version);
+}
+
 /* Notes the version that an UPDATE or a DELETE has read. */
 static void
 begin_claims(PaimonStatement *statement, ModifyTableState *node,
@@ -530,9 +545,72 @@ begin_claims(PaimonStatement *statement, ModifyTableState *node,
 	if (statement->visible == UNKNOWN)
 		statement->visible = 0;
 	pm_writer_depend_on(changes.writer, statement->version);
+	catch_up_with_schema(statement->version);
 	statement->nodes = list_append_unique_ptr(statement->nodes, node);
 	paimon_row_marks(estate);
 	MemoryContextSwitchTo(caller);
+}
+
+/* Is it an UPDATE or a DELETE that may reach a foreign table? */
+static bool
+claims_foreign_rows(const Plan *plan, List *rtable)
+{
+	const ModifyTable *modify = (const ModifyTable *) plan;
+	ListCell		  *cell;
+
+	if (plan == NULL || !IsA(plan, ModifyTable) ||
+		modify->operation == CMD_INSERT)
+		return false;
+	foreach(cell, modify->resultRelations)
+		if (rt_fetch(lfirst_int(cell), rtable)->relkind ==
+			RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
+}
+
+/* Can one part of a query insert a key that another updates or deletes? */
+static bool
+may_change_key_twice(const PlannedStmt *query)
+{
+	ListCell *cell;
+
+	if (query == NULL || !query->hasModifyingCTE ||
+		paimon_changed_table()->schema->key.count == 0)
+		return false;
+	foreach(cell, query->subplans)
+		if (claims_foreign_rows(lfirst(cell), query->rtable))
+			return true;
+	return claims_foreign_rows(query->planTree, query->rtable);
+}
+
+static void
+track_keys(PaimonStatement *statement)
+{
+	PmArena *arena = paimon_arena(statement->estate->es_query_cxt);
+
+	statement->key = pm_buffer(arena);
+	statement->keys = pm_new(arena, PmBytesSet);
+	*statement->keys = pm_bytes_set(arena);
+}
+
+/* Notes a row's key.  Returns false if the statement has changed it before. */
+static bool
+note_key(PaimonStatement *statement, const PmValue *values)
+{
+	const PmSchema *schema = paimon_changed_table()->schema;
+	int				known = statement->keys->members.count;
+
+	statement->key.length = 0;
+	for (int i = 0; i < schema->primary_key.count; i++)
+	{
+		int position = schema->primary_key.positions[i];
+
+		pm_pack(&statement->key,
+				pm_type_storage(schema->row->fields[position].type),
+				&values[position]);
+	}
+	return pm_bytes_set_add(statement->keys,
+							pm_buffer_bytes(&statement->key)) == known;
 }
 
 PaimonStatement *
@@ -545,6 +623,9 @@ paimon_begin_changes(ModifyTableState *node, CmdType command, Oid relid,
 	if (command != CMD_INSERT)
 		begin_claims(statement, node, options);
 	prepare_others(statement);
+	if (statement->keys == NULL &&
+		may_change_key_twice(statement->estate->es_plannedstmt))
+		track_keys(statement);
 	statement->is_writing = true;
 	return statement;
 }
@@ -561,6 +642,12 @@ void
 paimon_add_row(PaimonStatement *statement, PmValue *values, PmRowKind kind)
 {
 	prepare_change(statement);
+
+	/* The row that was read has given way to one that the statement inserted.
+	 */
+	if (statement->keys != NULL && !note_key(statement, values) &&
+		kind != PM_ROW_INSERT)
+		return;
 	pm_writer_add(changes.writer, values, kind);
 	statement->position = pm_writer_position(changes.writer);
 }

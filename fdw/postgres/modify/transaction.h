@@ -31,7 +31,10 @@ extern PaimonStatement *paimon_begin_changes(ModifyTableState *node,
 /* The version whose schema rows must be given in. */
 extern const PmTable *paimon_changed_table(void);
 
-/* Adds a row, as pm_writer_add does. */
+/*
+ * Adds a row, as pm_writer_add does.  An update or a deletion has no effect on
+ * a key that the same statement has inserted.
+ */
 extern void paimon_add_row(PaimonStatement *statement, PmValue *values,
 						   PmRowKind kind);
 

@@ -152,6 +152,22 @@ def test_a_statement_does_not_see_its_own_rows(db):
     assert db.rows("SELECT count(*), count(DISTINCT k) FROM t") == [(5000, 5000)]
 
 
+@KINDS
+@pytest.mark.parametrize(
+    ("statement", "keys"),
+    [
+        ("WITH gone AS (DELETE FROM t) INSERT INTO t (k, v) VALUES (2, 1), (9, 1)", [2, 9]),
+        ("WITH gone AS (DELETE FROM t RETURNING k) INSERT INTO t (k, v) SELECT k + 1, 1 FROM gone", [2, 3, 4]),
+        ("WITH new AS (INSERT INTO t (k, v) VALUES (2, 1) RETURNING k) DELETE FROM t WHERE EXISTS (TABLE new)", [2]),
+    ],
+)
+def test_a_statement_does_not_delete_the_rows_that_it_inserts(db, key, statement, keys):
+    create(db, key=key)
+    db.execute(f"INSERT INTO t {series(1, 3)}")
+    db.execute(statement)
+    assert db.rows("SELECT k, v FROM t ORDER BY 1") == [(k, 1) for k in keys]
+
+
 def test_a_cursor_does_not_see_later_changes(db):
     create(db)
     with db.transaction():
@@ -256,6 +272,51 @@ def test_row_security_of_the_parent(db):
     assert db.error("INSERT INTO parent VALUES (1, 2)").sqlstate == "42501"
     assert db.error("UPDATE parent SET p = 2").sqlstate == "42501"
     assert db.execute("DELETE FROM parent").rowcount == 3
+
+
+def test_row_security_of_a_row_that_merge_moves(db):
+    create(db)
+    db.execute(f"""
+        CREATE TABLE parent ({COLUMNS}) PARTITION BY RANGE (k);
+        CREATE TABLE hot PARTITION OF parent FOR VALUES FROM (100) TO (200);
+        ALTER TABLE parent ATTACH PARTITION t FOR VALUES FROM (0) TO (100);
+        ALTER TABLE parent ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY see ON parent FOR SELECT USING (true);
+        CREATE POLICY add ON parent FOR INSERT WITH CHECK (p = 2);
+        CREATE POLICY own ON parent FOR UPDATE USING (p = 1);
+        INSERT INTO parent VALUES (100, 1); GRANT ALL ON parent TO pg_monitor; SET ROLE pg_monitor""")
+    merge = "MERGE INTO parent USING (SELECT) AS one ON k = 100 WHEN MATCHED THEN UPDATE SET k = 1, p = "
+    assert db.error(merge + "2").sqlstate == "42501"
+    db.execute(merge + "1")
+    assert contents(db, "parent") == ["(1,1,,)"]
+
+
+def test_an_insert_cannot_replace_a_row_that_a_policy_hides(db):
+    create(db, key=["k"])
+    db.execute(f"""
+        CREATE TABLE parent ({COLUMNS}) PARTITION BY RANGE (k);
+        CREATE TABLE hot PARTITION OF parent FOR VALUES FROM (100) TO (200);
+        ALTER TABLE parent ATTACH PARTITION t FOR VALUES FROM (0) TO (100);
+        ALTER TABLE parent ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON parent USING (p = 1);
+        INSERT INTO parent VALUES (1, 2), (2, 1); GRANT ALL ON parent TO pg_monitor; SET ROLE pg_monitor""")
+    db.execute("INSERT INTO parent VALUES (100, 1); UPDATE parent SET v = 5")
+    for statement in ("INSERT INTO parent VALUES (1, 1)", "UPDATE parent SET k = CASE k WHEN 100 THEN 1 ELSE k END"):
+        assert "row-level security" in db.error(statement).message_primary
+    db.execute("RESET ROLE")
+    assert contents(db) == ["(1,2,,)", "(2,1,5,)"]
+
+
+def test_an_update_keeps_a_column_that_was_added_meanwhile(cluster, database, db):
+    create(db, columns="k int, v int")
+    db.execute("CREATE FOREIGN TABLE wide (k int, v int) SERVER cold OPTIONS (database 'made', \"table\" 't')")
+    with cluster.connect(database) as other, db.transaction():
+        db.execute("INSERT INTO t VALUES (1)")
+        other.execute("ALTER FOREIGN TABLE wide ADD added int")
+        other.execute("INSERT INTO wide VALUES (2, 2, 2)")
+        with pytest.raises(psycopg.errors.FeatureNotSupported, match="without loss"), db.transaction():
+            db.execute("UPDATE t SET v = 3 WHERE k = 2")
+        db.execute("UPDATE wide SET v = 4 WHERE k = 2")
+    assert contents(db, "wide") == ["(1,,)", "(2,4,2)"]
 
 
 def test_memory_does_not_grow_with_rows_or_partitions(db):

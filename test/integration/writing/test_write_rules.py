@@ -57,6 +57,13 @@ def test_privileges(db, cold):
     assert db.error("SELECT paimon_compact('t')").sqlstate == "25006"
 
 
+@pytest.mark.parametrize("name", ['public."../../t"', '"../out".t'])
+def test_a_local_name_does_not_lead_out_of_the_warehouse(db, cold, name):
+    db.execute(f'CREATE SCHEMA "../out"; CREATE FOREIGN TABLE {name} (k int) SERVER cold')
+    db.error(f"SELECT paimon_create_table('{name}')")
+    assert files_below(cold.parent) == set()
+
+
 def test_another_programs_table_is_refused(db, cold, warehouse):
     shutil.copytree(warehouse / "effects.db/growing", cold / "made.db/t")
     db.attach("made", server="cold")
