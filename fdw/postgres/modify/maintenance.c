@@ -9,7 +9,9 @@
 
 #include "postgres/compat.h"
 
+#include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
@@ -22,6 +24,7 @@
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "postgres/host.h"
@@ -279,12 +282,38 @@ own_table(Relation rel)
 	return NULL;
 }
 
-static bool
-has_dropped_column(Relation rel)
+static const char *
+field_name(Relation rel, Form_pg_attribute attribute)
 {
-	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
-		if (TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
+	PaimonColumnOptions options =
+		paimon_column_options(RelationGetRelid(rel), attribute->attnum);
+
+	return options.column_name ? options.column_name
+							   : paimon_to_utf8(NameStr(attribute->attname));
+}
+
+/* Could one of the first attributes have had that name, until it was dropped or
+ * renamed? */
+static bool
+may_be_former_name(Relation rel, int natts, const PmTable *table,
+				   const char *name)
+{
+	for (int i = 0; i < natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), i);
+		const char		 *other;
+
+		if (attribute->attisdropped)
 			return true;
+		if (paimon_is_virtual(attribute) ||
+			paimon_column_options(RelationGetRelid(rel), attribute->attnum)
+					.field_path != NULL)
+			continue;
+		other = field_name(rel, attribute);
+		if (strcmp(other, name) == 0 ||
+			pm_field_by_name(table->schema->row, other) < 0)
+			return true;
+	}
 	return false;
 }
 
@@ -302,34 +331,31 @@ refuse_column(Relation rel, Form_pg_attribute attribute, const char *detail,
  * Is a new attribute one that Paimon lacks?  Raises if its rows would be wrong.
  */
 static bool
-is_to_be_added(Relation rel, const ColumnDef *column, AttrNumber attnum,
+is_to_be_added(Relation rel, AttrNumber attnum, int old_natts,
 			   const PmTable *table)
 {
 	Form_pg_attribute attribute =
 		TupleDescAttr(RelationGetDescr(rel), attnum - 1);
 	PaimonColumnOptions options =
 		paimon_column_options(RelationGetRelid(rel), attnum);
-	const char *name = options.column_name ? options.column_name
-										   : paimon_to_utf8(column->colname);
+	const char *name = field_name(rel, attribute);
+	bool		exists = pm_field_by_name(table->schema->row, name) >= 0;
 
-	if (paimon_is_virtual(attribute) || options.field_path != NULL)
+	if (paimon_is_virtual(attribute) || options.field_path != NULL ||
+		(exists && attribute->attislocal))
 		return false;
-	if (pm_field_by_name(table->schema->row, name) >= 0)
-	{
-		if (!attribute->attislocal && has_dropped_column(rel))
-			refuse_column(
-				rel, attribute,
-				"Its Paimon table has a column of that name, so the values of a dropped column could come back.",
-				"Choose another name.");
-		return false;
-	}
+	if (exists && may_be_former_name(rel, old_natts, table, name))
+		refuse_column(
+			rel, attribute,
+			"Its Paimon table has a column of that name, so the values of a dropped or renamed column could come back.",
+			"Choose another name.");
 	if ((attribute->atthasdef || attribute->attnotnull ||
 		 get_typdefault(attribute->atttypid) != NULL) &&
 		(table->snapshot != NULL || paimon_has_changed(table)))
 		refuse_column(
 			rel, attribute, "The rows that Paimon holds would show NULL in it.",
 			"Add the column without a default or NOT NULL, and then set the default.");
-	return true;
+	return !exists;
 }
 
 /* The attributes of a relation that the command added, and Paimon lacks. */
@@ -337,15 +363,16 @@ static List *
 missing_attributes(Relation rel, List *added)
 {
 	const PmTable *table = own_table(rel);
-	List		  *attnums = NIL;
-	ListCell	  *cell;
+	int	  old_natts = RelationGetNumberOfAttributes(rel) - list_length(added);
+	List *attnums = NIL;
+	ListCell *cell;
 
 	foreach(cell, table ? added : NIL)
 	{
 		ColumnDef *column = lfirst(cell);
 		AttrNumber attnum = get_attnum(RelationGetRelid(rel), column->colname);
 
-		if (attnum > 0 && is_to_be_added(rel, column, attnum, table))
+		if (attnum > 0 && is_to_be_added(rel, attnum, old_natts, table))
 			attnums = lappend_int(attnums, attnum);
 	}
 	return attnums;
@@ -384,6 +411,16 @@ plan_additions(Oid parent, List *added)
 	return additions;
 }
 
+/* Did ADD COLUMN IF NOT EXISTS find a column of an earlier transaction? */
+static bool
+was_skipped(Oid relid, const ColumnDef *column)
+{
+	HeapTuple tuple = SearchSysCacheCopyAttName(relid, column->colname);
+
+	return tuple == NULL || !TransactionIdIsCurrentTransactionId(
+								HeapTupleHeaderGetXmin(tuple->t_data));
+}
+
 /*
  * The event trigger that ends ALTER TABLE.  It checks all before it adds any.
  */
@@ -407,8 +444,11 @@ paimon_follow_added_columns(PG_FUNCTION_ARGS)
 			added = lappend(added, lfirst_node(AlterTableCmd, cell)->def);
 	relid =
 		added ? RangeVarGetRelid(command->relation, NoLock, true) : InvalidOid;
+	foreach(cell, added)
+		if (was_skipped(relid, lfirst(cell)))
+			added = foreach_delete_current(added, cell);
 
-	foreach(cell, OidIsValid(relid) ? plan_additions(relid, added) : NIL)
+	foreach(cell, added ? plan_additions(relid, added) : NIL)
 	{
 		const Addition *addition = lfirst(cell);
 		PmTarget	   *target =

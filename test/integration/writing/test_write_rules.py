@@ -195,3 +195,25 @@ def test_a_column_added_to_the_parent_carries_over(db, key):
         assert db.error(f"ALTER TABLE parent ADD d int, ADD {column}").sqlstate == "0A000"
     assert "could come back" in db.error("ALTER TABLE parent DROP a, ADD a text[]").message_detail
     assert db.value("SELECT count(*) FROM paimon_schemas('t')") == 2
+
+
+@pytest.mark.parametrize(
+    ("preparation", "column", "words"),
+    [
+        ("ALTER TABLE parent RENAME s TO old", "s text", "could come back"),
+        (
+            "ALTER TABLE parent RENAME s TO old; ALTER FOREIGN TABLE t ALTER old OPTIONS (column_name 's')",
+            "s text",
+            "could come back",
+        ),
+        ("BEGIN; ALTER TABLE parent ADD c int; ROLLBACK", "c int NOT NULL DEFAULT 1", "would show NULL"),
+    ],
+)
+def test_a_new_column_does_not_show_what_paimon_has_under_its_name(db, preparation, column, words):
+    create(db)
+    db.execute(f"CREATE TABLE parent ({COLUMNS}) PARTITION BY RANGE (k); ALTER TABLE parent ATTACH PARTITION t DEFAULT")
+    db.execute(f"INSERT INTO parent {series(1, 2)}")
+    db.execute(preparation)
+    assert words in db.error(f"ALTER TABLE parent ADD {column}").message_detail
+    db.execute("ALTER TABLE parent ADD c int; ALTER TABLE parent ALTER c SET DEFAULT 1")
+    db.execute("ALTER TABLE parent ADD IF NOT EXISTS c int DEFAULT 1, ADD IF NOT EXISTS k int")
