@@ -4,8 +4,8 @@
  *
  * Eight numbers fill a whole number of bytes, so every group of eight has the
  * same layout.  With AVX2, one shuffle and one shift spread a group over the
- * 32-bit lanes of a register.  Wider numbers, and other processors, take each
- * number from one unaligned word.
+ * 32-bit lanes of a register, or half a group of wider numbers over 64-bit
+ * lanes.  Other processors take each number from one unaligned word.
  */
 #include "base/codec/bit_array.h"
 #include "base/codec/cursor.h"
@@ -182,6 +182,84 @@ unpack64_by_lanes(PmBitArray array, int count, int64_t *out)
 	}
 }
 
+/* Four numbers from the first on.  Each half of a register has two. */
+typedef struct WideLanes
+{
+	__m256i shuffle;
+	__m256i shifts;
+	int		halves[2];
+} WideLanes;
+
+static avx2 inline WideLanes
+plan_wide_lanes(PmBitArray array, int first)
+{
+	WideLanes lanes;
+	uint64_t  shuffle[4];
+	uint64_t  shifts[4];
+
+	for (int i = 0; i < 4; i++)
+	{
+		int bit = array.skip + (first + i) * array.width;
+
+		if (i % 2 == 0)
+			lanes.halves[i / 2] = bit / 8;
+		shuffle[i] =
+			UINT64_C(0x0706050403020100) +
+			UINT64_C(0x0101010101010101) * (bit / 8 - lanes.halves[i / 2]);
+		shifts[i] = bit % 8;
+	}
+	lanes.shuffle = _mm256_loadu_si256((const __m256i *) shuffle);
+	lanes.shifts = _mm256_loadu_si256((const __m256i *) shifts);
+	return lanes;
+}
+
+static avx2 inline __m256i
+load_wide(const WideLanes *lanes, const uint8_t *group)
+{
+	__m256i bytes =
+		_mm256_loadu2_m128i((const __m128i *) (group + lanes->halves[1]),
+							(const __m128i *) (group + lanes->halves[0]));
+
+	return _mm256_srlv_epi64(_mm256_shuffle_epi8(bytes, lanes->shuffle),
+							 lanes->shifts);
+}
+
+/* Leaves at least one group, since it loads from the next.  Returns the numbers
+ * done. */
+static avx2 int
+unpack_wide_by_lanes(PmBitArray array, int count, int64_t *out)
+{
+	WideLanes first = plan_wide_lanes(array, 0);
+	WideLanes second = plan_wide_lanes(array, 4);
+	__m256i	  greatest =
+		_mm256_set1_epi64x((int64_t) greatest_distance(array.width));
+	__m256i base = _mm256_set1_epi64x(array.base);
+	int		done = 0;
+
+	for (; done + 16 <= count; done += 8, array.bytes += array.width)
+	{
+		__builtin_prefetch(array.bytes + PREFETCH_DISTANCE);
+		_mm256_storeu_si256(
+			(__m256i *) (out + done),
+			_mm256_add_epi64(
+				_mm256_and_si256(load_wide(&first, array.bytes), greatest),
+				base));
+		_mm256_storeu_si256(
+			(__m256i *) (out + done + 4),
+			_mm256_add_epi64(
+				_mm256_and_si256(load_wide(&second, array.bytes), greatest),
+				base));
+	}
+	return done;
+}
+
+static inline bool
+fits_wide_lanes(PmBitArray array, PmSelection selection)
+{
+	return selection.rows == NULL && selection.count >= 32 &&
+		   array.width > WIDEST_IN_LANE && __builtin_cpu_supports("avx2");
+}
+
 static avx2 void
 unpack32_by_lanes(PmBitArray array, int count, uint32_t *out)
 {
@@ -230,6 +308,8 @@ keep_by_lanes(PmBitArray array, int count, int low, int high,
 #else
 
 #define fits_lanes(array, selection)					   false
+#define fits_wide_lanes(array, selection)				   false
+#define unpack_wide_by_lanes(array, count, out)			   0
 #define unpack64_by_lanes(array, count, out)			   ((void) 0)
 #define unpack32_by_lanes(array, count, out)			   ((void) 0)
 #define keep_by_lanes(array, count, low, high, test, mask) ((void) 0)
@@ -239,6 +319,14 @@ keep_by_lanes(PmBitArray array, int count, int low, int high,
 void
 pm_bits_unpack64(PmBitArray array, PmSelection selection, int64_t *out)
 {
+	if (fits_wide_lanes(array, selection))
+	{
+		int done = unpack_wide_by_lanes(array, selection.count, out);
+
+		array.bytes += (size_t) done / 8 * array.width;
+		selection.count -= done;
+		out += done;
+	}
 	if (fits_lanes(array, selection))
 		unpack64_by_lanes(array, selection.count, out);
 	else
