@@ -184,6 +184,45 @@ pm_extend_bounds(const PmVector *vector, size_t count, int64_t *low,
 	extend_bounds(vector->int64s, vector->nulls, count, low, high);
 }
 
+static pm_kernel uint64_t
+shift_numbers(const int64_t *restrict numbers, int count, uint64_t epoch,
+			  uint64_t low, int64_t *restrict shifted)
+{
+	uint64_t seen = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		shifted[i] = (int64_t) ((uint64_t) numbers[i] - epoch);
+		seen |= (uint64_t) shifted[i] - low;
+	}
+	return seen;
+}
+
+uint64_t
+pm_shift_numbers(const int64_t *numbers, int count, int64_t epoch, int64_t low,
+				 int64_t *shifted)
+{
+	return shift_numbers(numbers, count, (uint64_t) epoch, (uint64_t) low,
+						 shifted);
+}
+
+void
+pm_widen_rows(const uint16_t *selected, int count, uint32_t *rows)
+{
+	for (int i = 0; i < count; i++)
+		rows[i] = selected[i];
+}
+
+bool
+pm_is_plain_ascii(PmBytes bytes)
+{
+	uint8_t seen = 0;
+
+	for (size_t i = 0; i < bytes.length; i++)
+		seen |= bytes.data[i] | (uint8_t) (bytes.data[i] - 1);
+	return seen < 0x80;
+}
+
 uint32_t *
 pm_code_map(PmCodeMap *map, const PmVector *vector, int count)
 {

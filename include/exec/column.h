@@ -116,6 +116,19 @@ extern const uint8_t *pm_any_null(const PmVector *vectors, int nvectors,
 extern void pm_extend_bounds(const PmVector *vector, size_t count, int64_t *low,
 							 int64_t *high);
 
+/*
+ * Subtracts an epoch from some numbers.  Returns the bits of all the results'
+ * distances above "low".
+ */
+extern uint64_t pm_shift_numbers(const int64_t *numbers, int count,
+								 int64_t epoch, int64_t low, int64_t *shifted);
+
+/* Turns the rows of a selection into those of a list. */
+extern void pm_widen_rows(const uint16_t *selected, int count, uint32_t *rows);
+
+/* Are all the bytes from 1 to 127? */
+extern bool pm_is_plain_ascii(PmBytes bytes);
+
 /* Remembers a number for each entry of the dictionary that was last seen. */
 typedef struct PmCodeMap
 {

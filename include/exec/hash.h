@@ -70,10 +70,8 @@ extern int pm_hash_new_rows(const uint32_t *ids, int count, uint32_t first,
 static inline uint64_t
 pm_hash_mix(uint64_t number)
 {
-	PmUint128 product = (PmUint128) number * UINT64_C(0x9e3779b97f4a7c15);
-
-	return ((uint64_t) (product >> 64) ^ (uint64_t) product) *
-		   UINT64_C(0xd6e8feb86659fd93);
+	number *= UINT64_C(0x9e3779b97f4a7c15);
+	return (number ^ number >> 32) * UINT64_C(0xd6e8feb86659fd93);
 }
 
 #endif

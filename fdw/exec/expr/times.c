@@ -24,16 +24,27 @@ are_within(const PmVector *vector, int count, int bits)
 	return seen >> bits == 0;
 }
 
+/* Dividing without a sign takes fewer steps, and no time here is this early. */
+static inline int64_t
+whole_units(int64_t time, uint64_t unit)
+{
+	uint64_t bias = (UINT64_C(1) << (TIME_BITS + 1)) / unit;
+
+	return (int64_t) (((uint64_t) time + bias * unit) / unit - bias);
+}
+
 /* A constant divisor becomes a multiplication. */
 static void
 count_units(const int64_t *times, int64_t unit, int count, int64_t *to)
 {
 	for (int i = 0; unit == PM_MICROS_PER_DAY && i < count; i++)
-		to[i] = pm_floor_div(times[i], PM_MICROS_PER_DAY);
+		to[i] = whole_units(times[i], PM_MICROS_PER_DAY);
 	for (int i = 0; unit == MICROS_PER_HOUR && i < count; i++)
-		to[i] = pm_floor_div(times[i], MICROS_PER_HOUR);
-	for (int i = 0; unit < MICROS_PER_HOUR && i < count; i++)
-		to[i] = pm_floor_div(times[i], unit);
+		to[i] = whole_units(times[i], MICROS_PER_HOUR);
+	for (int i = 0; unit == MICROS_PER_MINUTE && i < count; i++)
+		to[i] = whole_units(times[i], MICROS_PER_MINUTE);
+	for (int i = 0; unit == PM_MICROS_PER_SECOND && i < count; i++)
+		to[i] = whole_units(times[i], PM_MICROS_PER_SECOND);
 }
 
 PM_KERNEL(pm_date_add)

@@ -25,6 +25,7 @@
 #define FREE_ADDRESS_BITS 10
 
 #define PREFETCH_DISTANCE 16
+#define FEW_KEYS		  2048
 
 typedef struct Range
 {
@@ -553,9 +554,38 @@ probe_words(PmHashTable *table, int count, int nwords, bool adds,
 	table->count = known;
 }
 
+/*
+ * Finds keys of one word in a table so small that it needs no tags or
+ * prefetching.  Returns false at the first that is absent.
+ */
+static __attribute__((noinline)) bool
+find_known(const PmHashTable *table, int count, uint32_t *restrict ids)
+{
+	const uint64_t *words = (const uint64_t *) table->words.data;
+	const uint64_t *keys = (const uint64_t *) table->keys.data;
+	PmSlots			index = table->index;
+
+	for (int i = 0; i < count; i++)
+	{
+		uint32_t at = pm_slot_home(&index, hash_words(words + i, 1, 1));
+		uint32_t held;
+
+		while ((held = index.slots[at] & index.mask) != 0 &&
+			   pm_unlikely(keys[held - 1] != words[i]))
+			at = (at + 1) & index.mask;
+		if (pm_unlikely(held == 0))
+			return false;
+		ids[i] = held - 1;
+	}
+	return true;
+}
+
 static pm_always_inline void
 probe(PmHashTable *table, int count, bool adds, uint32_t *ids)
 {
+	if (table->nwords == 1 && table->count <= FEW_KEYS &&
+		find_known(table, count, ids))
+		return;
 	if (table->nwords == 1)
 		probe_words(table, count, 1, adds, ids);
 	else if (table->nwords == 2)

@@ -7,6 +7,7 @@
 #include "postgres/compat.h"
 
 #include "catalog/pg_type.h"
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
@@ -308,49 +309,38 @@ paimon_is_read_as_stored(const PaimonStoredReader *reader, int64 *epoch)
 			(column->typid == BOOLOID || column->typid == FLOAT4OID));
 }
 
-/* A NULL's slot may hold anything, and may so send a chunk the slow way. */
-static pm_kernel bool
-shift_numbers(const int64 *stored, int count, int64 epoch, int64 min, int64 max,
-			  int64 *restrict numbers)
+static bool
+are_in_range(const PaimonConverter *converter, const PmVector *stored,
+			 int count)
 {
-	uint64 span = (uint64) max - (uint64) min;
-	int64  outside = 0;
+	int64 low = PG_INT64_MAX;
+	int64 high = PG_INT64_MIN;
 
-	for (int i = 0; i < count; i++)
-	{
-		numbers[i] = (int64) ((uint64) stored[i] - (uint64) epoch);
-		outside |=
-			(uint64) numbers[i] - (uint64) min > span || numbers[i] > stored[i];
-	}
-	return !outside;
+	pm_extend_bounds(stored, count, &low, &high);
+	return (PmInt128) low - converter->epoch >= converter->min &&
+		   (PmInt128) high - converter->epoch <= converter->max;
 }
 
 static bool
 read_numbers(PaimonStoredReader *reader, PmVector *vector, int count)
 {
 	const PaimonConverter *converter = reader->column->converter;
-	const int64			  *stored = vector->int64s;
-	int64				  *numbers;
+	uint64 reach = Min(-(uint64) converter->min, (uint64) converter->max);
+	uint64 near = converter->min < 0 ? pg_prevpower2_64(reach) / 2 : 0;
+	int64 *numbers;
 
 	if (pm_type_is_integer(converter->type) &&
 		pm_integer_bits(converter->type) <= 8 * reader->collector.format.length)
 		return true;
-	vector->int64s = numbers = pm_room(&reader->shifted, count, sizeof(int64));
-	if (shift_numbers(stored, count, converter->epoch, converter->min,
-					  converter->max, numbers))
-		return true;
-	vector->int64s = stored;
-	return false;
-}
+	numbers = pm_room(&reader->shifted, count, sizeof(int64));
 
-static pm_kernel bool
-is_plain_ascii(const uint8 *bytes, size_t length)
-{
-	uint8 seen = 0;
-
-	for (size_t i = 0; i < length; i++)
-		seen |= bytes[i] | (uint8) (bytes[i] - 1);
-	return seen < 0x80;
+	/* Nearly all numbers lie near zero, which is quicker to see. */
+	if (pm_shift_numbers(vector->int64s, count, converter->epoch, -(int64) near,
+						 numbers) >= 2 * near &&
+		!are_in_range(converter, vector, count))
+		return false;
+	vector->int64s = numbers;
+	return true;
 }
 
 /* Are all these spans valid text, of at most "most" bytes each? */
@@ -374,7 +364,7 @@ are_good_text(const PmVector *vector, int count, uint32 most)
 
 	/* Strings that lie close together are checked in one sweep. */
 	if (start < end && end - start <= 4 * total && longest <= most &&
-		is_plain_ascii(vector->heap + start, end - start))
+		pm_is_plain_ascii(pm_bytes(vector->heap + start, end - start)))
 		return true;
 	for (int i = 0; i < count; i++)
 	{

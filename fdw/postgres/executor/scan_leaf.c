@@ -203,9 +203,10 @@ read_batch(ScanLeaf *leaf, const PmBatch *batch)
 	uint32 *rows = NULL;
 
 	if (selection.rows != NULL)
+	{
 		rows = pm_room(&leaf->rows, count, sizeof(uint32));
-	for (int i = 0; rows != NULL && i < count; i++)
-		rows[i] = selection.rows[i];
+		pm_widen_rows(selection.rows, count, rows);
+	}
 	if (count > 0)
 		read_columns(leaf, batch, rows, count);
 	if (leaf->spec.needs != NULL)

@@ -80,9 +80,10 @@ hash_clause(const PaimonJoin *join, Keys *keys, Expr *clause, bool *is_hashed)
 	bool			is_exact;
 	int				first;
 
-	*is_hashed = paimon_join_operands(clause, operands, &is_exact) &&
-				 (first = side_of(join, operands[0])) >= 0 &&
-				 side_of(join, operands[1]) == !first;
+	first = paimon_join_operands(clause, operands, &is_exact)
+				? side_of(join, operands[0])
+				: -1;
+	*is_hashed = first >= 0 && side_of(join, operands[1]) == !first;
 	if (!*is_hashed)
 		return false;
 	exprs[PM_LEFT] = paimon_compile(compilers[PM_LEFT], operands[first]);
