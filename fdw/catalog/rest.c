@@ -108,23 +108,11 @@ has_keys(const Rest *rest)
 }
 
 /*
- * Keys in the mapping may be meant for the store alone.  A catalog that wants
- * no signature ignores one, so it is left out only where it would cost a look
- * for an identity that is probably not there.
+ * A mapping's keys may be meant for the store alone, and a signed request shows
+ * their id and session token.  So only DLF's own hosts get one unasked.
  */
-static bool
-seems_to_be_dlf(const Rest *rest)
-{
-	if (!has_keys(rest))
-		return false;
-	return pm_url_in_domain(&rest->url, "aliyuncs.com") ||
-		   (rest->region != NULL &&
-			server_option(rest, "access_key_id") != NULL &&
-			server_option(rest, "role_arn") == NULL);
-}
-
 static Auth
-choose_auth(const Rest *rest)
+choose_auth(const Rest *rest, PmCloudHost host)
 {
 	static const char *const names[] = {[AUTH_NONE] = "none",
 										[AUTH_BEARER] = "bearer",
@@ -139,7 +127,7 @@ choose_auth(const Rest *rest)
 	}
 	if (rest->bearer_token != NULL)
 		return AUTH_BEARER;
-	if (!seems_to_be_dlf(rest))
+	if (!host.is_dlf || !has_keys(rest))
 		return AUTH_NONE;
 	return strstr(rest->url.host, "dlfnext") ? AUTH_DLF_OPENAPI : AUTH_DLF;
 }
@@ -339,7 +327,9 @@ describe_refusal(const PmHttpCall *call)
 			PM_ERROR_CREDENTIALS,
 			pm_sprintf(call->arena, "%s rejected the credentials", call->peer),
 			detail,
-			"Check the user mapping's \"bearer_token\", or for DLF its keys and the server's \"region\" and \"catalog_auth\"."};
+			exchange->rest->auth == AUTH_NONE
+				? "None were sent. Give the user mapping a \"bearer_token\", or for DLF set the server option \"catalog_auth\"."
+				: "Check the user mapping's \"bearer_token\", or for DLF its keys and the server's \"region\" and \"catalog_auth\"."};
 	if (status == 403)
 		return (PmFailure){
 			PM_ERROR_DENIED,
@@ -417,7 +407,8 @@ ask_for_options(PmArena *arena, const Rest *rest)
 static Rest *
 open_catalog(PmArena *arena, const PmAccess *access)
 {
-	Rest *rest = pm_new(arena, Rest);
+	Rest	   *rest = pm_new(arena, Rest);
+	PmCloudHost host;
 
 	rest->config = access->catalog->store;
 	if (server_option(rest, "uri") == NULL)
@@ -427,9 +418,9 @@ open_catalog(PmArena *arena, const PmAccess *access)
 	rest->counters = access->counters;
 	rest->url = pm_url_parse(arena, server_option(rest, "uri"), "uri");
 	rest->bearer_token = server_option(rest, "bearer_token");
-	rest->region = pm_either(server_option(rest, "region"),
-							 pm_cloud_host(arena, &rest->url).region);
-	rest->auth = choose_auth(rest);
+	host = pm_cloud_host(arena, &rest->url);
+	rest->region = pm_either(server_option(rest, "region"), host.region);
+	rest->auth = choose_auth(rest, host);
 	check_auth(rest);
 	rest->own = pm_store_open(arena, &rest->config);
 	rest->identity =

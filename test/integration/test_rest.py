@@ -76,7 +76,7 @@ def test_rest_gives_javas_rows(catalog, cluster, database, table, request):
 
 @pytest.mark.parametrize(
     ("mapping", "options"),
-    [(BEARER, {}), (DLF, {"region": REGION}), (DLF, {"catalog_auth": "dlf_openapi"})],
+    [(BEARER, {}), (DLF, {"catalog_auth": "dlf", "region": REGION}), (DLF, {"catalog_auth": "dlf_openapi"})],
     ids=["bearer", "dlf", "dlf_openapi"],
 )
 def test_rest_import_reads_every_page(catalog, db, warehouse, mapping, options):
@@ -89,11 +89,18 @@ def test_rest_import_reads_every_page(catalog, db, warehouse, mapping, options):
     assert asked(catalog, "/config") == 1
 
 
+def test_rest_catalog_is_not_shown_the_stores_keys(catalog, db):
+    use(db, catalog, DLF, region=REGION)
+    assert '"catalog_auth"' in db.error(TOTAL).message_hint
+    (request,) = catalog.requests
+    assert not any(secret in str(request.headers) for secret in DLF.values())
+
+
 def test_rest_names_are_encoded(db, scratch):
     name = "a b+é%2F?#&"
     fixtures.copy_table("effects.growing", scratch, f"d b.{name}")
     with RestCatalog(scratch, str(scratch)) as catalog:
-        use(db, catalog, DLF, region=REGION)
+        use(db, catalog, DLF, catalog_auth="dlf", region=REGION)
         db.attach("d b")
         assert db.value(f'SELECT sum(k) FROM "{name}"') == 45
 
@@ -216,7 +223,8 @@ def test_rest_missing_things(catalog, db, options, sqlstate):
 def test_rest_wrong_credentials(catalog, db, mapping):
     use(db, catalog, max_staleness="1h", region=REGION)
     assert db.value(TOTAL) == 45
-    use(db, catalog, mapping, max_staleness="1h", region=REGION)
+    signing = {"catalog_auth": "dlf"} if "access_key_id" in mapping else {}
+    use(db, catalog, mapping, max_staleness="1h", region=REGION, **signing)
     refusal = db.error(TOTAL)
     assert refusal.sqlstate == "28000"
     assert not any(secret in full_text(refusal) for secret in mapping.values())

@@ -127,6 +127,23 @@ TEST(s3_hosts_tell_their_region_and_style)
 				   pm_sprintf(arena, "%s %s", cases[i][0], cases[i][1]));
 }
 
+static bool
+is_dlf(PmArena *arena, const char *address)
+{
+	PmUrl url = pm_url_parse(arena, address, "uri");
+
+	return pm_cloud_host(arena, &url).is_dlf;
+}
+
+TEST(s3_dlf_is_told_from_the_hosts_of_customers)
+{
+	CHECK(is_dlf(arena, "cn-hangzhou-vpc.dlf.aliyuncs.com"));
+	CHECK(is_dlf(arena, "dlfnext-vpc.cn-shanghai.aliyuncs.com"));
+	CHECK(!is_dlf(arena, "dlfnext.oss-cn-hangzhou.aliyuncs.com"));
+	CHECK(!is_dlf(arena, "dlf-1.cn-hangzhou.alb.aliyuncs.com"));
+	CHECK(!is_dlf(arena, "dlf.example"));
+}
+
 static const char *
 token_service(PmArena *arena, PmRoleRequest request, const char *const *options)
 {

@@ -145,11 +145,16 @@ read_alibaba_host(PmArena *arena, char *labels)
 {
 	static const char *const networks[] = {"-internal", "-intranet", "-inner",
 										   "-vpc"};
+	bool					 begins_as_dlf = starts_with(labels, "dlf");
 	char					*label = pop_label(arena, labels);
 	PmCloudHost				 host = {.is_storage = starts_with(label, "oss"),
 									 .is_alibaba = true};
 	char					*region;
 
+	/* DLF is REGION.dlf, or dlfnext.REGION.  Customers' hosts are neither. */
+	host.is_dlf =
+		strcmp(label, "dlf") == 0 ||
+		(begins_as_dlf && begins_region(label) && strchr(labels, '.') == NULL);
 	while ((region = region_in(label)) == NULL && *labels != '\0')
 		label = pop_label(arena, labels);
 	for (int i = 0; region != NULL && i < pm_lengthof(networks); i++)

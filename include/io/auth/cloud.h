@@ -41,6 +41,7 @@ typedef struct PmCloudHost
 {
 	bool		is_storage; /* S3 or OSS itself, not a customer's machine */
 	bool		is_alibaba;
+	bool		is_dlf;		  /* Alibaba Cloud's REST catalog */
 	bool		wants_bucket; /* it takes the bucket in the host name */
 	const char *region;		  /* of one of the cloud's own services, or NULL */
 } PmCloudHost;
