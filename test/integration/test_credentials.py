@@ -10,7 +10,7 @@ import pytest
 
 from support.cluster import Cluster
 from support.credential_service import CONTAINER_TOKEN, EXTERNAL_ID, WEB_TOKEN, CredentialService, issue_key
-from support.rest_catalog import DLF_KEY, RestCatalog
+from support.rest_catalog import BEARER_TOKEN, DLF_KEY, RestCatalog
 from support.signatures import claimed_key
 from support.store_proxy import StoreProxy, s3_error
 from support.stores import TOTAL, full_text, point_lake, running_store
@@ -315,6 +315,28 @@ def test_credentials_of_the_host_stay_within_the_servers_places(proxy, service, 
         ):
             assert db.error(f"ALTER SERVER lake OPTIONS ({change})").sqlstate == "42501"
         db.execute("DROP USER MAPPING FOR PUBLIC SERVER lake; ALTER SERVER lake OPTIONS (SET warehouse 's3://lake')")
+
+
+def test_credentials_of_the_host_go_only_where_the_server_lists(proxy, service, scratch, warehouse):
+    """Whoever may register a table in a catalog chooses its path."""
+    own, lent = issue_key(service.keys), issue_key(service.keys)
+    environment = {"AWS_ACCESS_KEY_ID": own.id, "AWS_SECRET_ACCESS_KEY": own.secret, "AWS_SESSION_TOKEN": own.token}
+    with RestCatalog(warehouse, AWS) as catalog, host(service, scratch, environment) as db:
+        options = {"metastore": "rest", "uri": catalog.url, "endpoint": proxy.url, "region": "us-east-1"}
+        loan = {"s3.access-key": lent.id, "s3.secret-key": lent.secret, "s3.session.token": lent.token}
+
+        def point(lend, **more):
+            catalog.lend, catalog.name = lend, catalog.name + "_"  # a new name has no remembered configuration
+            point_lake(db, catalog.name, SERVER | {"bearer_token": BEARER_TOKEN}, **options, **more)
+
+        for lend in (None, dict):
+            point(lend)
+            assert "outside the warehouse" in db.error(TOTAL).message_primary
+            assert keys_used(proxy) == set()
+            point(lend, external_locations=AWS)
+            assert (db.value(TOTAL), keys_used(proxy)) == (45, {own.id})
+        point(lambda: loan)
+        assert (db.value(TOTAL), keys_used(proxy)) == (45, {lent.id})
 
 
 def test_credentials_of_a_dlf_catalog_may_be_a_roles(proxy, service, scratch, warehouse):

@@ -181,7 +181,10 @@ pm_credentials_for_bucket(PmArena *arena, const PmStore *store,
 		!pm_credentials_chosen(source, &config->options))
 		found = source->find(source, arena, config->vendor->settings, bucket);
 	if (pm_credentials_are_empty(&found))
+	{
+		pm_store_check_own_credentials(store);
 		found = pm_credentials_get(arena, store, source);
+	}
 	if (loan.renew_at != 0 &&
 		(found.renew_at == 0 || loan.renew_at < found.renew_at))
 		found.renew_at = loan.renew_at;

@@ -180,6 +180,12 @@ extern const char *pm_store_home(const PmStore *store);
 extern const char *pm_store_endpoint(const PmStore	*store,
 									 const PmDriver *driver);
 
+/*
+ * Raises if the store may be read only with what a catalog lends, because the
+ * mapping has the host's identity and the catalog chose the place.
+ */
+extern void pm_store_check_own_credentials(const PmStore *store);
+
 /* A key for what is learnt about a name, as this store's reader. */
 extern PmCacheKey pm_store_memo_key(const PmStore *store, const char *subject,
 									const char *name);

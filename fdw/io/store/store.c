@@ -22,6 +22,7 @@ struct PmStore
 	const char	 *home;
 	PmCacheKey	  identity;
 	Slot		 *slots;
+	bool		  needs_loan; /* the host's identity may not read the root */
 };
 
 PmCacheKey
@@ -100,6 +101,15 @@ require_covered(const PmStore *store, const char *path, const char *detail)
 			"location \"%s\" lies outside the warehouse", path);
 }
 
+static void
+require_covered_for_host(const PmStore *store, const char *path)
+{
+	if (pm_uses_host_identity(&store->config.options))
+		require_covered(
+			store, path,
+			"The database host's own identity reads only the places that the server's options name.");
+}
+
 PmStore *
 pm_store_open_at(PmArena *arena, const PmStoreConfig *config,
 				 const char *location)
@@ -107,10 +117,8 @@ pm_store_open_at(PmArena *arena, const PmStoreConfig *config,
 	PmStore	   *store = pm_store_open(arena, config);
 	const char *path = pm_path_normalize(arena, location);
 
-	if (pm_uses_host_identity(&config->options) && !pm_path_is_local(path))
-		require_covered(
-			store, path,
-			"The database host's own identity reads only the places that the server's options name.");
+	if (!pm_path_is_local(path))
+		require_covered_for_host(store, path);
 	store->config.root = path;
 	return store;
 }
@@ -122,10 +130,32 @@ pm_store_open_listed(PmArena *arena, const PmStoreConfig *config,
 	PmStore	   *store = pm_store_open(arena, config);
 	const char *path = pm_path_normalize(arena, location);
 
-	if (store->config.root == NULL && pm_path_privilege(path) == NULL)
-		store->config.root = path;
-	require_covered(store, path, NULL);
+	if (store->config.root != NULL || pm_path_privilege(path) != NULL)
+	{
+		require_covered(store, path, NULL);
+		return store;
+	}
+
+	/* Whether a loan holds credentials shows only once it has been asked for.
+	 */
+	if (config->vendor != NULL && config->vendor->lend != NULL &&
+		pm_path_driver(path)->protocol != NULL)
+		store->needs_loan =
+			pm_uses_host_identity(&config->options) && !covers(store, path);
+	else
+		require_covered_for_host(store, path);
+	store->config.root = path;
 	return store;
+}
+
+void
+pm_store_check_own_credentials(const PmStore *store)
+{
+	PmStore as_configured = *store;
+
+	as_configured.config.root = store->warehouse;
+	if (store->needs_loan)
+		require_covered_for_host(&as_configured, store->config.root);
 }
 
 const PmStoreConfig *

@@ -73,7 +73,8 @@ extern PmStore *pm_store_open_at(PmArena *arena, const PmStoreConfig *config,
 /*
  * The same for a location that the server's catalog gave.  If the warehouse is
  * only a name, the catalog may choose any place that a user without privileges
- * could.  Otherwise it raises unless the server's options cover that place.
+ * could, but not for the host's identity to read.  Otherwise it raises unless
+ * the server's options cover that place.
  */
 extern PmStore *pm_store_open_listed(PmArena			 *arena,
 									 const PmStoreConfig *config,
