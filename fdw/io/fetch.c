@@ -34,6 +34,7 @@ begin_fetch(PmArena *arena, PmIo *io, PmRequestKind kind, const char *path,
 
 	fetch->io = io;
 	fetch->object.driver = pm_store_driver(io->store, path);
+	fetch->object.store = io->store;
 	fetch->object.path = pm_strdup(arena, path);
 	fetch->request.kind = kind;
 	fetch->request.object = &fetch->object;

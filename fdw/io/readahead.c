@@ -39,6 +39,7 @@ pm_file_open(PmArena *arena, PmIo *io, const char *path, int64_t size)
 	*file = (PmFile){.arena = arena, .io = io, .size = pm_max(size, -1)};
 	memcpy(file->path, path, path_size);
 	file->object.driver = pm_store_driver(io->store, path);
+	file->object.store = io->store;
 	file->object.path = file->path;
 	return file;
 }

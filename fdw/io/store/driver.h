@@ -25,6 +25,7 @@ typedef struct PmObject
 {
 	const struct PmDriver *driver;
 	const char			  *path;
+	const PmStore		  *store;
 	bool				   is_open;
 	int					   descriptor;
 	TAILQ_ENTRY(PmObject) link;
@@ -166,6 +167,12 @@ extern pm_noreturn void pm_refuse_oss_hdfs(void);
 
 /* The server's warehouse if it is a location, whatever the store's root is. */
 extern const char *pm_store_warehouse(const PmStore *store);
+
+/*
+ * The store's root, the warehouse and the external locations, counted from 0.
+ * NULL after the last.
+ */
+extern const char *pm_store_place(const PmStore *store, int number);
 
 /* An option's value, or NULL. */
 extern const char *pm_store_option(const PmStore *store, const char *name);

@@ -5,16 +5,25 @@
  * A file is opened when it is first read.  The process keeps the descriptors
  * that it used last, so any number of files can be in use under a low limit.
  *
+ * Whoever writes to a warehouse can put symbolic links in it.  One is followed
+ * only if it leads to a place that the server's options name.
+ *
  * A new file or folder takes the permissions of the folder that holds it.  The
  * server's umask would hide it from every other program that shares the lake.
  */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+#ifdef SYS_openat2
+#include <linux/openat2.h>
+#endif
 
 #include "base/host.h"
 #include "io/clock.h"
@@ -34,6 +43,11 @@
 #define READ_STEP (8 * PM_MB)
 
 #define PART_SIZE (256 * PM_KB)
+
+#define NEW_FILE_MODE (S_IRUSR | S_IWUSR)
+
+/* The errno for a link that leads out of the store's places, as in openat2. */
+#define LINK_LEADS_OUT EXDEV
 
 /* Only a sticky folder such as /tmp is safe to leave writable by all. */
 #define ALLOWED_ACCESS (S_IRWXU | S_IRWXG | S_IROTH | S_IXOTH)
@@ -70,15 +84,103 @@ local_close(PmObject *object)
 		pm_host_return_descriptor();
 }
 
+/* Fails with ELOOP at any link.  Linux before 5.6 fails with ENOSYS. */
+static int
+open_without_links(const char *path, int flags)
+{
+#ifdef SYS_openat2
+	struct open_how how = {.flags = flags,
+						   .mode = flags & O_CREAT ? NEW_FILE_MODE : 0,
+						   .resolve = RESOLVE_NO_SYMLINKS};
+
+	return (int) syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+#else
+	errno = ENOSYS;
+	return -1;
+#endif
+}
+
+/* A container's filter of system calls may answer an unknown one with EPERM. */
+static bool
+lacks_openat2(void)
+{
+	return errno == ENOSYS || errno == EPERM;
+}
+
+/* Does a path lie in one of a store's places, as spelt or as they resolve? */
+static bool
+is_in_places(const PmStore *store, const char *path, bool resolves)
+{
+	const char *place;
+	char		real[PATH_MAX];
+
+	for (int i = 0; (place = pm_store_place(store, i)) != NULL; i++)
+	{
+		if (resolves && pm_path_is_local(place))
+			place = realpath(place, real);
+		if (place != NULL && pm_path_within(path, place))
+			return true;
+	}
+	return false;
+}
+
+/* Of a file that is yet to be made, only the folder can be resolved. */
+static bool
+resolve(const char *path, bool is_new, char *real)
+{
+	const char *name = strrchr(path, '/');
+	char		folder[PATH_MAX];
+
+	if (!is_new)
+		return realpath(path, real) != NULL;
+	snprintf(folder, sizeof(folder), "%.*s/", (int) (name - path), path);
+	if (realpath(folder, real) == NULL)
+		return false;
+	errno = ENAMETOOLONG;
+	if (strlen(path) >= PATH_MAX || strlen(real) + strlen(name) >= PATH_MAX)
+		return false;
+	memcpy(real + strlen(real), name, strlen(name) + 1);
+	return true;
+}
+
+/*
+ * A path outside every place is not the warehouse's: it is a folder above, or
+ * one of the host's own files.  The checked path is opened without links, so
+ * that none can be put in its way meanwhile.
+ */
+static int
+open_in_places(const PmStore *store, const char *path, int flags)
+{
+	char real[PATH_MAX];
+	int	 descriptor;
+
+	if (store == NULL || !is_in_places(store, path, false))
+		return open(path, flags, NEW_FILE_MODE);
+	descriptor = open_without_links(path, flags);
+	if (descriptor >= 0 || (errno != ELOOP && !lacks_openat2()))
+		return descriptor;
+	if (!resolve(path, flags & O_CREAT, real))
+		return -1;
+	if (!is_in_places(store, real, true))
+	{
+		errno = LINK_LEADS_OUT;
+		return -1;
+	}
+	descriptor = open_without_links(real, flags);
+	return descriptor < 0 && lacks_openat2()
+			   ? open(real, flags | O_NOFOLLOW, NEW_FILE_MODE)
+			   : descriptor;
+}
+
 /* Opens a path, at the cost of other files if descriptors have run out. */
 static int
-open_path(const char *path, int flags)
+open_path(const PmStore *store, const char *path, int flags)
 {
 	for (;;)
 	{
 		/* Without O_NONBLOCK, a FIFO in a file's place would hang us. */
 		int descriptor =
-			open(path, O_CLOEXEC | O_NONBLOCK | flags, S_IRUSR | S_IWUSR);
+			open_in_places(store, path, O_CLOEXEC | O_NONBLOCK | flags);
 
 		if (descriptor >= 0 || nopen_files == 0 ||
 			(errno != EMFILE && errno != ENFILE))
@@ -95,7 +197,7 @@ keep_open(PmObject *object)
 		TAILQ_REMOVE(&open_files, object, link);
 	else
 	{
-		object->descriptor = open_path(object->path, O_RDONLY);
+		object->descriptor = open_path(object->store, object->path, O_RDONLY);
 		if (object->descriptor < 0)
 			return false;
 		while (nopen_files > 0 &&
@@ -117,6 +219,15 @@ describe_errno(PmArena *arena, const char *action, const char *path)
 						 pm_sprintf(arena, "could not %s \"%s\": %s", action,
 									path, strerror(number))};
 
+	if (number == LINK_LEADS_OUT)
+		return (PmFailure){
+			PM_ERROR_DENIED,
+			pm_sprintf(
+				arena,
+				"could not %s \"%s\": a symbolic link leads outside the warehouse",
+				action, path),
+			NULL,
+			"To allow it, list the folder that it leads to in the server option \"external_locations\"."};
 	if (number == EACCES || number == EPERM)
 	{
 		failure.code = PM_ERROR_DENIED;
@@ -232,7 +343,8 @@ list_folder(PmRequest *request)
 	int	  descriptor;
 
 	pm_arena_on_release(request->arena, close_folder, (void *) folder);
-	descriptor = open_path(request->object->path, O_RDONLY | O_DIRECTORY);
+	descriptor = open_path(request->object->store, request->object->path,
+						   O_RDONLY | O_DIRECTORY);
 	if (descriptor < 0 || (*folder = fdopendir(descriptor)) == NULL)
 	{
 		if (descriptor >= 0)
@@ -312,30 +424,53 @@ close_after(int descriptor, bool succeeded)
 static bool
 sync_folder(const char *folder)
 {
-	int descriptor = open_path(folder, O_RDONLY | O_DIRECTORY);
+	int descriptor = open_path(NULL, folder, O_RDONLY | O_DIRECTORY);
 
 	return descriptor >= 0 &&
 		   close_after(descriptor, fsync(descriptor) == 0 || errno == EINVAL);
 }
 
+/* Opens the folder that holds a path, and gives the path's name within it. */
+static int
+open_parent(PmArena *arena, const PmStore *store, const char *path,
+			const char **name)
+{
+	char *parent = pm_path_parent(arena, path);
+	int	  descriptor = open_path(store, parent, O_RDONLY | O_DIRECTORY);
+	int	  number = errno;
+
+	pm_free(parent);
+	errno = number;
+	*name = strrchr(path, '/') + 1;
+	return descriptor;
+}
+
 /* Creates a folder and its parents if need be, and returns its mode. */
 static mode_t
-make_folder(PmArena *arena, const char *folder)
+make_folder(PmArena *arena, const PmStore *store, const char *folder)
 {
 	struct stat status;
 	const char *parent;
+	const char *name;
 	mode_t		mode;
+	int			descriptor;
 
 	if (stat(folder, &status) == 0)
 		return status.st_mode;
 	if (errno != ENOENT)
 		raise_errno(arena, "stat directory", folder);
 	parent = pm_path_parent(arena, folder);
-	mode = make_folder(arena, parent) & (S_ISGID | ALLOWED_ACCESS);
+	mode = make_folder(arena, store, parent) & (S_ISGID | ALLOWED_ACCESS);
 
-	/* A file system without permissions may refuse the chmod. */
-	if (mkdir(folder, mode) == 0)
-		(void) chmod(folder, mode);
+	descriptor = open_parent(arena, store, folder, &name);
+	if (descriptor >= 0 &&
+		close_after(descriptor, mkdirat(descriptor, name, mode) == 0))
+	{
+		/* A file system without permissions may refuse the chmod. */
+		if ((descriptor = open_path(store, folder, O_RDONLY | O_DIRECTORY)) >=
+			0)
+			close_after(descriptor, fchmod(descriptor, mode) == 0);
+	}
 	else if (errno != EEXIST)
 		raise_errno(arena, "create directory", folder);
 	if (!sync_folder(parent))
@@ -344,10 +479,10 @@ make_folder(PmArena *arena, const char *folder)
 }
 
 static int
-open_new_file(PmArena *arena, const char *path)
+open_new_file(PmArena *arena, const PmStore *store, const char *path)
 {
-	mode_t mode = make_folder(arena, pm_path_parent(arena, path));
-	int	   descriptor = open_path(path, O_WRONLY | O_CREAT | O_EXCL);
+	mode_t mode = make_folder(arena, store, pm_path_parent(arena, path));
+	int	   descriptor = open_path(store, path, O_WRONLY | O_CREAT | O_EXCL);
 
 	if (descriptor < 0)
 		raise_errno(arena, "create file", path);
@@ -376,9 +511,10 @@ local_write_part(PmUpload *upload, bool is_last)
 	int descriptor;
 
 	pm_check_interrupts();
-	descriptor = upload->written == 0
-					 ? open_new_file(upload->arena, upload->path)
-					 : open_path(upload->path, O_WRONLY | O_APPEND);
+	descriptor =
+		upload->written == 0
+			? open_new_file(upload->arena, upload->store, upload->path)
+			: open_path(upload->store, upload->path, O_WRONLY | O_APPEND);
 	if (descriptor < 0 ||
 		!close_after(descriptor,
 					 write_fully(descriptor, pm_buffer_bytes(&upload->part)) &&
@@ -401,13 +537,14 @@ unlink_temporary(const char *path)
  * Writes a durable file beside the path, named as Paimon's temporary files are.
  */
 static const char *
-write_temporary(PmArena *arena, const char *path, PmBytes content)
+write_temporary(PmArena *arena, const PmStore *store, const char *path,
+				PmBytes content)
 {
 	const char *temporary =
 		pm_sprintf(arena, "%s/.%s.%d-%" PRId64 ".tmp",
 				   pm_path_parent(arena, path), strrchr(path, '/') + 1,
 				   (int) getpid(), pm_read_clock_us(CLOCK_REALTIME));
-	int descriptor = open_new_file(arena, temporary);
+	int descriptor = open_new_file(arena, store, temporary);
 
 	if (!close_after(descriptor, write_fully(descriptor, content) &&
 									 fsync(descriptor) == 0))
@@ -424,10 +561,9 @@ local_create(PmArena *arena, const PmStore *store, const char *path,
 			 PmBytes content, PmFailure *failure)
 {
 	const char *folder = pm_path_parent(arena, path);
-	const char *temporary = write_temporary(arena, path, content);
+	const char *temporary = write_temporary(arena, store, path, content);
 	bool		linked = link(temporary, path) == 0;
 
-	(void) store;
 	unlink_temporary(temporary);
 	if (linked && sync_folder(folder))
 		return PM_OUTCOME_DONE;
@@ -447,9 +583,8 @@ static void
 local_replace(PmArena *arena, const PmStore *store, const char *path,
 			  PmBytes content)
 {
-	const char *temporary = write_temporary(arena, path, content);
+	const char *temporary = write_temporary(arena, store, path, content);
 
-	(void) store;
 	if (rename(temporary, path) != 0 ||
 		!sync_folder(pm_path_parent(arena, path)))
 	{
@@ -462,12 +597,16 @@ static void
 local_remove(PmArena *arena, const PmStore *store, const char *const *paths,
 			 int npaths, PmFailure *first)
 {
-	(void) store;
 	for (int i = 0; i < npaths; i++)
 	{
+		const char *name;
+		int			folder;
+
 		pm_check_interrupts();
-		if (unlink(paths[i]) != 0 && errno != ENOENT && errno != ENOTDIR &&
-			first->message == NULL)
+		folder = open_parent(arena, store, paths[i], &name);
+		if ((folder < 0 ||
+			 !close_after(folder, unlinkat(folder, name, 0) == 0)) &&
+			errno != ENOENT && errno != ENOTDIR && first->message == NULL)
 			*first = describe_errno(arena, "remove file", paths[i]);
 	}
 }

@@ -180,6 +180,16 @@ pm_store_warehouse(const PmStore *store)
 }
 
 const char *
+pm_store_place(const PmStore *store, int number)
+{
+	if (store->config.root != NULL && number-- == 0)
+		return store->config.root;
+	if (store->warehouse != NULL && number-- == 0)
+		return store->warehouse;
+	return number < store->nexternal ? store->external[number] : NULL;
+}
+
+const char *
 pm_store_option(const PmStore *store, const char *name)
 {
 	return pm_option(&store->config.options, name);
