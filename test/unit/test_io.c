@@ -497,3 +497,14 @@ TEST(every_option_is_part_of_the_readers_identity)
 	CHECK(pm_key_equal(pm_reader_identity(&forward),
 					   pm_reader_identity(&backward)));
 }
+
+/* The expected value is from Python's hashlib. */
+TEST(io_identity_is_a_sha256_digest)
+{
+	PmStoreConfig config = {0};
+
+	pm_option_set(arena, &config.options, "credential_provider", "server");
+	CHECK(pm_key_equal(pm_reader_identity(&config),
+					   (PmCacheKey){UINT64_C(0x711a608c6996df9a),
+									UINT64_C(0xeb673ec26fc9aa28)}));
+}

@@ -2,6 +2,8 @@
  * store.c
  *		Which places a server may read, by which driver, and as whom.
  */
+#include <openssl/evp.h>
+
 #include "io/auth/credentials.h"
 #include "io/store/driver.h"
 
@@ -25,19 +27,40 @@ struct PmStore
 	bool		  needs_loan; /* the host's identity may not read the root */
 };
 
+static bool
+digest_text(EVP_MD_CTX *digest, const char *text)
+{
+	return EVP_DigestUpdate(digest, text, strlen(text) + 1);
+}
+
+/*
+ * A role writes its own mapping, and whoever matches another's identity gets
+ * its temporary credentials.  So this hash, unlike the cache's, is SHA-256.
+ */
 PmCacheKey
 pm_reader_identity(const PmStoreConfig *config)
 {
 	PmCacheKey key =
 		config->vendor ? config->vendor->identity : (PmCacheKey){1, 1};
+	uint8_t		bytes[EVP_MAX_MD_SIZE];
+	EVP_MD_CTX *digest;
+	bool		succeeded;
 
-	for (int i = 0; i < config->options.count; i++)
-	{
-		key =
-			pm_key_named(key, pm_cstring_bytes(config->options.items[i].name));
-		key =
-			pm_key_named(key, pm_cstring_bytes(config->options.items[i].value));
-	}
+	/* A local warehouse need not wait for OpenSSL to start. */
+	if (config->options.count == 0)
+		return key;
+	digest = EVP_MD_CTX_new();
+	succeeded = digest != NULL &&
+				EVP_DigestInit_ex(digest, EVP_sha256(), NULL) &&
+				EVP_DigestUpdate(digest, &key, sizeof(key));
+	for (int i = 0; succeeded && i < config->options.count; i++)
+		succeeded = digest_text(digest, config->options.items[i].name) &&
+					digest_text(digest, config->options.items[i].value);
+	succeeded = succeeded && EVP_DigestFinal_ex(digest, bytes, NULL);
+	EVP_MD_CTX_free(digest);
+	if (!succeeded)
+		pm_error(PM_ERROR_IO, "OpenSSL could not compute a digest");
+	memcpy(&key, bytes, sizeof(key));
 	return key;
 }
 
