@@ -28,6 +28,12 @@
 /* HAVING mostly looks for the few groups that stand out. */
 #define HAVING_SHARE 0.05
 
+/*
+ * The leader combines its workers' groups slowly, so a guess must be a high
+ * one.
+ */
+#define ROWS_PER_UNKNOWN_GROUP 10
+
 typedef struct GroupingOffer
 {
 	PlannerInfo *root;
@@ -114,20 +120,24 @@ is_function_of_time(Node *key)
 
 /* PostgreSQL would expect as many months or days as there are timestamps. */
 static double
-estimate_groups(const GroupingOffer *offer, double rows)
+estimate_groups(const GroupingOffer *offer, double rows, bool is_wary)
 {
-	List	 *others = NIL;
-	double	  periods = 1;
-	ListCell *cell;
+	EstimationInfo info = {0};
+	double		   groups;
+	List		  *others = NIL;
+	double		   periods = 1;
+	ListCell	  *cell;
 
 	foreach(cell, offer->keys)
 		if (is_function_of_time(lfirst(cell)))
 			periods = DEFAULT_NUM_DISTINCT;
 		else
 			others = lappend(others, lfirst(cell));
-	return clamp_row_est(Min(
-		periods * estimate_num_groups(offer->root, others, rows, NULL, NULL),
-		rows));
+	groups =
+		periods * estimate_num_groups(offer->root, others, rows, NULL, &info);
+	if (is_wary && info.flags & SELFLAG_USED_DEFAULT)
+		groups = Max(groups, rows / ROWS_PER_UNKNOWN_GROUP);
+	return clamp_row_est(Min(groups, rows));
 }
 
 static Cost
@@ -175,7 +185,8 @@ static Path *
 create_path(const GroupingOffer *offer, RelOptInfo *rel, PathTarget *target,
 			Path *input, AggSplit split)
 {
-	double groups = estimate_groups(offer, input->rows);
+	double groups =
+		estimate_groups(offer, input->rows, split != AGGSPLIT_SIMPLE);
 
 	return wrap_description(
 		offer,
@@ -215,7 +226,7 @@ add_divided_path(const GroupingOffer *offer, RelOptInfo *output,
 						 offer->is_plain ? AGG_PLAIN : AGG_HASHED,
 						 AGGSPLIT_FINAL_DESERIAL, offer->clauses, offer->having,
 						 &extra->agg_final_costs,
-						 estimate_groups(offer, offer->input->rows)));
+						 estimate_groups(offer, offer->input->rows, true)));
 }
 
 /*

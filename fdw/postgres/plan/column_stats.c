@@ -44,6 +44,9 @@
  */
 #define FEW_STRINGS 10
 
+/* Unless they are this long: Paimon cuts its bounds there by default. */
+#define CUT_BOUND_LENGTH 16
+
 /* Some 2,000 years: any date or instant this near 1970 makes a Datum. */
 #define SAFE_DAYS 700000
 
@@ -269,7 +272,8 @@ distinct_values(const Survey *survey, PaimonRel *prel, AttrNumber attnum)
 	if (schema->partition.count == 1 &&
 		paimon_binding_place(prel->binding, attnum, schema->partition) == 0)
 		return prel->whole.partitions;
-	if (survey->files > 0 && survey->files_alike == survey->files)
+	if (survey->files > 0 && survey->files_alike == survey->files &&
+		survey->max_text.length < CUT_BOUND_LENGTH)
 		return FEW_STRINGS;
 	if (survey->has_gaps || survey->stretches.count == 0 ||
 		pm_type_is_float(survey->field->type))
