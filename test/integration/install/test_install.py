@@ -84,10 +84,11 @@ def test_debian_package(clone, prefix, warehouse):
     run_first_query(prefix, warehouse)
 
 
-def test_missing_library_names_its_package(clone, tmp_path):
+def test_missing_library_names_its_package(clone, tmp_path, monkeypatch):
+    monkeypatch.setenv("CPATH", str(tmp_path))
     (tmp_path / "jansson.h").write_text("#error not installed\n")
     make(clone, "clean")
-    outcome = make(clone, f"PG_CPPFLAGS=-Iinclude -I{tmp_path}", check=False, stderr=subprocess.STDOUT)
+    outcome = make(clone, check=False, stderr=subprocess.STDOUT)
     assert outcome.returncode and "apt-get install libjansson-dev\n" in outcome.stdout
 
 
