@@ -10,7 +10,8 @@
 #include "base/limits.h"
 
 #define FIRST_ARRAY_CAPACITY 4
-/* From this size a buffer grows by a quarter, so that budgets of memory hold.
+/*
+ * From this size a buffer grows by a quarter, so that budgets of memory hold.
  */
 #define LARGE_BUFFER_SIZE ((size_t) (256 * PM_KB))
 

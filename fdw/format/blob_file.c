@@ -156,7 +156,8 @@ blob_open(PmReader *reader)
 	return true;
 }
 
-/* The bytes of a map's key of fixed size; 0 if they vary, -1 if it is no key.
+/*
+ * The bytes of a map's key of fixed size; 0 if they vary, -1 if it is no key.
  */
 static int
 key_size(const PmType *type)

@@ -135,7 +135,8 @@ can_be_ignored(int sqlstate)
 	return false;
 }
 
-/* The lower layers hold only what arenas own, so no subtransaction is needed.
+/*
+ * The lower layers hold only what arenas own, so no subtransaction is needed.
  */
 bool
 pm_host_try(void (*action)(void *argument), void *argument)

@@ -9,7 +9,7 @@
  *
  * A column that is still encoded is unpacked when a term first reads it, and
  * only for the rows left if those are few.  Ranges and sets of numbers are
- *tested on the encoded bits.
+ * tested on the encoded bits.
  */
 #include "predicate/filter.h"
 #include "base/host.h"

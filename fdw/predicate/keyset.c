@@ -15,7 +15,8 @@
 #define WORTH_RADIX	 64
 #define CHECK_STRIDE 0x3fff
 
-/* With no more numbers than this to a key, a bitmap is no larger than the keys.
+/*
+ * With no more numbers than this to a key, a bitmap is no larger than the keys.
  */
 #define DENSE_RANGE_PER_KEY 64
 

@@ -9,8 +9,8 @@
  * round trip proves it.  Folders are listed only when it and the hint fail.
  *
  * The version that a search found is noted for all processes.  A note answers
- *by itself within max_staleness, and for the planner.  At any other time it is
- *the guess that the next search starts from.
+ * by itself within max_staleness, and for the planner.  At any other time it is
+ * the guess that the next search starts from.
  */
 #include "table/versions.h"
 

@@ -1,7 +1,7 @@
 /*
  * limits.h
  *		Limits on the sizes that a file may state, set above those of real
- *tables.
+ *		tables.
  */
 #ifndef PM_BASE_LIMITS_H
 #define PM_BASE_LIMITS_H

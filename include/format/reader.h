@@ -3,9 +3,10 @@
  *		Parquet, ORC and Avro files behind one interface.
  *
  * A column is a sequence of pages, each decoded whole into a vector and shared
- * through the page cache, from which only the wanted rows are unpacked. Nothing
- *here blocks: a function that lacks bytes requests them and returns false or
- *NULL, and is called again, with the same arguments, after pm_io_wait().
+ * through the page cache, from which only the wanted rows are unpacked.
+ * Nothing here blocks: a function that lacks bytes requests them and returns
+ * false or NULL, and is called again, with the same arguments, after
+ * pm_io_wait().
  */
 #ifndef PM_FORMAT_READER_H
 #define PM_FORMAT_READER_H
@@ -116,7 +117,8 @@ extern bool	   pm_column_plan(PmColumn *column, const PmRows *rows);
 extern int64_t pm_reader_noted(const PmReader *reader);
 extern void	   pm_reader_report(PmReader *reader);
 
-/* Tells this column of this file, as it is read, from any other in the cache.
+/*
+ * Tells this column of this file, as it is read, from any other in the cache.
  */
 extern PmCacheKey pm_column_key(const PmColumn *column);
 

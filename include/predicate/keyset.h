@@ -27,7 +27,8 @@ pm_keyset_range(const PmKeySet *set)
 		   (uint64_t) set->keys->int64s[0];
 }
 
-/* A new bitmap of such a set, which takes a bit for each number in that range.
+/*
+ * A new bitmap of such a set, which takes a bit for each number in that range.
  */
 extern const PmKeyBitmap *pm_keyset_bitmap(PmArena *arena, const PmKeySet *set);
 

@@ -172,7 +172,8 @@ extern const PmPredicate *pm_callback(PmArena *arena, int column,
 									  PmStorage storage, PmValueTest test,
 									  void *argument);
 
-/* A callback that never raises, so that it may see any row, and many at once.
+/*
+ * A callback that never raises, so that it may see any row, and many at once.
  */
 extern const PmPredicate *pm_vector_callback(PmArena *arena, int column,
 											 PmStorage	  storage,

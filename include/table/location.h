@@ -1,7 +1,7 @@
 /*
  * location.h
  *		Where a table lies: at a location that is given, or where a catalog
- *says.
+ *		says.
  *
  * The kinds of catalog are implemented above this layer, in fdw/catalog.
  */

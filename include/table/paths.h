@@ -17,7 +17,8 @@ extern int64_t pm_parse_id(PmBytes digits);
 /* The id in a name such as "schema-3", or -1 for any other name. */
 extern int64_t pm_numbered_name(const char *name, const char *prefix);
 
-/* The folder that holds the schemas, snapshots and tags of the table's branch.
+/*
+ * The folder that holds the schemas, snapshots and tags of the table's branch.
  */
 extern const char *pm_branch_folder(PmArena *arena, const PmTable *table);
 

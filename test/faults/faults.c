@@ -224,7 +224,8 @@ __wrap_statvfs(const char *path, struct statvfs *space)
 	return 0;
 }
 
-/* Changes the version in the anchor, as if another release had made the caches.
+/*
+ * Changes the version in the anchor, as if another release had made the caches.
  */
 Datum
 shift_layout_version(PG_FUNCTION_ARGS)

@@ -60,7 +60,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	return 0;
 }
 
-/* Leaves the header alone, and mostly the length, which something else records.
+/*
+ * Leaves the header alone, and mostly the length, which something else records.
  */
 size_t
 LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size,

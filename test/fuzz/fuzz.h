@@ -2,17 +2,16 @@
  * fuzz.h
  *		Fuzzing the parsers through reads of the fixture tables.
  *
- * An input is a line that says what to read, and then bytes.  The line is one
- *of
+ * An input is a line that says what to read, and then bytes.  The lines are:
  *
  *	table DATABASE TABLE QUERY VICTIM		a scan
  *	file DATABASE TABLE FILE COLUMN VICTIM	one column of one data file
  *	reply, binary_row or variant			the bytes go straight to that parser
  *
  * The bytes take the victim's place.  A victim is a file, by its path within
- *the table, or what one compressed block decompresses to, by "#" and the
- *block's hash.  So mutations reach pages and manifest entries without having to
- *get past a codec or a checksum, and go on into pruning and merging.
+ * the table, or what one compressed block decompresses to, by "#" and the
+ * block's hash.  So mutations reach pages and manifest entries without having
+ * to get past a codec or a checksum, and go on into pruning and merging.
  */
 #ifndef FUZZ_H
 #define FUZZ_H
@@ -66,7 +65,8 @@ extern void (*fuzz_observer)(const char *path, const char *victim,
 /* tables.c: runs one query, which may raise any of our errors. */
 extern void fuzz_table(PmArena *arena, const FuzzPlace *place, PmBytes content);
 
-/* files.c: reads one column likewise.  Returns false if there is no such one.
+/*
+ * files.c: reads one column likewise.  Returns false if there is no such one.
  */
 extern bool fuzz_file(PmArena *arena, const FuzzPlace *place, PmBytes content);
 

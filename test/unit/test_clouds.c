@@ -96,7 +96,8 @@ TEST(azure_listings_know_hadoops_folders)
 		  request->entries.items[1].is_folder);
 }
 
-/* Answers the call's next attempt with a part of a file, and returns its Range.
+/*
+ * Answers the call's next attempt with a part of a file, and returns its Range.
  */
 static const char *
 answer_range(PmArena *arena, PmHttpCall *call, PmBytes file, int64_t first,

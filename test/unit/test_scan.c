@@ -292,7 +292,8 @@ scan_in_order(Subject *subject, const PmPredicate *predicate)
 	return digest;
 }
 
-/* With no cache, memory, both tiers, or a tier on disk alone that is damaged.
+/*
+ * With no cache, memory, both tiers, or a tier on disk alone that is damaged.
  */
 static void
 check_table(PmArena *parent, const char *database, const char *name, int tiers)

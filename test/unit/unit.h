@@ -66,7 +66,8 @@ extern uint64_t unit_random(uint64_t bound);
 /* A path within the fixture warehouse, which $PAIMON_FIXTURES names. */
 extern char *unit_fixture(PmArena *arena, const char *relative);
 
-/* Empties the blob store and turns it on or off.  Each test starts with it off.
+/*
+ * Empties the blob store and turns it on or off.  Each test starts with it off.
  */
 extern void unit_use_caches(bool enabled);
 

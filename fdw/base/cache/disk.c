@@ -34,7 +34,8 @@
 _Static_assert(BUCKET_SLOTS * sizeof(PmDiskEntry) == PM_DISK_BUCKET_SIZE,
 			   "a bucket must hold a whole number of slots");
 
-/* Sectors pass through here.  Those last read stay, for a search's next step.
+/*
+ * Sectors pass through here.  Those last read stay, for a search's next step.
  */
 static struct
 {

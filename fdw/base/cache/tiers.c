@@ -2,13 +2,13 @@
  * tiers.c
  *		Decides which tier an entry goes to, and reads it from either.
  *
- * Every new entry of the page cache goes to disk.  Memory is for what proves
- * to be used again, so the pages of a table that is read once never enter it.
- *An entry that is read whole moves up when it is next used.  A page moves up
- *when a scan next reads it, if there is room to spare, or by lot: each read of
- *a few rows has a chance in inverse proportion to the page's size.  A page that
- *is probed all day is thus soon in memory, and moving pages never costs more
- *than a fraction of the reads, however many compete.
+ * Every new entry of the page cache goes to disk.  Memory is for what proves to
+ * be used again, so the pages of a table that is read once never enter it.  An
+ * entry that is read whole moves up when it is next used.  A page moves up when
+ * a scan next reads it, if there is room to spare, or by lot: each read of a
+ * few rows has a chance in inverse proportion to the page's size.  A page that
+ * is probed all day is thus soon in memory, and moving pages never costs more
+ * than a fraction of the reads, however many compete.
  */
 #include "base/cache/host.h"
 #include "base/limits.h"

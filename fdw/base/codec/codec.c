@@ -381,7 +381,8 @@ static const struct
 	/* Decodes the whole input in one call; NULL if the library cannot. */
 	int64_t (*decode)(PmBytes input, uint8_t *room, size_t size);
 
-	/* Decodes a little, and frees the state; NULL if the library cannot pause.
+	/*
+	 * Decodes a little, and frees the state; NULL if the library cannot pause.
 	 */
 	int (*step)(State *state, Step *step);
 	void (*end)(void *state);

@@ -323,7 +323,8 @@ convert_bytes(const AvroNode *source, const uint8_t *rows,
 	out->length = heap.length;
 }
 
-/* No value is the start of another, so one that starts like this is the same.
+/*
+ * No value is the start of another, so one that starts like this is the same.
  */
 static pm_always_inline bool
 repeats(PmBytes previous, const uint8_t *at, const uint8_t *end)

@@ -132,7 +132,8 @@ is_postscript(PmBytes bytes)
 		   bytes.data[0] == POSTSCRIPT_FOOTER_LENGTH << 3;
 }
 
-/* Parses the postscript at the end of the bytes, and returns the tail's size.
+/*
+ * Parses the postscript at the end of the bytes, and returns the tail's size.
  */
 static int64_t
 parse_postscript(Parser *parser, PmBytes tail)

@@ -92,7 +92,8 @@ typedef struct OrcStripe
 	int64_t end;
 } OrcStripe;
 
-/* Bounds are in the file's units: floats encoded, timestamps in milliseconds.
+/*
+ * Bounds are in the file's units: floats encoded, timestamps in milliseconds.
  */
 typedef struct OrcStats
 {

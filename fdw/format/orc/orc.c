@@ -103,7 +103,8 @@ extent_rows(const PmColumn *column)
 										   : SCALAR_EXTENT_ROWS;
 }
 
-/* Also loads the metadata that the "ranges" method, which cannot wait, needs.
+/*
+ * Also loads the metadata that the "ranges" method, which cannot wait, needs.
  */
 static bool
 orc_locate(PmColumn *column, int64_t row, PmExtent *extent)
@@ -187,7 +188,8 @@ visit_dictionary(const OrcNode *node, int stripe, int64_t until,
 		   arrived;
 }
 
-/* Visits all that the decode method would now read.  True if it is all there.
+/*
+ * Visits all that the decode method would now read.  True if it is all there.
  */
 static bool
 visit_ranges(PmColumn *column, const PmExtent *extent, RangeVisitor visit)

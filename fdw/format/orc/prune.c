@@ -3,8 +3,8 @@
  *		Skips ORC stripes and groups by their statistics and bloom filters.
  *
  * Only Java's bloom filters are used: for years the C++ writer hashed numbers
- *in another way, and so did the first versions of Hive's.  Timestamps are left
- *out, since theirs depend on a zone.
+ * in another way, and so did the first versions of Hive's.  Timestamps are left
+ * out, since theirs depend on a zone.
  */
 #include "base/host.h"
 #include "base/types/calendar.h"

@@ -226,7 +226,8 @@ prefix_size(const uint8_t *text, uint32_t size, uint32_t characters)
 	return size;
 }
 
-/* Java cuts strings to their declared length, and takes a CHAR's padding off.
+/*
+ * Java cuts strings to their declared length, and takes a CHAR's padding off.
  */
 static void
 fit_strings(const OrcNode *node, PmSpan *spans, int count, const uint8_t *heap)

@@ -3,9 +3,8 @@
  *		Turns Parquet's physical values into those of a Paimon type.
  *
  * As in Java, integers narrow by wrapping, though a 64-bit one must first fit
- *in
- * 32.  A decimal has the scale of its type: format/reconcile.c has seen to
- *that.
+ * in 32.  A decimal has the scale of its type: format/reconcile.c has seen to
+ * that.
  */
 #include <math.h>
 

@@ -4,7 +4,7 @@
  *
  * In a bloom filter, the high half of a value's XXH64 picks a block of eight
  * words, and the low half, multiplied by a salt for each, picks one bit in
- *every word.
+ * every word.
  */
 #include <xxhash.h>
 
@@ -298,7 +298,8 @@ next_page_bounds(const ParquetLeaf *leaf, IndexLists *lists, int64_t rows,
 		counted ? pm_thrift_int(&lists->elements[NULL_COUNTS]) : -1);
 	PageBounds page = {.nulls = stats.null_count};
 
-	/* Writers have marked pages without statistics as NULL: only counts tell.
+	/*
+	 * Writers have marked pages without statistics as NULL: only counts tell.
 	 */
 	if (!all_null && trusts_bounds(leaf->node, false) &&
 		convert_bounds(leaf, min, max, &stats))

@@ -4,7 +4,7 @@
  *
  * The host's identity is looked for where the clouds' SDKs look, in this order:
  * keys in the environment, an OIDC token, a profile, a container's endpoint,
- *and the instance's metadata service.  A place that names an identity which we
+ * and the instance's metadata service.  A place that names an identity which we
  * cannot take on is an error, since the next place would give another one.
  */
 #include <strings.h>

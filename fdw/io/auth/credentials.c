@@ -3,7 +3,7 @@
  *		Chooses among the sources of credentials, and renews those that expire.
  *
  * Temporary credentials, and the settings that a catalog lends, are each kept
- *as a memo with the members "value", "expires_at" and "renew_at".
+ * as a memo with the members "value", "expires_at" and "renew_at".
  */
 #include <strings.h>
 

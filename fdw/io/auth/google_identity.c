@@ -4,7 +4,7 @@
  *
  * They are HMAC keys, or an access token.  The host's identity is Google's
  * Application Default Credentials: the file that the environment names,
- *gcloud's file, or else the metadata server's service account.
+ * gcloud's file, or else the metadata server's service account.
  */
 #include "io/auth/host.h"
 #include "io/auth/oauth.h"

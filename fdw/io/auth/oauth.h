@@ -1,7 +1,7 @@
 /*
  * oauth.h
  *		OAuth 2.0 access tokens, and the credentials of the clouds that use
- *them.
+ *		them.
  */
 #ifndef PM_IO_AUTH_OAUTH_H
 #define PM_IO_AUTH_OAUTH_H

@@ -1,12 +1,12 @@
 /*
  * driver.h
  *		What a kind of store implements: its paths, its options and its
- *requests.
+ *		requests.
  *
  * A driver knows nothing of queues, read-ahead or counters.  It keeps a failure
  * in the request, for whoever asks for the result.  To add one, list it in
  * path.c.  If it serves buckets over HTTP, object_store.h does most of the
- *work.
+ * work.
  */
 #ifndef PM_IO_STORE_DRIVER_H
 #define PM_IO_STORE_DRIVER_H

@@ -1,7 +1,7 @@
 /*
  * object_store.h
  *		What the drivers of object stores share: all but the wording of
- *requests.
+ *		requests.
  *
  * Such a driver supplies a PmProtocol, and takes its methods from here.
  */

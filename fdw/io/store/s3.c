@@ -1,7 +1,7 @@
 /*
  * s3.c
  *		The driver for Amazon S3, Alibaba Cloud OSS, and stores that imitate
- *them.
+ *		them.
  *
  * A path is s3://bucket/key or oss://bucket/key.  The scheme tells whose
  * defaults and whose kind of identity apply; the requests are the same.

@@ -159,7 +159,8 @@ pm_store_open_listed(PmArena *arena, const PmStoreConfig *config,
 		return store;
 	}
 
-	/* Whether a loan holds credentials shows only once it has been asked for.
+	/*
+	 * Whether a loan holds credentials shows only once it has been asked for.
 	 */
 	if (config->vendor != NULL && config->vendor->lend != NULL &&
 		pm_path_driver(path)->protocol != NULL)

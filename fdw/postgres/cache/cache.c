@@ -282,7 +282,8 @@ link_entry(PaimonCache *cache, dsa_pointer pointer,
 	PaimonEntry *entry = address_of(cache, pointer);
 	dsa_pointer	 replaced;
 
-	/* The buckets are gone if the cache was emptied while the entry was filled.
+	/*
+	 * The buckets are gone if the cache was emptied while the entry was filled.
 	 */
 	if (cache->shared->nbuckets == 0 ||
 		(!insertion->replaces && paimon_chains_hold(cache, insertion->key)))

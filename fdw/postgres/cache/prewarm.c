@@ -1,7 +1,7 @@
 /*
  * prewarm.c
  *		paimon_prewarm(), which loads a table into the caches ahead of its
- *queries.
+ *		queries.
  */
 #include "postgres.h"
 

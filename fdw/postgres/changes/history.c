@@ -1,11 +1,11 @@
 /*
  * history.c
  *		The versions of the Paimon table behind a foreign table, and their
- *names.
+ *		names.
  *
  * A name is "ID@HASH", with "+ID" after the id for a fallback branch, and with
  * ":TAG" at the end where a tag may be all that keeps the snapshot.  The hash
- *is of the names of the snapshot's manifest lists, which are never used again.
+ * is of the names of the snapshot's manifest lists, which are never used again.
  * Users store these names, so their form is fixed.
  */
 #include "postgres.h"

@@ -1,7 +1,7 @@
 /*
  * history.h
  *		The versions of the Paimon table behind a foreign table, and their
- *names.
+ *		names.
  *
  * Rollbacks and re-created tables use snapshot ids again, so an id does not say
  * which rows a reader saw.  A version's name does.  It is text that can be

@@ -3,9 +3,9 @@
  *		Compares two collections of rows that come in no order, by sorting them.
  *
  * Each row is sorted as an image of its Datums, key first, which brings
- *together equal rows, to cancel, and a key's old and new row, to pair.  The
- *image starts with a hash of the key, so that the first bytes decide most
- *comparisons.
+ * together equal rows, to cancel, and a key's old and new row, to pair.  The
+ * image starts with a hash of the key, so that the first bytes decide most
+ * comparisons.
  */
 #include "postgres.h"
 
@@ -119,7 +119,8 @@ append_value(StringInfo image, const ImageColumn *column, const PaimonRow *row)
 	Datum value = is_null ? (Datum) 0 : row->values[column->place];
 	char *end;
 
-	/* A value has several forms, of which a table's may be another than ours.
+	/*
+	 * A value has several forms, of which a table's may be another than ours.
 	 */
 	if (!is_null && column->length == -1)
 		value = PointerGetDatum(PG_DETOAST_DATUM(value));

@@ -4,7 +4,7 @@
  *
  * As with a materialized view, the source is read with the privileges and the
  * user mapping of the copy's owner, whoever asks for the refresh.  The
- *session's time travel is ignored, since others see the result.
+ * session's time travel is ignored, since others see the result.
  */
 #include "postgres.h"
 

@@ -5,8 +5,8 @@
  * Changes are first gathered, and then made by one DELETE, one UPDATE and one
  * INSERT, so that the table's triggers, constraints and publications work as
  * for any command, and readers are never blocked.  A row is found by the
- *primary key where the copy has one.  Otherwise one pass over the copy finds
- *them all.
+ * primary key where the copy has one.  Otherwise one pass over the copy finds
+ * them all.
  */
 #include "postgres.h"
 

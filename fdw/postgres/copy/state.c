@@ -8,12 +8,13 @@
  *
  *	CREATE TRIGGER paimon_copy
  *		BEFORE INSERT OR DELETE OR TRUNCATE OR UPDATE OF <the copied columns>
- *		ON <the copy> FOR EACH STATEMENT WHEN ('<the source>'::regclass IS NOT
- *NULL) EXECUTE FUNCTION paimon_copy_guard()
+ *		ON <the copy> FOR EACH STATEMENT
+ *		WHEN ('<the source>'::regclass IS NOT NULL)
+ *		EXECUTE FUNCTION paimon_copy_guard()
  *
  * The rest changes with each refresh, and is the trigger's comment, which can
- *be written without a lock that would stop readers or autovacuum.  The owner
- *can edit it, so it is checked, and a copy without a valid one is reloaded.
+ * be written without a lock that would stop readers or autovacuum.  The owner
+ * can edit it, so it is checked, and a copy without a valid one is reloaded.
  */
 #include "postgres.h"
 

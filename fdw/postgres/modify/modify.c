@@ -306,7 +306,8 @@ is_within(ExprState *bounds, TupleTableSlot *row, EState *estate)
 	return ExecQual(bounds, context);
 }
 
-/* We are not told which action of a MERGE gave a row, so each of them counts.
+/*
+ * We are not told which action of a MERGE gave a row, so each of them counts.
  */
 static bool
 may_perform(const ModifyTableState *node, CmdType command)

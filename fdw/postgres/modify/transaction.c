@@ -643,7 +643,8 @@ paimon_add_row(PaimonStatement *statement, PmValue *values, PmRowKind kind)
 {
 	prepare_change(statement);
 
-	/* The row that was read has given way to one that the statement inserted.
+	/*
+	 * The row that was read has given way to one that the statement inserted.
 	 */
 	if (statement->keys != NULL && !note_key(statement, values) &&
 		kind != PM_ROW_INSERT)

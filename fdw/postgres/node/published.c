@@ -4,8 +4,8 @@
  *
  * A function can read a foreign table in a parallel worker although the
  * leader's plan has no node of ours, and so no shared memory for us.  The
- *worker may even be the first to read it, and end before the leader learns of
- *that.
+ * worker may even be the first to read it, and end before the leader learns of
+ * that.
  *
  * So a version is published as a temporary file, which link() creates whole or
  * not at all.  Each backend slot has a folder, and a file's name tells the

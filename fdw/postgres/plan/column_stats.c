@@ -68,7 +68,8 @@ typedef struct Survey
 	PM_ARRAY(Stretch) stretches;
 	Stretch			  all;
 
-	/* Of strings: the first file's bounds, and the files that have just those.
+	/*
+	 * Of strings: the first file's bounds, and the files that have just those.
 	 */
 	PmBytes min_text;
 	PmBytes max_text;

@@ -119,7 +119,8 @@ search_work(PaimonRel *prel, PaimonKeys keys, double rows_found)
 				  .rows_found = rows_found};
 }
 
-/* Each search starts where the last ended, so those close together cost less.
+/*
+ * Each search starts where the last ended, so those close together cost less.
  */
 static Cost
 searches_cost(PaimonRel *prel, double searches)

@@ -32,7 +32,8 @@ extern PmAccessKind paimon_keys_access(PaimonRel *prel, PaimonKeys keys);
 /* About how many partitions a lookup of these keys visits for each. */
 extern double paimon_keys_partitions(PaimonRel *prel, PaimonKeys keys);
 
-/* Lets the planner see the manifests' statistics where ANALYZE has left none.
+/*
+ * Lets the planner see the manifests' statistics where ANALYZE has left none.
  */
 extern void paimon_install_statistics_hook(void);
 

@@ -3,7 +3,7 @@
  *		paimon_sync(): which tables to change, add and drop, and the report.
  *
  * Every change is an ordinary command.  Each table has a subtransaction, so
- *that one that cannot be changed stops no other.
+ * that one that cannot be changed stops no other.
  *
  * A table's options say where to read, and its owner chose them, so they are
  * only ever used with that owner's privileges and user mapping.

@@ -87,7 +87,8 @@ extern Datum paimon_write_numeric(char *numeric, PmInt128 unscaled, int scale);
 /* A numeric's display scale. */
 extern int paimon_numeric_scale(Datum numeric);
 
-/* Multiplies by 10^scale.  Returns false unless that gives a 128-bit integer.
+/*
+ * Multiplies by 10^scale.  Returns false unless that gives a 128-bit integer.
  */
 extern bool paimon_numeric_unscaled(Datum numeric, int scale,
 									PmInt128 *unscaled);

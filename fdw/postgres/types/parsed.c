@@ -1,7 +1,7 @@
 /*
  * parsed.c
  *		Datums of the types that Paimon lacks, and whose values it keeps as
- *text.
+ *		text.
  */
 #include "postgres.h"
 

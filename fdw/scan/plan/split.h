@@ -156,7 +156,8 @@ extern PmWalk *pm_walk_create(PmArena *arena, const PmScanSpec *spec,
 							  PmFileSet			*shadowing,
 							  const PmPredicate *predicate);
 
-/* The next split, or NULL.  The caller releases its bucket's memory when done.
+/*
+ * The next split, or NULL.  The caller releases its bucket's memory when done.
  */
 extern const PmSplit *pm_walk_next(PmWalk *walk);
 

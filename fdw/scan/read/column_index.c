@@ -4,7 +4,7 @@
  *
  * A file never changes, so an index of one of its columns is just another entry
  * of the page cache.  It has a part for every PART_ROWS rows: an encoded page
- *of sorted numbers, each the hash of a value followed by its row in the part.
+ * of sorted numbers, each the hash of a value followed by its row in the part.
  * Hashes are spread evenly, so a search takes two or three reads.
  *
  * An index only narrows the wanted rows, as statistics do.  The merge still
@@ -112,7 +112,8 @@ typedef struct Search
 	PM_ARRAY(int) rows;
 } Search;
 
-/* Adds the rows that have a hash.  False if there are too many, or on a loss.
+/*
+ * Adds the rows that have a hash.  False if there are too many, or on a loss.
  */
 static bool
 find_hash(Search *search, int64_t hash, int most)

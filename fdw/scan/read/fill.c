@@ -3,10 +3,10 @@
  *		Loads a file that is probed again and again into the page cache.
  *
  * A lookup decodes only its own pages, so a new key would keep finding cold
- *ones for a very long time.  Once a file has had a few dozen lookups of the
- *same columns, each further one therefore loads one more step of those columns.
- *A step costs about as much as a cold lookup.  The shared count of lookups says
- * which step is due, so that all sessions divide the work.
+ * ones for a very long time.  Once a file has had a few dozen lookups of the
+ * same columns, each further one therefore loads one more step of those
+ * columns.  A step costs about as much as a cold lookup.  The shared count of
+ * lookups says which step is due, so that all sessions divide the work.
  *
  * Keys are hashed to buckets, so the same keys' neighbours lie in all of them.
  * When the file is done, the steps go on through its like in the other buckets.
@@ -100,7 +100,8 @@ lookups_key(const PmStream *stream)
 	return key;
 }
 
-/* Loads the stream's columns for one of so many equal parts of a file's rows.
+/*
+ * Loads the stream's columns for one of so many equal parts of a file's rows.
  */
 static void
 load_step(const PmStream *stream, const PmBucket *bucket, const PmUnit *unit,

@@ -477,7 +477,8 @@ make_vector(PmInput *input, int column, PmSelection selection,
 	pm_scope_leave(&scope);
 }
 
-/* Reads some rows one after another, of which those "selected" must be right.
+/*
+ * Reads some rows one after another, of which those "selected" must be right.
  */
 static bool
 read_column(PmInput *input, int column, int64_t first, PmSelection rows,

@@ -19,7 +19,8 @@
 #define ROWS_WORTH_A_STEP 48
 #define TRIAL_STEPS		  4
 
-/* Seeking a key in an encoded page costs about what unpacking this many does.
+/*
+ * Seeking a key in an encoded page costs about what unpacking this many does.
  */
 #define ROWS_WORTH_A_SEEK 1024
 

@@ -110,7 +110,8 @@ add_passed_rows(const PmPassedRows *passed, PmRows *rows)
 	for (int first = 0, last = 0; selected != NULL && first < count;
 		 first = ++last)
 	{
-		/* The rows ascend, so many can be passed at once where they are dense.
+		/*
+		 * The rows ascend, so many can be passed at once where they are dense.
 		 */
 		for (int step = 16; step > 0; step /= 4)
 			while (last + step < count &&

@@ -16,7 +16,8 @@ typedef enum PmTaskStep
 	PM_TASK_DONE
 } PmTaskStep;
 
-/* Does no I/O.  The task takes over the caller's hold on the bucket's memory.
+/*
+ * Does no I/O.  The task takes over the caller's hold on the bucket's memory.
  */
 extern PmTask *pm_task_begin(PmStreamContext *context, const PmSplit *split);
 extern void	   pm_task_end(PmTask *task);

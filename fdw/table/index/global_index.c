@@ -4,10 +4,10 @@
  *
  * An index maps a field's values to the rows of one range of row ids, as they
  * were in the snapshot that it was built from, and may be divided by value
- *among several files.  Rows that were added or changed since are in no index,
- *and Java leaves them out of its answers by default.  We use an index for a
- *data file only if it has every row of its range, and is no older than the
- *file.
+ * among several files.  Rows that were added or changed since are in no index,
+ * and Java leaves them out of its answers by default.  We use an index for a
+ * data file only if it has every row of its range, and is no older than the
+ * file.
  */
 #include <stdlib.h>
 
@@ -28,7 +28,8 @@
 #define ROWS_PER_MATCH 8
 #define MAX_MATCHES	   (1024 * 1024)
 
-/* With more schemas than this, a field is not checked for having been retyped.
+/*
+ * With more schemas than this, a field is not checked for having been retyped.
  */
 #define MAX_SCHEMAS_CHECKED 64
 
@@ -362,7 +363,8 @@ ask_index(PmGlobalIndexes *indexes, const ListedFile *first,
 	return &indexes->answers.items[indexes->answers.count - 1];
 }
 
-/* Takes out of a data file's rows those that an index covers and did not find.
+/*
+ * Takes out of a data file's rows those that an index covers and did not find.
  */
 static void
 keep_found(const PmRows *found, PmRowRange covered, int64_t first_id,
@@ -386,7 +388,8 @@ static bool
 serves(const Coverage *coverage, const PmField *field,
 	   const PmFileDetails *file, const PmRows *rows)
 {
-	/* With row tracking, a sequence number is the snapshot that wrote the row.
+	/*
+	 * With row tracking, a sequence number is the snapshot that wrote the row.
 	 */
 	return coverage->field_id == field->id &&
 		   coverage->snapshot_id >= file->max_sequence &&

@@ -32,7 +32,8 @@
 #define TRAILER_SIZE	5
 #define LZ4_HEADER_SIZE 8
 
-/* No bitmap of the rows that a search may find takes more than this for each.
+/*
+ * No bitmap of the rows that a search may find takes more than this for each.
  */
 #define BITMAP_BYTES_PER_ROW 16
 #define BITMAP_OVERHEAD		 64
@@ -68,7 +69,8 @@ typedef struct Entry
 
 typedef PM_ARRAY(Entry) Entries;
 
-/* The bytes of a key of this type; 0 if they vary, and -1 if it is not taken.
+/*
+ * The bytes of a key of this type; 0 if they vary, and -1 if it is not taken.
  */
 static int
 key_size(const PmType *type)
@@ -120,7 +122,8 @@ may_pass(const PmGlobalSearch *search, PmValue least, PmValue greatest)
 	return pm_leaf_verdict(search->leaf, &stats) != PM_NO_ROW;
 }
 
-/* It starts with the file's first and last key, which are empty if it has none.
+/*
+ * It starts with the file's first and last key, which are empty if it has none.
  */
 static bool
 file_may_pass(const PmGlobalSearch *search, PmBytes meta)

@@ -25,7 +25,8 @@ extern json_t *pm_json_parse(PmArena *arena, PmBytes text);
 /* The same, but returns NULL instead of raising. */
 extern json_t *pm_json_try_parse(PmArena *arena, PmBytes text);
 
-/* Builds a value by a format of json_pack.  Raises for text that is not UTF-8.
+/*
+ * Builds a value by a format of json_pack.  Raises for text that is not UTF-8.
  */
 extern json_t *pm_json_pack(PmArena *arena, const char *format, ...);
 

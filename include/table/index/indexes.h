@@ -2,9 +2,9 @@
  * indexes.h
  *		Deletion vectors, bucket indexes, file indexes and global indexes.
  *
- * Each is read through the page cache, and only global indexes block. Otherwise
- *a function that returns false is called again, with the same arguments, after
- *pm_io_wait().
+ * Each is read through the page cache, and only global indexes block.
+ * Otherwise a function that returns false is called again, with the same
+ * arguments, after pm_io_wait().
  */
 #ifndef PM_TABLE_INDEX_INDEXES_H
 #define PM_TABLE_INDEX_INDEXES_H
