@@ -4,8 +4,8 @@
  *
  * The index is a hash table in a file: buckets of eight slots.  Each is a
  * PmDiskEntry, which says where in which segment an entry lies, and repeats its
- *first bytes.  So finding an entry takes one read, and nothing is loaded after
- *a restart.
+ * first bytes.  So finding an entry takes one read, and nothing is loaded after
+ * a restart.
  *
  * In its segment an entry is a run of sectors, of which the last may be short:
  *

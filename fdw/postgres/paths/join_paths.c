@@ -25,6 +25,7 @@
 #include "postgres/paths/paths.h"
 #include "postgres/plan/estimate.h"
 
+#define START_COST NANOSECONDS(50000)
 #define BUILD_COST NANOSECONDS(10)
 #define PROBE_COST NANOSECONDS(3)
 #define SPILL_COST NANOSECONDS(15)
@@ -193,7 +194,8 @@ cost_join(const JoinOffer *offer, Path *path, Path **inputs,
 	if (probe_input < paimon_batch_cost(inputs[!build]))
 		probed = Min(probed, Max(path->rows, built));
 	run += probe_input + probed * PROBE_COST;
-	path->startup_cost = paimon_batch_cost(inputs[build]) + built * BUILD_COST;
+	path->startup_cost =
+		START_COST + paimon_batch_cost(inputs[build]) + built * BUILD_COST;
 	if (built * (inputs[build]->pathtarget->width + 24) >
 			(double) get_hash_memory_limit() &&
 		advice->access[!build] == PM_ACCESS_NONE)
@@ -290,6 +292,19 @@ expected_probes(const PlannerInfo *root, const JoinPath *loop)
 			   : loop->outerjoinpath->rows;
 }
 
+/* Does a loop look up one key for one row of a local table? */
+static bool
+is_single_lookup(PlannerInfo *root, const JoinPath *loop)
+{
+	const Path *outer = loop->outerjoinpath;
+	const Path *inner = loop->innerjoinpath;
+
+	return outer->rows <= 1 && IS_SIMPLE_REL(outer->parent) &&
+		   outer->parent->rtekind == RTE_RELATION &&
+		   !paimon_rel_reads_lake(root, outer->parent) &&
+		   inner->param_info != NULL && inner->rows <= 1;
+}
+
 static bool
 deserves_keeping(const JoinOffer *offer, const Path *path)
 {
@@ -299,6 +314,8 @@ deserves_keeping(const JoinOffer *offer, const Path *path)
 
 	if (path->param_info != NULL || IsA(path, CustomPath) ||
 		IsA(path, ForeignPath))
+		return true;
+	if (inner != NULL && is_single_lookup(offer->root, (const JoinPath *) path))
 		return true;
 	if (inner != NULL && inner->param_info != NULL &&
 		needs_loop(offer->root, inner,
