@@ -12,7 +12,9 @@
 /* A code map holds a number plus this, so that PM_NO_ID becomes 1. */
 #define KNOWN_BIAS 2
 
-#define PREFETCH_DISTANCE 16
+/* More strings than this do not stay in the CPU's caches. */
+#define CACHED_STRINGS 4096
+#define PREFETCH_ROWS  64
 
 void
 pm_strings_init(PmStrings *strings, PmArena *arena, const PmEquality *equality)
@@ -117,27 +119,27 @@ find_null(PmStrings *strings, bool adds)
 	return strings->null_id;
 }
 
+/*
+ * Fetches what the hashes will find, a step at a time, so that the waits
+ * overlap.
+ */
 static void
-find_by_code(PmStrings *strings, const PmVector *vector, uint32_t *known,
-			 int count, bool adds, uint32_t *restrict ids)
+prefetch_entries(const PmStrings *strings, const uint32_t *hashes, int count)
 {
-	const uint32_t *codes = vector->codes;
-	const uint8_t  *nulls = vector->nulls;
+	const PmSlots *index = &strings->index;
+	const PmSpan  *spans = (const PmSpan *) strings->spans.data;
+	uint32_t	   held[PREFETCH_ROWS];
+	int			   nheld = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		if (nulls != NULL && nulls[i])
-		{
-			ids[i] = find_null(strings, adds);
-			continue;
-		}
-		if (pm_unlikely(known[codes[i]] == 0))
-			known[codes[i]] =
-				KNOWN_BIAS + pm_strings_find(strings,
-											 pm_vector_entry(vector, codes[i]),
-											 adds);
-		ids[i] = known[codes[i]] - KNOWN_BIAS;
+		held[nheld] = (index->slots[pm_slot_home(index, hashes[i])] ^
+					   pm_slot_tag(index, hashes[i])) -
+					  1;
+		nheld += held[nheld] < index->mask;
 	}
+	for (int i = 0; i < nheld; i++)
+		__builtin_prefetch(strings->heap.data + spans[held[i]].offset);
 }
 
 static void
@@ -153,13 +155,61 @@ find_by_value(PmStrings *strings, const PmVector *vector, int count, bool adds,
 				: pm_hash_bytes(strings->equality, pm_vector_bytes(vector, i));
 	for (int i = 0; i < count; i++)
 	{
-		if (i + PREFETCH_DISTANCE < count)
-			__builtin_prefetch(&strings->index.slots[pm_slot_home(
-				&strings->index, hashes[i + PREFETCH_DISTANCE])]);
+		if (i % PREFETCH_ROWS == 0 && strings->count > CACHED_STRINGS)
+			prefetch_entries(strings, hashes + i,
+							 pm_min(count - i, PREFETCH_ROWS));
 		ids[i] = pm_vector_is_null(vector, i)
 					 ? find_null(strings, adds)
 					 : find_hashed(strings, pm_vector_bytes(vector, i),
 								   hashes[i], adds);
+	}
+}
+
+/* Finds the entries that these rows are the first to use, all together. */
+static void
+learn_codes(PmStrings *strings, const PmVector *vector, uint32_t *known,
+			int count, bool adds, uint32_t *ids)
+{
+	uint32_t codes[PM_BATCH_ROWS];
+	PmVector entries = *vector;
+	int		 nnew = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		codes[nnew] = vector->codes[i];
+		nnew += known[vector->codes[i]] == 0;
+	}
+	entries.codes = codes;
+	find_by_value(strings, &entries, nnew, adds, ids);
+	for (int i = 0; i < nnew; i++)
+		known[codes[i]] = ids[i] + KNOWN_BIAS;
+}
+
+static void
+find_by_code(PmStrings *strings, const PmVector *vector, uint32_t *known,
+			 int count, bool adds, uint32_t *restrict ids)
+{
+	const uint32_t *codes = vector->codes;
+	const uint8_t  *nulls = vector->nulls;
+
+	/*
+	 * With NULLs among them, new strings would not be numbered in their order.
+	 */
+	if (nulls == NULL && vector->nentries > CACHED_STRINGS)
+		learn_codes(strings, vector, known, count, adds, ids);
+	for (int i = 0; i < count; i++)
+	{
+		if (nulls != NULL && nulls[i])
+		{
+			ids[i] = find_null(strings, adds);
+			continue;
+		}
+		if (pm_unlikely(known[codes[i]] == 0))
+			known[codes[i]] =
+				KNOWN_BIAS + pm_strings_find(strings,
+											 pm_vector_entry(vector, codes[i]),
+											 adds);
+		ids[i] = known[codes[i]] - KNOWN_BIAS;
 	}
 }
 

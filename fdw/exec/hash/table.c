@@ -24,8 +24,7 @@
 #define ADDRESSES_PER_ROW 64
 #define FREE_ADDRESS_BITS 10
 
-#define PREFETCH_DISTANCE 16
-#define FEW_KEYS		  2048
+#define FEW_KEYS 2048
 
 typedef struct Range
 {
@@ -508,55 +507,116 @@ has_words(const uint64_t *key, const uint64_t *words, int count, int nwords)
 	return differs == 0;
 }
 
+static pm_always_inline uint32_t *
+hash_rows(PmHashTable *table, int count, int nwords)
+{
+	const uint64_t *words = (const uint64_t *) table->words.data;
+	uint32_t	   *hashes = pm_room(&table->hashes, count, sizeof(uint32_t));
+
+	for (int i = 0; i < count; i++)
+		hashes[i] = hash_words(words + i, count, nwords);
+	return hashes;
+}
+
+/*
+ * Each round tries one more slot for the rows that are still undecided.  No
+ * branch depends on what a slot holds, so the processor waits for many at once.
+ */
 static pm_always_inline void
-probe_words(PmHashTable *table, int count, int nwords, bool adds,
-			uint32_t *restrict ids)
+find_words(PmHashTable *table, int count, int nwords, const uint32_t *hashes,
+		   uint32_t *restrict ids)
+{
+	const uint64_t *words = (const uint64_t *) table->words.data;
+	const uint64_t *keys = (const uint64_t *) table->keys.data;
+	PmSlots			index = table->index;
+	uint32_t	   *pending =
+		pm_room(&table->scratch, 2 * (size_t) count, sizeof(uint32_t));
+	uint32_t *tagged = pending + count;
+	int		  npending = count;
+
+	memcpy(pending, pm_all_rows(), count * sizeof(uint32_t));
+	for (uint32_t step = 0; npending > 0; step++)
+	{
+		int nleft = 0;
+		int ntagged = 0;
+
+		for (int i = 0; i < npending; i++)
+		{
+			uint32_t row = pending[i];
+			uint32_t slot =
+				index.slots[(pm_slot_home(&index, hashes[row]) + step) &
+							index.mask];
+			uint32_t held = (slot ^ pm_slot_tag(&index, hashes[row])) - 1;
+			bool	 has_tag = held < index.mask;
+
+			ids[row] = held | -(uint32_t) !has_tag;
+			tagged[ntagged] = pending[nleft] = row;
+			ntagged += has_tag;
+			nleft += (slot != 0) & !has_tag;
+		}
+		for (int i = 0; i < ntagged; i++)
+			if (pm_unlikely(!has_words(keys + (size_t) ids[tagged[i]] * nwords,
+									   words + tagged[i], count, nwords)))
+				pending[nleft++] = tagged[i];
+		npending = nleft;
+	}
+}
+
+/* Adds the keys that were not found, in the order of their rows. */
+static pm_always_inline void
+add_words(PmHashTable *table, int count, int nwords, const uint32_t *hashes,
+		  uint32_t *restrict ids)
 {
 	const uint64_t *words = (const uint64_t *) table->words.data;
 	uint64_t	   *keys = (uint64_t *) table->keys.data;
 	PmSlots			index = table->index;
+	uint32_t	   *absent = pm_room(&table->scratch, count, sizeof(uint32_t));
 	uint32_t		known = table->count;
-	uint32_t	   *hashes =
-		pm_room(&table->hashes, count + PREFETCH_DISTANCE, sizeof(uint32_t));
+	int				nabsent = 0;
 
-	for (int i = 0; i < count; i++)
-		hashes[i] = hash_words(words + i, count, nwords);
-	memset(hashes + count, 0, PREFETCH_DISTANCE * sizeof(uint32_t));
 	for (int i = 0; i < count; i++)
 	{
-		uint32_t tag = pm_slot_tag(&index, hashes[i]);
-		uint32_t at = pm_slot_home(&index, hashes[i]);
-		uint32_t id = PM_NO_ID;
+		absent[nabsent] = (uint32_t) i;
+		nabsent += ids[i] == PM_NO_ID;
+	}
+	for (int i = 0; i < nabsent; i++)
+	{
+		uint32_t row = absent[i];
+		uint32_t tag = pm_slot_tag(&index, hashes[row]);
+		uint32_t at = pm_slot_home(&index, hashes[row]);
 
-		__builtin_prefetch(
-			&index.slots[pm_slot_home(&index, hashes[i + PREFETCH_DISTANCE])]);
 		for (; index.slots[at] != 0; at = (at + 1) & index.mask)
 		{
-			uint32_t held = (index.slots[at] ^ tag) - 1;
-
-			if (held < index.mask && has_words(keys + (size_t) held * nwords,
-											   words + i, count, nwords))
-			{
-				id = held;
+			ids[row] = (index.slots[at] ^ tag) - 1;
+			if (ids[row] < index.mask &&
+				has_words(keys + (size_t) ids[row] * nwords, words + row, count,
+						  nwords))
 				break;
-			}
 		}
-		if (adds && id == PM_NO_ID)
-		{
-			for (int w = 0; w < nwords; w++)
-				keys[(size_t) known * nwords + w] =
-					words[(size_t) w * count + i];
-			id = known++;
-			index.slots[at] = tag | known;
-		}
-		ids[i] = id;
+		if (index.slots[at] != 0)
+			continue;
+		for (int w = 0; w < nwords; w++)
+			keys[(size_t) known * nwords + w] = words[(size_t) w * count + row];
+		ids[row] = known++;
+		index.slots[at] = tag | known;
 	}
 	table->count = known;
 }
 
+static pm_always_inline void
+probe_words(PmHashTable *table, int count, int nwords, bool adds,
+			uint32_t *restrict ids)
+{
+	const uint32_t *hashes = hash_rows(table, count, nwords);
+
+	find_words(table, count, nwords, hashes, ids);
+	if (adds)
+		add_words(table, count, nwords, hashes, ids);
+}
+
 /*
- * Finds keys of one word in a table so small that it needs no tags or
- * prefetching.  Returns false at the first that is absent.
+ * Finds keys of one word in a table so small that it needs no tags.  Returns
+ * false at the first that is absent.
  */
 static __attribute__((noinline)) bool
 find_known(const PmHashTable *table, int count, uint32_t *restrict ids)
