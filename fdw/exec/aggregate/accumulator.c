@@ -16,6 +16,12 @@
 /* Below this, no square that PostgreSQL's average adds up can overflow. */
 #define HUGE_FLOAT 1e100
 
+#define FEW_GROUPS	   32
+#define SUMS_PER_GROUP 4
+
+/* A chunk of terms within this of zero cannot overflow a word. */
+#define SMALL_TERM ((UINT64_C(1) << 62) / PM_BATCH_ROWS)
+
 /* The part of a sum that is not in its word. */
 typedef struct WideSum
 {
@@ -256,6 +262,17 @@ carry(PmAccumulator *accumulator, uint32_t id, PmInt128 term)
 			 (PmDecimal){term, accumulator->arg_type.scale});
 }
 
+static inline void
+add_term(PmAccumulator *accumulator, int64_t *sums, uint32_t id, int64_t term)
+{
+	int64_t total;
+
+	if (pm_unlikely(__builtin_add_overflow(sums[id], term, &total)))
+		carry(accumulator, id, term);
+	else
+		sums[id] = total;
+}
+
 /* Halves of 32 bits cannot overflow in a chunk, and this loop vectorizes. */
 static pm_kernel PmInt128
 sum_all(const int64_t *numbers, int count)
@@ -274,6 +291,45 @@ sum_all(const int64_t *numbers, int count)
 					   ((PmUint128) negative << 64));
 }
 
+/*
+ * With few groups each addition would wait for the last, so the rows take turns
+ * among several sums.  Returns false, having added nothing, if one of those may
+ * have overflowed.
+ */
+static bool
+sum_few_groups(PmAccumulator *accumulator, const uint32_t *ids,
+			   const int64_t *numbers, int count)
+{
+	int64_t *sums = (int64_t *) accumulator->states.data;
+	uint64_t parts[FEW_GROUPS][SUMS_PER_GROUP];
+	uint64_t seen = 0;
+	int		 i = 0;
+
+	memset(parts, 0, accumulator->ngroups * sizeof(parts[0]));
+	for (; i + SUMS_PER_GROUP <= count; i += SUMS_PER_GROUP)
+		for (int turn = 0; turn < SUMS_PER_GROUP; turn++)
+		{
+			parts[ids[i + turn]][turn] += (uint64_t) numbers[i + turn];
+			seen |= (uint64_t) numbers[i + turn] + SMALL_TERM;
+		}
+	for (; i < count; i++)
+	{
+		parts[ids[i]][0] += (uint64_t) numbers[i];
+		seen |= (uint64_t) numbers[i] + SMALL_TERM;
+	}
+	if (seen >= 2 * SMALL_TERM)
+		return false;
+	for (uint32_t id = 0; id < accumulator->ngroups; id++)
+	{
+		int64_t term = 0;
+
+		for (int turn = 0; turn < SUMS_PER_GROUP; turn++)
+			term += (int64_t) parts[id][turn];
+		add_term(accumulator, sums, id, term);
+	}
+	return true;
+}
+
 static void
 sum_narrow(PmAccumulator *accumulator, const uint32_t *ids,
 		   const int64_t *numbers, int count)
@@ -289,16 +345,11 @@ sum_narrow(PmAccumulator *accumulator, const uint32_t *ids,
 			carry(accumulator, 0, total);
 		return;
 	}
+	if (accumulator->ngroups <= FEW_GROUPS &&
+		sum_few_groups(accumulator, ids, numbers, count))
+		return;
 	for (int i = 0; i < count; i++)
-	{
-		int64_t total;
-
-		if (pm_unlikely(
-				__builtin_add_overflow(sums[ids[i]], numbers[i], &total)))
-			carry(accumulator, ids[i], numbers[i]);
-		else
-			sums[ids[i]] = total;
-	}
+		add_term(accumulator, sums, ids[i], numbers[i]);
 }
 
 static void
