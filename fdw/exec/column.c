@@ -227,7 +227,6 @@ uint32_t *
 pm_code_map(PmCodeMap *map, const PmVector *vector, int count)
 {
 	size_t size = vector->nentries * sizeof(uint32_t);
-	size_t more;
 
 	if (vector->codes == NULL)
 		return NULL;
@@ -242,7 +241,6 @@ pm_code_map(PmCodeMap *map, const PmVector *vector, int count)
 		return NULL;
 
 	/* The dictionary of a row store grows under one id. */
-	more = size - pm_min(size, map->known.length);
-	memset(pm_buffer_extend(&map->known, more), 0, more);
+	pm_buffer_pad_to(&map->known, size);
 	return (uint32_t *) map->known.data;
 }

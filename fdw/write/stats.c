@@ -2,6 +2,7 @@
  * stats.c
  *		The bounds and NULL counts of what is written.
  */
+#include "base/codec/utf8.h"
 #include "write/stats.h"
 
 PmColumnStats
@@ -34,12 +35,6 @@ pm_stats_include(PmColumnStats *stats, PmStorage storage, const PmValue *value)
 		stats->max = copy_bound(&stats->max_bytes, storage, value);
 }
 
-static bool
-continues_character(uint8_t byte)
-{
-	return (byte & 0xc0) == 0x80;
-}
-
 PmValue
 pm_truncate_min(const PmType *type, PmValue min, size_t most)
 {
@@ -50,7 +45,7 @@ pm_truncate_min(const PmType *type, PmValue min, size_t most)
 	for (; length < min.bytes.length; length++)
 	{
 		if (pm_type_is_string(type) &&
-			continues_character(min.bytes.data[length]))
+			pm_utf8_continues(min.bytes.data[length]))
 			continue;
 		if (most-- == 0)
 			break;
@@ -70,9 +65,9 @@ can_raise(const PmType *type, PmBytes prefix, size_t at)
 
 	if (!pm_type_is_string(type))
 		return byte < 0xff;
-	if (at + 1 < prefix.length && continues_character(prefix.data[at + 1]))
+	if (at + 1 < prefix.length && pm_utf8_continues(prefix.data[at + 1]))
 		return false;
-	return byte < 0x7f || (continues_character(byte) && byte < 0xbf);
+	return byte < 0x7f || (pm_utf8_continues(byte) && byte < 0xbf);
 }
 
 PmValue

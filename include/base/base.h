@@ -99,6 +99,12 @@ pm_bytes_equal(PmBytes a, PmBytes b)
 }
 
 static inline bool
+pm_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool
 pm_bytes_start_with(PmBytes bytes, PmBytes prefix)
 {
 	return bytes.length >= prefix.length &&

@@ -53,6 +53,15 @@ pm_buffer_extend(PmBuffer *buffer, size_t more)
 	return room;
 }
 
+/* Appends zeros up to that length, if it is shorter. */
+static inline void
+pm_buffer_pad_to(PmBuffer *buffer, size_t length)
+{
+	size_t more = length - pm_min(length, buffer->length);
+
+	memset(pm_buffer_extend(buffer, more), 0, more);
+}
+
 static inline void
 pm_buffer_append(PmBuffer *buffer, const void *data, size_t length)
 {

@@ -315,12 +315,6 @@ adopt_segment(PmDiskState *state, const char *name, const char *path)
 	return true;
 }
 
-static bool
-has_prefix(const char *name, const char *prefix)
-{
-	return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 /* Learns the folder's segments, or removes them.  Files of others stay. */
 static void
 read_folder(PmDiskState *state, bool keeps)
@@ -338,9 +332,9 @@ read_folder(PmDiskState *state, bool keeps)
 		char path[PATH_ROOM + sizeof(file->d_name)];
 
 		snprintf(path, sizeof(path), "%s/%s", state->folder, file->d_name);
-		if (has_prefix(file->d_name, SEGMENT_PREFIX)
+		if (pm_starts_with(file->d_name, SEGMENT_PREFIX)
 				? !keeps || !adopt_segment(state, file->d_name, path)
-				: has_prefix(file->d_name, INDEX_PREFIX) &&
+				: pm_starts_with(file->d_name, INDEX_PREFIX) &&
 					  (!keeps || strcmp(path, index) != 0))
 			remove_file(path);
 	}

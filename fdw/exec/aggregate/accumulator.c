@@ -123,14 +123,6 @@ pm_accumulator_reset(PmAccumulator *accumulator)
 		aggregate->host->reset(aggregate->host->argument);
 }
 
-static void
-extend_zeroed(PmBuffer *buffer, size_t length)
-{
-	size_t more = length - buffer->length;
-
-	memset(pm_buffer_extend(buffer, more), 0, more);
-}
-
 /* What a state of numbers holds before its first row. */
 static int64_t
 blank_state(const PmAccumulator *accumulator)
@@ -149,12 +141,12 @@ pm_accumulator_grow(PmAccumulator *accumulator, uint32_t ngroups)
 {
 	int64_t blank = blank_state(accumulator);
 
-	extend_zeroed(&accumulator->states, ngroups * accumulator->state_size);
+	pm_buffer_pad_to(&accumulator->states, ngroups * accumulator->state_size);
 	for (uint32_t id = accumulator->ngroups; blank != 0 && id < ngroups; id++)
 		((int64_t *) accumulator->states.data)[id] = blank;
 	accumulator->ngroups = ngroups;
 	if (accumulator->wide.length > 0)
-		extend_zeroed(&accumulator->wide, ngroups * sizeof(WideSum));
+		pm_buffer_pad_to(&accumulator->wide, ngroups * sizeof(WideSum));
 }
 
 size_t
@@ -178,8 +170,8 @@ static WideSum *
 wide_sums(PmAccumulator *accumulator)
 {
 	if (accumulator->wide.length == 0)
-		extend_zeroed(&accumulator->wide,
-					  accumulator->ngroups * sizeof(WideSum));
+		pm_buffer_pad_to(&accumulator->wide,
+						 accumulator->ngroups * sizeof(WideSum));
 	return (WideSum *) accumulator->wide.data;
 }
 

@@ -165,28 +165,20 @@ init_feed(Aggregation *aggregation, Feed *feed, size_t stage_memory)
 }
 
 static void
-extend_zeroed(PmBuffer *buffer, uint32_t ngroups)
-{
-	size_t more = ngroups * sizeof(int64_t) - buffer->length;
-
-	memset(pm_buffer_extend(buffer, more), 0, more);
-}
-
-static void
 add_groups(Aggregation *aggregation, uint32_t ngroups)
 {
 	if (ngroups == aggregation->ngroups)
 		return;
 	aggregation->ngroups = ngroups;
 	if (aggregation->spec.naggregates > 0)
-		extend_zeroed(&aggregation->rows, ngroups);
+		pm_buffer_pad_to(&aggregation->rows, ngroups * sizeof(int64_t));
 	for (int i = 0; i < aggregation->spec.naggregates; i++)
 	{
 		Feed *feed = &aggregation->feeds[i];
 
 		pm_accumulator_grow(&feed->accumulator, ngroups);
 		if (feed->tally.length > 0 || feed->distinct != NULL)
-			extend_zeroed(&feed->tally, ngroups);
+			pm_buffer_pad_to(&feed->tally, ngroups * sizeof(int64_t));
 	}
 }
 
@@ -317,7 +309,7 @@ drop_absent_rows(Aggregation *aggregation, Feed *feed, const uint8_t *absent,
 		return;
 	if (feed->distinct == NULL)
 	{
-		extend_zeroed(&feed->tally, aggregation->ngroups);
+		pm_buffer_pad_to(&feed->tally, aggregation->ngroups * sizeof(int64_t));
 		count_rows((int64_t *) feed->tally.data, rows->ids, weights, places,
 				   count);
 	}

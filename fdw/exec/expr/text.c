@@ -4,46 +4,21 @@
  *
  * A result that is part of its argument is a new span of the same heap.
  */
+#include "base/codec/utf8.h"
 #include "base/host.h"
 #include "exec/expr/call.h"
 
-#define HIGH_BITS UINT64_C(0x8080808080808080)
 #define NOT_FOUND SIZE_MAX
 
 /* A longer result is the host's to make, or to refuse. */
 #define MAX_CHUNK_TEXT ((size_t) (256 * PM_MB))
-
-static inline bool
-continues_character(uint8_t byte)
-{
-	return (byte & 0xc0) == 0x80;
-}
-
-static inline int64_t
-count_characters(PmBytes text)
-{
-	size_t count = text.length;
-	size_t at = 0;
-
-	for (; at + sizeof(uint64_t) <= text.length; at += sizeof(uint64_t))
-	{
-		uint64_t word;
-
-		memcpy(&word, text.data + at, sizeof(word));
-		if (pm_unlikely(word & HIGH_BITS))
-			count -= __builtin_popcountll(word & ~(word << 1) & HIGH_BITS);
-	}
-	for (; at < text.length; at++)
-		count -= continues_character(text.data[at]);
-	return (int64_t) count;
-}
 
 /* The offset that lies so many characters after another, or the end. */
 static inline size_t
 skip_characters(PmBytes text, size_t at, int64_t count)
 {
 	for (; count > 0 && at < text.length; count--)
-		for (at++; at < text.length && continues_character(text.data[at]);)
+		for (at++; at < text.length && pm_utf8_continues(text.data[at]);)
 			at++;
 	return at;
 }
@@ -96,7 +71,7 @@ PM_KERNEL(pm_text_length)
 	int64_t *to = pm_call_numbers(call, count);
 
 	for (int i = 0; i < count; i++)
-		to[i] = count_characters(pm_vector_bytes(&args[0], i));
+		to[i] = pm_utf8_length(pm_vector_bytes(&args[0], i));
 	return true;
 }
 
@@ -139,7 +114,7 @@ PM_KERNEL(pm_text_left)
 		PmBytes text = pm_vector_bytes(&args[0], i);
 		int64_t kept = (int32_t) args[1].int64s[i];
 
-		kept += kept < 0 ? count_characters(text) : 0;
+		kept += kept < 0 ? pm_utf8_length(text) : 0;
 		to[i] = part_of(&args[0], text, 0, skip_characters(text, 0, kept));
 	}
 	return true;
@@ -153,7 +128,7 @@ PM_KERNEL(pm_text_right)
 	{
 		PmBytes text = pm_vector_bytes(&args[0], i);
 		int64_t kept = (int32_t) args[1].int64s[i];
-		int64_t dropped = kept < 0 ? -kept : count_characters(text) - kept;
+		int64_t dropped = kept < 0 ? -kept : pm_utf8_length(text) - kept;
 
 		if (kept == INT32_MIN)
 			return false;
@@ -173,7 +148,7 @@ PM_KERNEL(pm_text_position)
 		size_t	at = find_bytes(text, 0, pm_vector_bytes(&args[1], i));
 
 		to[i] =
-			at == NOT_FOUND ? 0 : 1 + count_characters(pm_bytes(text.data, at));
+			at == NOT_FOUND ? 0 : 1 + pm_utf8_length(pm_bytes(text.data, at));
 	}
 	return true;
 }

@@ -618,11 +618,7 @@ exchange_matches(Join *join)
 	PmBuffer *bits = &join->ever_matched;
 	size_t	  size = (size_t) (join->rows_probed + join->probed + 7) / 8;
 
-	if (size > bits->length)
-	{
-		size -= bits->length;
-		memset(pm_buffer_extend(bits, size), 0, size);
-	}
+	pm_buffer_pad_to(bits, size);
 	for (int i = 0; i < join->probed; i++)
 	{
 		int64_t	 row = join->rows_probed + i;

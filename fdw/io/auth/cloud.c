@@ -26,12 +26,6 @@ static const struct
 	{"aws", "", "amazonaws.com", PM_DEFAULT_REGION},
 };
 
-static bool
-starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Anyone who owns a server may set a region, and so may a catalog. */
 void
 pm_check_region(const char *region)
@@ -51,7 +45,7 @@ pm_aws_address(PmArena *arena, const char *service, const char *region)
 	int i = 0;
 
 	pm_check_region(region);
-	while (!starts_with(region, partitions[i].region_prefix))
+	while (!pm_starts_with(region, partitions[i].region_prefix))
 		i++;
 	return pm_sprintf(arena, "%s.%s.%s", service, region, partitions[i].domain);
 }
@@ -66,8 +60,8 @@ pm_aws_usual_region(const PmOptions *options, const char *role_arn)
 		return of_host;
 	for (int i = 0; i < pm_lengthof(partitions); i++)
 	{
-		if (role_arn != NULL && starts_with(role_arn, "arn:") &&
-			starts_with(role_arn + strlen("arn:"), partitions[i].name))
+		if (role_arn != NULL && pm_starts_with(role_arn, "arn:") &&
+			pm_starts_with(role_arn + strlen("arn:"), partitions[i].name))
 			return partitions[i].first_region;
 	}
 	return PM_DEFAULT_REGION;
@@ -78,7 +72,7 @@ static bool
 begins_region(const char *text)
 {
 	return (strspn(text, LOWER_CASE) == 2 && text[2] == '-') ||
-		   starts_with(text, "eusc-");
+		   pm_starts_with(text, "eusc-");
 }
 
 /* The region that a label is or ends in, or NULL. */
@@ -129,10 +123,10 @@ read_aws_host(PmArena *arena, char *labels)
 	}
 	if (strcmp(label, "dualstack") == 0)
 		label = pop_label(arena, labels);
-	host.is_storage = host.wants_bucket = starts_with(label, "s3");
+	host.is_storage = host.wants_bucket = pm_starts_with(label, "s3");
 	if (host.is_storage)
 		host.region = pm_either(host.region, region_in(label));
-	else if (!starts_with(label, "sts"))
+	else if (!pm_starts_with(label, "sts"))
 		host.region = NULL;
 	else
 		host.region = pm_either(host.region, PM_DEFAULT_REGION);
@@ -145,9 +139,9 @@ read_alibaba_host(PmArena *arena, char *labels)
 {
 	static const char *const networks[] = {"-internal", "-intranet", "-inner",
 										   "-vpc"};
-	bool					 begins_as_dlf = starts_with(labels, "dlf");
+	bool					 begins_as_dlf = pm_starts_with(labels, "dlf");
 	char					*label = pop_label(arena, labels);
-	PmCloudHost				 host = {.is_storage = starts_with(label, "oss"),
+	PmCloudHost				 host = {.is_storage = pm_starts_with(label, "oss"),
 									 .is_alibaba = true};
 	char					*region;
 

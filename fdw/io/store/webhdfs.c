@@ -251,12 +251,6 @@ take_success(Read *read, const PmReply *reply)
 	return sequel;
 }
 
-static bool
-has_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* The address holds our token, so it may not lead from TLS to plain HTTP. */
 static PmSequel
 take_redirect(Read *read, const PmReply *reply)
@@ -268,9 +262,10 @@ take_redirect(Read *read, const PmReply *reply)
 	const char *api;
 	size_t		length;
 
-	if (!has_prefix(url, "https://") && !has_prefix(url, "http://"))
+	if (!pm_starts_with(url, "https://") && !pm_starts_with(url, "http://"))
 		return reject(read, "It redirects to no HTTP address.");
-	if (has_prefix(http->message.url, "https://") && has_prefix(url, "http://"))
+	if (pm_starts_with(http->message.url, "https://") &&
+		pm_starts_with(url, "http://"))
 		return reject(read, "It redirects from HTTPS to plain HTTP.");
 	host = strstr(url, "//") + 2;
 	length = strspn(host, PM_LETTERS_AND_DIGITS ".-_:[]");

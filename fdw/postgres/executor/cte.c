@@ -11,7 +11,6 @@
 
 #include "postgres/compat.h"
 
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
@@ -29,12 +28,6 @@ struct PaimonCte
 	bool	   has_started;
 };
 
-static bool
-is_integer(Oid typid)
-{
-	return typid == INT2OID || typid == INT4OID || typid == INT8OID;
-}
-
 /* Does one of the scan's conditions equate the attribute with an integer? */
 static bool
 find_constant(const CteScan *scan, AttrNumber attnum, int64 *number)
@@ -45,22 +38,15 @@ find_constant(const CteScan *scan, AttrNumber attnum, int64 *number)
 	{
 		OpExpr *clause = lfirst(cell);
 		Var	   *var;
-		Const  *value;
 
 		if (!IsA(clause, OpExpr) || list_length(clause->args) != 2)
 			continue;
 		var = linitial(clause->args);
-		value = lsecond(clause->args);
-		if (!IsA(var, Var) || var->varattno != attnum ||
-			!is_integer(var->vartype) || !IsA(value, Const) ||
-			value->constisnull || !is_integer(value->consttype) ||
-			paimon_operator_outcomes(clause->opno, InvalidOid) != PM_EQUAL)
-			continue;
-		*number = value->consttype == INT8OID ? DatumGetInt64(value->constvalue)
-				  : value->consttype == INT4OID
-					  ? DatumGetInt32(value->constvalue)
-					  : DatumGetInt16(value->constvalue);
-		return true;
+		if (IsA(var, Var) && var->varattno == attnum &&
+			paimon_is_integer(var->vartype) &&
+			paimon_integer_constant(lsecond(clause->args), number) &&
+			paimon_operator_outcomes(clause->opno, InvalidOid) == PM_EQUAL)
+			return true;
 	}
 	return false;
 }

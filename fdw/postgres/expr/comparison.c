@@ -355,3 +355,24 @@ paimon_bare_column(Expr *expr, Index varno)
 	var = (Var *) expr;
 	return var->varno == (int) varno && var->varattno > 0 ? var : NULL;
 }
+
+bool
+paimon_is_integer(Oid typid)
+{
+	return typid == INT2OID || typid == INT4OID || typid == INT8OID;
+}
+
+bool
+paimon_integer_constant(const Node *node, int64 *number)
+{
+	const Const *constant = (const Const *) node;
+
+	if (node == NULL || !IsA(node, Const) || constant->constisnull ||
+		!paimon_is_integer(constant->consttype))
+		return false;
+	*number =
+		constant->consttype == INT2OID	 ? DatumGetInt16(constant->constvalue)
+		: constant->consttype == INT4OID ? DatumGetInt32(constant->constvalue)
+										 : DatumGetInt64(constant->constvalue);
+	return true;
+}

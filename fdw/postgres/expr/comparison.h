@@ -88,4 +88,9 @@ extern bool paimon_columns_are_comparable(const PaimonColumn *a,
  */
 extern Var *paimon_bare_column(Expr *expr, Index varno);
 
+extern bool paimon_is_integer(Oid typid);
+
+/* Gives the value of a node, which may be NULL, if it is a known integer. */
+extern bool paimon_integer_constant(const Node *node, int64 *number);
+
 #endif

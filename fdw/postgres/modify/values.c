@@ -306,16 +306,6 @@ output_text(const Encoder *encoder, Datum datum)
 	return utf8_bytes(text, (int) strlen(text));
 }
 
-static size_t
-count_characters(PmBytes utf8)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < utf8.length; i++)
-		count += (utf8.data[i] & 0xc0) != 0x80;
-	return count;
-}
-
 static PmBytes
 encode_bytes(const Encoder *encoder, Datum datum)
 {
@@ -338,7 +328,7 @@ encode_bytes(const Encoder *encoder, Datum datum)
 	}
 	if (unlikely(bytes.length > (size_t) type->precision) &&
 		(!pm_type_is_string(type) ||
-		 count_characters(bytes) > (size_t) type->precision))
+		 (size_t) pm_utf8_length(bytes) > (size_t) type->precision))
 		report_value(type, ERRCODE_STRING_DATA_RIGHT_TRUNCATION,
 					 "It is too long.");
 	return bytes;

@@ -45,26 +45,12 @@ find_calls(Node *node, List **calls)
 	return false;
 }
 
-static bool
-is_integer(Oid typid)
-{
-	return typid == INT2OID || typid == INT4OID || typid == INT8OID;
-}
-
 /* Gives an integer constant that is not NULL, and small enough to add to. */
 static bool
 small_constant(Node *node, int64 *number)
 {
-	Const *constant = (Const *) node;
-
-	if (node == NULL || !IsA(node, Const) || constant->constisnull ||
-		!is_integer(constant->consttype))
-		return false;
-	*number =
-		constant->consttype == INT2OID	 ? DatumGetInt16(constant->constvalue)
-		: constant->consttype == INT4OID ? DatumGetInt32(constant->constvalue)
-										 : DatumGetInt64(constant->constvalue);
-	return *number > PG_INT32_MIN && *number < PG_INT32_MAX;
+	return paimon_integer_constant(node, number) && *number > PG_INT32_MIN &&
+		   *number < PG_INT32_MAX;
 }
 
 static bool
@@ -93,7 +79,7 @@ read_frame(const WindowAgg *plan, PmWindowSpec *spec)
 															 : PM_FRAME_GROUPS;
 	if (spec->unit == PM_FRAME_RANGE &&
 		(plan->ordNumCols != 1 ||
-		 !is_integer(exprType((Node *) paimon_target_expr(
+		 !paimon_is_integer(exprType((Node *) paimon_target_expr(
 			 plan->plan.lefttree, plan->ordColIdx[0])))))
 		return false;
 	return !(options & FRAMEOPTION_EXCLUSION) &&

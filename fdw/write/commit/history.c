@@ -74,12 +74,6 @@ pm_commit_record(PmArena *arena, const PmTarget *target, const PmTable *version,
 }
 
 static bool
-starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool
 is_compact(const PmCommitRecord *record)
 {
 	return strcmp(record->kind, "COMPACT") == 0;
@@ -100,7 +94,7 @@ may_be_our_file(const PmTable *table, const PmFileEntry *entry)
 		!(is_our_sequence(pm_entry_number(entry, PM_ENTRY_MIN_SEQUENCE)) &&
 		  is_our_sequence(pm_entry_number(entry, PM_ENTRY_MAX_SEQUENCE))))
 		return false;
-	return starts_with(pm_entry_name(entry), "data-" PM_WRITER_NAME) ||
+	return pm_starts_with(pm_entry_name(entry), "data-" PM_WRITER_NAME) ||
 		   (!source->is_null && source->number == PM_SOURCE_COMPACT);
 }
 
@@ -145,7 +139,7 @@ pm_require_sole_writer(const PmTarget *target, const PmTable *version)
 
 		if (record == NULL)
 			require_own_files(arena, target, version);
-		if (record == NULL || starts_with(record->user, PM_WRITER_NAME))
+		if (record == NULL || pm_starts_with(record->user, PM_WRITER_NAME))
 			break;
 		if (!is_compact(record) && adds_files(arena, target, record))
 			pm_refuse_writes(
