@@ -47,12 +47,6 @@ is_exact(const PmType *type)
 	return type->kind <= PM_BIGINT || type->kind == PM_DECIMAL;
 }
 
-static int
-scale_of(const PmType *type)
-{
-	return type->kind == PM_DECIMAL ? type->scale : 0;
-}
-
 static double
 double_of(const PmValue *value)
 {
@@ -129,7 +123,7 @@ fit_integer(const PmConversion *conversion, PmInt128 number)
 static PmValue
 exact_to_integer(PmConversion *conversion, const PmValue *value)
 {
-	PmInt128 unit = pm_power_of_ten(scale_of(conversion->from));
+	PmInt128 unit = pm_power_of_ten(pm_type_scale(conversion->from));
 
 	if (unit == 1 || conversion->to->kind == PM_BOOLEAN)
 		return fit_integer(conversion, value->number);
@@ -304,7 +298,7 @@ append_hive_text(PmConversion *conversion, const PmValue *value)
 	if (from->kind == PM_BOOLEAN)
 		pm_buffer_printf(text, "%s", value->number ? "TRUE" : "FALSE");
 	else if (is_exact(from))
-		pm_decimal_text(text, value->number, scale_of(from));
+		pm_decimal_text(text, value->number, pm_type_scale(from));
 	else if (pm_type_is_float(from))
 		pm_java_text(text, pm_type_simple(PM_DOUBLE), value, NULL);
 	else if (from->kind == PM_DATE)
@@ -315,7 +309,7 @@ append_hive_text(PmConversion *conversion, const PmValue *value)
 		for (size_t i = 0; i < value->bytes.length; i++)
 			pm_buffer_printf(text, "%s%02x", i ? " " : "",
 							 value->bytes.data[i]);
-	if (scale_of(from) > 0)
+	if (pm_type_scale(from) > 0)
 		trim_fraction(text);
 }
 
@@ -412,7 +406,7 @@ date_to_timestamp(PmConversion *conversion, const PmValue *value)
 static PmValue
 exact_to_timestamp(PmConversion *conversion, const PmValue *value)
 {
-	PmInt128 unit = pm_power_of_ten(scale_of(conversion->from));
+	PmInt128 unit = pm_power_of_ten(pm_type_scale(conversion->from));
 	PmInt128 seconds = value->number / unit;
 	PmInt128 rest = value->number % unit;
 

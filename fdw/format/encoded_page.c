@@ -89,7 +89,7 @@ start_section(PmBuffer *out)
 {
 	size_t padding = pm_align8(out->length) - out->length;
 
-	memset(pm_buffer_extend(out, padding), 0, padding);
+	pm_buffer_fill(out, 0, padding);
 	return (uint32_t) out->length;
 }
 

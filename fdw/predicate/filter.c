@@ -152,8 +152,7 @@ select_by_entry(Node *node, const PmVector *vector, PmSelection selection,
 	if (node->dictionary_id != vector->dictionary_id)
 	{
 		node->entries.length = 0;
-		memset(pm_buffer_extend(&node->entries, vector->nentries),
-			   ENTRY_UNTESTED, vector->nentries);
+		pm_buffer_fill(&node->entries, ENTRY_UNTESTED, vector->nentries);
 		node->dictionary_id = vector->dictionary_id;
 	}
 	known = node->entries.data;

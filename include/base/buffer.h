@@ -53,13 +53,18 @@ pm_buffer_extend(PmBuffer *buffer, size_t more)
 	return room;
 }
 
+/* Appends so many copies of a byte, and returns where they start. */
+static inline void *
+pm_buffer_fill(PmBuffer *buffer, int byte, size_t count)
+{
+	return memset(pm_buffer_extend(buffer, count), byte, count);
+}
+
 /* Appends zeros up to that length, if it is shorter. */
 static inline void
 pm_buffer_pad_to(PmBuffer *buffer, size_t length)
 {
-	size_t more = length - pm_min(length, buffer->length);
-
-	memset(pm_buffer_extend(buffer, more), 0, more);
+	pm_buffer_fill(buffer, 0, length - pm_min(length, buffer->length));
 }
 
 static inline void

@@ -11,17 +11,9 @@
 #define PM_WRITE_WRITER_H
 
 #include "base/types/vector.h"
+#include "table/kinds.h"
 #include "write/marks.h"
 #include "write/target.h"
-
-/* Paimon's numbers. */
-typedef enum PmRowKind
-{
-	PM_ROW_INSERT,
-	PM_ROW_UPDATE_BEFORE,
-	PM_ROW_UPDATE_AFTER,
-	PM_ROW_DELETE
-} PmRowKind;
 
 typedef struct PmWriter PmWriter;
 

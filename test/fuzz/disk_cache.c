@@ -40,8 +40,7 @@ fuzz_sound_disk_cache(PmArena *arena)
 	for (int number = 0; number < ENTRIES; number++)
 		CHECK(disk_tier_put(disk, number, ENTRY_SIZE, PM_PRIORITY_LOW));
 	part = data_content(arena, path_of(arena, disk, true));
-	memcpy(memset(pm_buffer_extend(&both, INDEX_SIZE), 0, INDEX_SIZE),
-		   part.data, part.length);
+	memcpy(pm_buffer_fill(&both, 0, INDEX_SIZE), part.data, part.length);
 	part = data_content(arena, path_of(arena, disk, false));
 	pm_buffer_append(&both, part.data, part.length);
 	return pm_buffer_bytes(&both);

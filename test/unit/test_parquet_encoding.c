@@ -36,7 +36,7 @@ static void
 put_packed(PmBuffer *out, int width, int count, uint64_t *numbers)
 {
 	size_t	 size = (size_t) count * width / 8;
-	uint8_t *bytes = memset(pm_buffer_extend(out, size), 0, size);
+	uint8_t *bytes = pm_buffer_fill(out, 0, size);
 
 	for (int i = 0; i < count; i++)
 		numbers[i] = random_bits(width);

@@ -48,12 +48,6 @@ is_number(const PmType *type)
 	return type->kind <= PM_DECIMAL;
 }
 
-static int
-scale_of(const PmType *type)
-{
-	return type->kind == PM_DECIMAL ? type->scale : 0;
-}
-
 static PmValue
 low_bits(PmInt128 number, const PmType *type)
 {
@@ -65,7 +59,7 @@ low_bits(PmInt128 number, const PmType *type)
 static PmValue
 exact_to_integer(PmCast *cast, const PmValue *value)
 {
-	int scale = scale_of(cast->from);
+	int scale = pm_type_scale(cast->from);
 
 	return low_bits(scale ? value->number / pm_power_of_ten(scale)
 						  : value->number,
@@ -120,7 +114,7 @@ number_to_float(PmCast *cast, const PmValue *value)
 static PmValue
 exact_to_decimal(PmCast *cast, const PmValue *value)
 {
-	int		  shift = cast->to->scale - scale_of(cast->from);
+	int		  shift = cast->to->scale - pm_type_scale(cast->from);
 	PmUint128 unit = (PmUint128) pm_power_of_ten(abs(shift));
 	PmUint128 magnitude = value->number < 0 ? 0 - (PmUint128) value->number
 											: (PmUint128) value->number;
@@ -188,7 +182,7 @@ fit_buffer(PmCast *cast)
 			room--;
 	}
 	if (cast->to->kind == PM_CHAR || cast->to->kind == PM_BINARY)
-		memset(pm_buffer_extend(buffer, room), is_text ? ' ' : 0, room);
+		pm_buffer_fill(buffer, is_text ? ' ' : 0, room);
 	return pm_bytes_value(pm_buffer_bytes(buffer));
 }
 

@@ -45,10 +45,9 @@ static inline void
 count_rows(PmBuilder *builder, bool is_null, int rows)
 {
 	if (is_null && builder->nulls.length == 0)
-		memset(pm_buffer_extend(&builder->nulls, builder->count), 0,
-			   builder->count);
+		pm_buffer_fill(&builder->nulls, 0, builder->count);
 	if (is_null || builder->nulls.length > 0)
-		memset(pm_buffer_extend(&builder->nulls, rows), is_null, rows);
+		pm_buffer_fill(&builder->nulls, is_null, rows);
 	builder->count += rows;
 }
 

@@ -231,7 +231,7 @@ repack_keys(PmHashTable *table, const Range *old)
 
 	place_fields(table);
 	size = (size_t) table->count * table->nwords * sizeof(uint64_t);
-	memset(pm_buffer_extend(&packed, size), 0, size);
+	pm_buffer_fill(&packed, 0, size);
 	for (int f = 0; f < table->nfields; f++)
 	{
 		Range			range = table->fields[f].range;

@@ -62,11 +62,11 @@ append_nulls(PmStoredColumn *column, int before, const uint8_t *nulls,
 		memchr(nulls, 1, count) == NULL)
 		return;
 	if (nulls != NULL && column->nulls.length == 0)
-		memset(pm_buffer_extend(&column->nulls, before), 0, before);
+		pm_buffer_fill(&column->nulls, 0, before);
 	if (nulls != NULL)
 		pm_buffer_append(&column->nulls, nulls, count);
 	else if (column->nulls.length > 0)
-		memset(pm_buffer_extend(&column->nulls, count), 0, count);
+		pm_buffer_fill(&column->nulls, 0, count);
 }
 
 /* The caller has made room for the span. */

@@ -77,8 +77,7 @@ add_chunk(Window *window, const PmChunk *chunk)
 {
 	PmExecutor *executor = window->op.executor;
 	int			before = window->rows.count;
-	uint8_t	   *is_first = memset(
-		   pm_buffer_extend(&window->is_first, chunk->count), 0, chunk->count);
+	uint8_t	   *is_first = pm_buffer_fill(&window->is_first, 0, chunk->count);
 
 	is_first[0] =
 		before == 0 ||

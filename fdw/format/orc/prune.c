@@ -74,7 +74,7 @@ hash_text(PmBytes text)
 
 /* A decimal is hashed as its text, without zeros at the end of its fraction. */
 static uint64_t
-hash_decimal(PmInt128 number, int scale)
+hash_decimal_text(PmInt128 number, int scale)
 {
 	uint8_t	  text[48];
 	uint8_t	 *at = text + sizeof(text);
@@ -102,7 +102,7 @@ hash_key(const PmType *type, const PmVector *keys, int row)
 	if (keys->storage == PM_STORAGE_BYTES)
 		return hash_text(pm_vector_bytes(keys, row));
 	if (type->kind == PM_DECIMAL)
-		return hash_decimal(pm_vector_number(keys, row), type->scale);
+		return hash_decimal_text(pm_vector_number(keys, row), type->scale);
 	number = keys->int64s[row];
 	if (type->kind == PM_TIME)
 		number /= 1000;

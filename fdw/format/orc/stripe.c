@@ -156,7 +156,7 @@ parse_layout(OrcFile *file, int stripe, PmBytes bytes)
 	size_t size =
 		sizeof(OrcLayout) + file->footer->ntypes * sizeof(OrcEncoding);
 	PmBuffer  *flat = pm_reader_scratch(file->reader, 1);
-	OrcLayout *layout = memset(pm_buffer_extend(flat, size), 0, size);
+	OrcLayout *layout = pm_buffer_fill(flat, 0, size);
 	PmCursor   cursor = pm_cursor(bytes);
 	ProtoField zone;
 

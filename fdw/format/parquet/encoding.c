@@ -137,7 +137,7 @@ decode_runs(PmBytes bytes, int width, int count, size_t size, PmBuffer *out)
 				mask;
 
 			if (size == 1)
-				memset(pm_buffer_extend(out, used), (int) number, used);
+				pm_buffer_fill(out, (int) number, used);
 			else
 				fill(pm_buffer_extend(out, used * size), used, number);
 		}

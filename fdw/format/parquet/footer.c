@@ -368,8 +368,7 @@ append_part(PmBuffer *out, const void *data, size_t size)
 	size_t offset = out->length;
 
 	pm_buffer_append(out, data, size);
-	memset(pm_buffer_extend(out, pm_align8(size) - size), 0,
-		   pm_align8(size) - size);
+	pm_buffer_fill(out, 0, pm_align8(size) - size);
 	return (uint32_t) offset;
 }
 

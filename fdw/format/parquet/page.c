@@ -181,7 +181,7 @@ void
 pm_parquet_levels(PmBytes encoded, int count, int highest, PmBuffer *out)
 {
 	if (highest == 0)
-		memset(pm_buffer_extend(out, count), 0, count);
+		pm_buffer_fill(out, 0, count);
 	else
 		pm_parquet_decode_levels(encoded, 32 - __builtin_clz(highest), count,
 								 out);

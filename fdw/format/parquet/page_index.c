@@ -178,8 +178,7 @@ list_pages(const ParquetLeaf *leaf, int group)
 		return NULL;
 
 	flat = pm_parquet_scratch(leaf, PARQUET_SCRATCH_SPANS);
-	memset(pm_buffer_extend(flat, sizeof(ParquetPages)), 0,
-		   sizeof(ParquetPages));
+	pm_buffer_fill(flat, 0, sizeof(ParquetPages));
 	if (indexed)
 		parse_offset_index(bytes, chunk, rows, flat);
 	else

@@ -351,7 +351,7 @@ parse_column_index(const ParquetLeaf *leaf, PmBytes bytes,
 	ParquetBounds *bounds;
 
 	find_lists(bytes, pages->count, &lists);
-	memset(pm_buffer_extend(flat, size), 0, size);
+	pm_buffer_fill(flat, 0, size);
 	for (int i = 0; i < pages->count; i++)
 	{
 		PageBounds page = next_page_bounds(

@@ -266,8 +266,7 @@ paimon_place(const PaimonColumn *column, Oid typid, Datum datum)
 		case FLOAT8OID:
 			return place_float(DatumGetFloat8(datum));
 		case NUMERICOID:
-			return place_numeric(datum,
-								 type->kind == PM_DECIMAL ? type->scale : 0);
+			return place_numeric(datum, pm_type_scale(type));
 		case DATEOID:
 			return place_date(DatumGetDateADT(datum));
 		case TIMESTAMPOID:

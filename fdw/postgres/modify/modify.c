@@ -361,8 +361,7 @@ insert_row(EState *estate, ResultRelInfo *target, TupleTableSlot *row,
 
 	check_row(modification, row, estate);
 	encode_row(modification, row, modification->values, estate);
-	paimon_add_row(modification->statement, modification->values,
-				   PM_ROW_INSERT);
+	paimon_add_row(modification->statement, modification->values, PM_INSERT);
 	return row;
 }
 
@@ -431,7 +430,7 @@ update_row(EState *estate, ResultRelInfo *target, TupleTableSlot *row,
 		require_same_key(modification);
 	}
 	paimon_add_row(modification->statement, modification->values,
-				   PM_ROW_UPDATE_AFTER);
+				   PM_UPDATE_AFTER);
 	return row;
 }
 
@@ -448,7 +447,7 @@ delete_row(EState *estate, ResultRelInfo *target, TupleTableSlot *row,
 		encode_row(modification, modification->old_row, modification->values,
 				   estate);
 		paimon_add_row(modification->statement, modification->values,
-					   PM_ROW_DELETE);
+					   PM_DELETE);
 	}
 	return modification->old_row;
 }

@@ -647,7 +647,7 @@ paimon_add_row(PaimonStatement *statement, PmValue *values, PmRowKind kind)
 	 * The row that was read has given way to one that the statement inserted.
 	 */
 	if (statement->keys != NULL && !note_key(statement, values) &&
-		kind != PM_ROW_INSERT)
+		kind != PM_INSERT)
 		return;
 	pm_writer_add(changes.writer, values, kind);
 	statement->position = pm_writer_position(changes.writer);

@@ -54,8 +54,7 @@ write_members(const PmRows *members, ContainerKind kind, PmBuffer *out)
 	if (kind == KIND_RUNS)
 		append_number(out, members->count, sizeof(uint16_t));
 	else if (kind == KIND_BITS)
-		bits = memset(pm_buffer_extend(out, CONTAINER_SPAN / 8), 0,
-					  CONTAINER_SPAN / 8);
+		bits = pm_buffer_fill(out, 0, CONTAINER_SPAN / 8);
 	for (const PmRowRange *run = members->items;
 		 run < members->items + members->count; run++)
 	{

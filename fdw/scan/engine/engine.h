@@ -6,21 +6,8 @@
 #define PM_SCAN_ENGINE_H
 
 #include "base/types/vector.h"
+#include "table/kinds.h"
 #include "table/table.h"
-
-typedef enum PmRowKind
-{
-	PM_INSERT,
-	PM_UPDATE_BEFORE,
-	PM_UPDATE_AFTER,
-	PM_DELETE
-} PmRowKind;
-
-static inline bool
-pm_is_retraction(PmRowKind kind)
-{
-	return kind == PM_UPDATE_BEFORE || kind == PM_DELETE;
-}
 
 /* One version of a row, in the types of the table's current schema. */
 typedef struct PmRecord

@@ -16,6 +16,7 @@
 #ifndef PM_TABLE_SEGMENT_H
 #define PM_TABLE_SEGMENT_H
 
+#include "table/kinds.h"
 #include "table/manifest/files.h"
 #include "table/manifest/records.h"
 #include "table/manifest/manifest_cache.h"
@@ -104,9 +105,6 @@ enum
 	PM_ENTRY_ROW_COUNT,
 	PM_ENTRY_LEADING_FIELDS
 };
-
-#define PM_KIND_ADD	   0
-#define PM_KIND_DELETE 1
 
 /* entry.c: the entries of a manifest. */
 extern const PmRecordLayout pm_manifest_layout;

@@ -8,6 +8,7 @@
 #ifndef PM_WRITE_COMMIT_MANIFEST_H
 #define PM_WRITE_COMMIT_MANIFEST_H
 
+#include "table/kinds.h"
 #include "write/stats.h"
 #include "write/target_state.h"
 
@@ -44,12 +45,6 @@ typedef enum PmEntryField
 } PmEntryField;
 
 /* Paimon's numbers. */
-enum
-{
-	PM_KIND_ADD,
-	PM_KIND_DELETE
-};
-
 enum
 {
 	PM_SOURCE_APPEND,

@@ -31,12 +31,6 @@ pm_record_width(const PmSchema *schema)
 		   (schema->key.count > 0 ? PM_SYSTEM_COLUMNS : 0);
 }
 
-static inline bool
-pm_is_retraction(int64_t kind)
-{
-	return kind == PM_ROW_UPDATE_BEFORE || kind == PM_ROW_DELETE;
-}
-
 /* Sets "keys" to the vectors of the trimmed key among those of records. */
 static inline void
 pm_key_vectors(const PmSchema *schema, const PmVector *records, PmVector *keys)

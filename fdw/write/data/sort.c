@@ -77,8 +77,9 @@ next_place(const Sorter *sorter, Place place, uint64_t word)
 					: (Place){place.key + 1, 0, place.depth + 1};
 }
 
+/* A stable radix sort, on only the bytes in which the words differ. */
 static void
-radix_sort(Item *items, Item *spare, int count)
+sort_by_word(Item *items, Item *spare, int count)
 {
 	Item	*from = items;
 	Item	*to = spare;
@@ -138,7 +139,7 @@ sort_items(Sorter *sorter, Item *items, int count, Place place)
 	for (int i = 0; i < count; i++)
 		items[i].word =
 			key_word(&sorter->keys[place.key], (int) items[i].row, place.word);
-	radix_sort(items, sorter->spare, count);
+	sort_by_word(items, sorter->spare, count);
 	for (int first = 0, end = 0; first < count; first = end)
 	{
 		while (end < count && items[end].word == items[first].word)

@@ -331,7 +331,7 @@ put_packed_run(PmBuffer *out, const uint32_t *numbers, int count, int width)
 	if (count == 0)
 		return;
 	pm_put_varint(out, ngroups << 1 | 1);
-	at = memset(pm_buffer_extend(out, ngroups * width), 0, ngroups * width);
+	at = pm_buffer_fill(out, 0, ngroups * width);
 	for (int i = 0; i < count; i++)
 	{
 		word |= (uint64_t) numbers[i] << filled;
@@ -429,7 +429,7 @@ static void
 put_booleans(PmBuffer *out, const int64_t *numbers, int count)
 {
 	size_t	 size = ((size_t) count + 7) / 8;
-	uint8_t *bits = memset(pm_buffer_extend(out, size), 0, size);
+	uint8_t *bits = pm_buffer_fill(out, 0, size);
 
 	for (int i = 0; i < count; i++)
 		bits[i / 8] |= (numbers[i] != 0) << i % 8;

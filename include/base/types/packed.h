@@ -41,8 +41,7 @@ pm_pack(PmBuffer *out, PmStorage storage, const PmValue *value)
 static inline size_t
 pm_pack_begin(PmBuffer *out)
 {
-	memset(pm_buffer_extend(out, 1 + sizeof(uint32_t)), 0,
-		   1 + sizeof(uint32_t));
+	pm_buffer_fill(out, 0, 1 + sizeof(uint32_t));
 	return out->length;
 }
 

@@ -88,6 +88,13 @@ pm_integer_bits(const PmType *type)
 	return 8 << (type->kind - PM_TINYINT);
 }
 
+/* The digits after the point of an integer or a decimal. */
+static inline int
+pm_type_scale(const PmType *type)
+{
+	return type->kind == PM_DECIMAL ? type->scale : 0;
+}
+
 static inline bool
 pm_type_is_float(const PmType *type)
 {
