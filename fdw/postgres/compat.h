@@ -1,6 +1,6 @@
 /*
  * compat.h
- *		Every difference between PostgreSQL 15 and 18 that we meet.
+ *		Every difference between PostgreSQL 15 and 19 that we meet.
  *
  * Include it right after postgres.h.
  */
@@ -198,6 +198,51 @@ extern PGDLLEXPORT void _PG_init(void);
 #else
 #define paimon_tuplesort_next_copy(state, datum, isnull) \
 	tuplesort_getdatum(state, true, datum, isnull, NULL)
+#endif
+
+/* From 19, a tranche of locks is named once for all processes. */
+#if PG_VERSION_NUM >= 190000
+#define paimon_new_tranche(name)		   LWLockNewTrancheId(name)
+#define paimon_name_tranche(tranche, name) ((void) 0)
+#else
+#define paimon_new_tranche(name)		   LWLockNewTrancheId()
+#define paimon_name_tranche(tranche, name) LWLockRegisterTranche(tranche, name)
+#endif
+
+/* From 19, a partial sum of bigints is sent as 128 bits, not as a numeric. */
+#define PAIMON_SENDS_INT128_SUMS (PG_VERSION_NUM >= 190000)
+
+/* A jsonb under construction.  The push that completes it gives the value. */
+#if PG_VERSION_NUM >= 190000
+typedef struct JsonbInState PaimonJsonbState;
+#define paimon_jsonb_is_open(state) ((state).parseState != NULL)
+#define paimon_push_jsonb(state, token, value) \
+	(pushJsonbValue(state, token, value), (state)->result)
+#else
+typedef struct JsonbParseState *PaimonJsonbState;
+#define paimon_jsonb_is_open(state) ((state) != NULL)
+#define paimon_push_jsonb(state, token, value) \
+	pushJsonbValue(state, token, value)
+#endif
+
+#if PG_VERSION_NUM >= 190000
+#define paimon_finish_descriptor(descriptor) TupleDescFinalize(descriptor)
+#define UpperUniquePath						 UniquePath
+#define T_UpperUniquePath					 T_UniquePath
+#define paimon_node_start_time(node)		 ((node)->instr.starttime)
+#define paimon_first_result_relation(plan) \
+	bms_next_member((plan)->resultRelationRelids, -1)
+#define paimon_domain_has_constraints(type) DomainHasConstraints(type, NULL)
+#define paimon_begin_table_scan(rel, snapshot) \
+	table_beginscan(rel, snapshot, 0, NULL, SO_NONE)
+#else
+#define paimon_finish_descriptor(descriptor) ((void) 0)
+#define NodeInstrumentation					 Instrumentation
+#define paimon_node_start_time(node)		 ((node)->starttime)
+#define paimon_first_result_relation(plan)	 linitial_int((plan)->resultRelations)
+#define paimon_domain_has_constraints(type)	 DomainHasConstraints(type)
+#define paimon_begin_table_scan(rel, snapshot) \
+	table_beginscan(rel, snapshot, 0, NULL)
 #endif
 
 #endif

@@ -223,7 +223,7 @@ static void
 initialize(PaimonShared *fresh)
 {
 	memset(fresh, 0, sizeof(*fresh));
-	fresh->tranche = LWLockNewTrancheId();
+	fresh->tranche = paimon_new_tranche(TRANCHE_NAME);
 	pg_atomic_init_flag(&fresh->has_logged_limit);
 	LWLockInitialize(&fresh->disk.lock, fresh->tranche);
 	pg_atomic_init_u64(&fresh->disk.configured_at, 0);
@@ -296,7 +296,7 @@ attach(void)
 	{
 		PaimonShared *address = dsm_segment_address(segment);
 
-		LWLockRegisterTranche(address->tranche, TRANCHE_NAME);
+		paimon_name_tranche(address->tranche, TRANCHE_NAME);
 		for (int i = 0; i < PAIMON_NCACHES; i++)
 		{
 			caches[i] = (PaimonCache){

@@ -12,6 +12,7 @@
 #include "postgres/compat.h"
 
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/extensible.h"

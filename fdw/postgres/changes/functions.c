@@ -6,6 +6,7 @@
 
 #include "postgres/compat.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "funcapi.h"
 #include "miscadmin.h"

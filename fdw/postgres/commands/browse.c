@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/catalog.h"
+#include "utils/tuplestore.h"
 #include "postgres/compat.h"
 
 #include "catalog/pg_foreign_server.h"

@@ -16,6 +16,7 @@
 #include "utils/jsonb.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
+#include "utils/tuplestore.h"
 
 #include "base/types/packed.h"
 #include "base/codec/utf8.h"
@@ -126,7 +127,7 @@ static Datum
 mask_object(Datum datum)
 {
 	JsonbIterator	*iterator = JsonbIteratorInit(&DatumGetJsonbP(datum)->root);
-	JsonbParseState *state = NULL;
+	PaimonJsonbState state = {0};
 	JsonbValue		*result = NULL;
 	bool			 is_secret = false;
 	JsonbIteratorToken token;
@@ -142,9 +143,9 @@ mask_object(Datum datum)
 			item = (JsonbValue){
 				.type = jbvString,
 				.val.string = {.len = (int) strlen(MASK), .val = MASK}};
-		result = pushJsonbValue(&state, token,
-								token == WJB_KEY || token == WJB_VALUE ? &item
-																	   : NULL);
+		result = paimon_push_jsonb(
+			&state, token,
+			token == WJB_KEY || token == WJB_VALUE ? &item : NULL);
 	}
 	return JsonbPGetDatum(JsonbValueToJsonb(result));
 }

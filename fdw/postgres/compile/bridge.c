@@ -10,6 +10,7 @@
 
 #include "postgres/compat.h"
 
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -119,6 +120,7 @@ describe_args(Bridge *bridge, const PmCallSpec *spec, Node *reader)
 		TupleDescInitEntry(descriptor, var->varattno, NULL, var->vartype,
 						   var->vartypmod, 0);
 	}
+	paimon_finish_descriptor(descriptor);
 	bridge->slot = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
 	ExecStoreAllNullTuple(bridge->slot);
 }

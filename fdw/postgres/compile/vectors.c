@@ -154,9 +154,9 @@ paimon_collector_reset(PaimonCollector *collector)
 static PmBytes
 varlena_bytes(Datum datum)
 {
-	struct varlena *varlena = PG_DETOAST_DATUM_PACKED(datum);
+	struct varlena *packed = PG_DETOAST_DATUM_PACKED(datum);
 
-	return pm_bytes(VARDATA_ANY(varlena), VARSIZE_ANY_EXHDR(varlena));
+	return pm_bytes(VARDATA_ANY(packed), VARSIZE_ANY_EXHDR(packed));
 }
 
 /* The BYTES form of exec/decimal.h, which may lie in the room. */

@@ -25,6 +25,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
 #include "utils/typcache.h"
 
 #include "postgres/changes/reader.h"
@@ -72,7 +73,7 @@ begin_table_scan(const PaimonCopy *copy)
 
 	CommandCounterIncrement();
 	scan.snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	scan.scan = table_beginscan(scan.rel, scan.snapshot, 0, NULL);
+	scan.scan = paimon_begin_table_scan(scan.rel, scan.snapshot);
 	scan.slot = table_slot_create(scan.rel, NULL);
 	return scan;
 }
@@ -141,6 +142,7 @@ begin_spool(const PaimonCopy *copy, const PaimonHistory *history, bool by_key)
 	}
 	TupleDescInitEntry(spool.descriptor, (AttrNumber) count, "tid", TIDOID, -1,
 					   0);
+	paimon_finish_descriptor(spool.descriptor);
 	for (int action = 0; action < NUM_ACTIONS; action++)
 		spool.rows[action] = tuplestore_begin_heap(false, false, work_mem);
 	return spool;

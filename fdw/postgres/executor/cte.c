@@ -12,6 +12,7 @@
 #include "postgres/compat.h"
 
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "nodes/nodeFuncs.h"
 
 #include "exec/join.h"
@@ -114,10 +115,10 @@ narrow(PaimonCte *cte)
 static const PmChunk *
 cte_next(PmOperator *op)
 {
-	PaimonCte		*cte = (PaimonCte *) op;
-	Instrumentation *instrument = cte->node->instrument;
-	bool			 counts =
-		instrument != NULL && INSTR_TIME_IS_ZERO(instrument->starttime);
+	PaimonCte			*cte = (PaimonCte *) op;
+	NodeInstrumentation *instrument = cte->node->instrument;
+	bool				 counts = instrument != NULL &&
+				  INSTR_TIME_IS_ZERO(paimon_node_start_time(instrument));
 	const PmChunk *chunk;
 
 	if (!cte->has_started)

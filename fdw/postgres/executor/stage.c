@@ -7,6 +7,7 @@
 #include "postgres/compat.h"
 
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "nodes/extensible.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
@@ -29,9 +30,9 @@ typedef struct Property
 
 typedef struct Watcher
 {
-	Instrumentation *instrument;
-	PmOperator		*filter;
-	int64			 filtered;
+	NodeInstrumentation *instrument;
+	PmOperator			*filter;
+	int64				 filtered;
 } Watcher;
 
 List *

@@ -390,6 +390,24 @@ serialized_sum(Datum sum, int64 count, bool is_numeric)
 	return PointerGetDatum(pq_endtypsend(&out));
 }
 
+/* The same, where int8_avg_serialize writes the sum as two halves. */
+static Datum
+serialized_int128_sum(Datum sum, int64 count)
+{
+	char  *text = DatumGetCString(DirectFunctionCall1(numeric_out, sum));
+	int	   sign = text[0] == '-' ? -1 : 1;
+	int128 value = 0;
+	StringInfoData out;
+
+	for (char *digit = text + (sign < 0); *digit != '\0'; digit++)
+		value = value * 10 + sign * (*digit - '0');
+	pq_begintypsend(&out);
+	pq_sendint64(&out, count);
+	pq_sendint64(&out, (uint64) (value >> 64));
+	pq_sendint64(&out, (uint64) value);
+	return PointerGetDatum(pq_endtypsend(&out));
+}
+
 static Datum
 numeric_state(PG_FUNCTION_ARGS)
 {
@@ -399,6 +417,8 @@ numeric_state(PG_FUNCTION_ARGS)
 static Datum
 bigint_state(PG_FUNCTION_ARGS)
 {
+	if (PAIMON_SENDS_INT128_SUMS)
+		return serialized_int128_sum(PG_GETARG_DATUM(0), PG_GETARG_INT64(1));
 	return serialized_sum(PG_GETARG_DATUM(0), PG_GETARG_INT64(1), false);
 }
 

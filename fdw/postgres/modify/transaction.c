@@ -355,7 +355,7 @@ may_read(const PlannedStmt *plan)
 		if (lfirst_node(RangeTblEntry, cell)->relkind ==
 				RELKIND_FOREIGN_TABLE &&
 			!(only_inserts && foreach_current_index(cell) + 1 ==
-								  linitial_int(plan->resultRelations)))
+								  paimon_first_result_relation(plan)))
 			return true;
 	return false;
 }

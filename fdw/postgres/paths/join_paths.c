@@ -12,6 +12,7 @@
 
 #include "postgres/compat.h"
 
+#include "access/sysattr.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"

@@ -320,7 +320,7 @@ use_domain(PaimonConverter *converter)
 		return false;
 	converter->make = make_domain;
 	converter->is_faithful = converter->inner->is_faithful &&
-							 !DomainHasConstraints(converter->typid);
+							 !paimon_domain_has_constraints(converter->typid);
 	converter->domain = palloc0(sizeof(DomainState));
 	converter->domain->context = CurrentMemoryContext;
 	return true;

@@ -25,7 +25,7 @@
 
 typedef struct Builder
 {
-	JsonbParseState	   *state; /* NULL outside all containers */
+	PaimonJsonbState	state;
 	JsonbValue			result;
 	const PaimonOrigin *origin;
 } Builder;
@@ -126,7 +126,7 @@ static void
 add_scalar(Builder *builder, JsonbIteratorToken role, JsonbValue scalar)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (builder->state == NULL)
+	if (!paimon_jsonb_is_open(builder->state))
 		builder->result = scalar;
 	else
 		pushJsonbValue(&builder->state, role, &scalar);
@@ -149,7 +149,10 @@ begin(Builder *builder, JsonbIteratorToken token)
 static void
 end(Builder *builder, JsonbIteratorToken token)
 {
-	builder->result = *pushJsonbValue(&builder->state, token, NULL);
+	JsonbValue *closed = paimon_push_jsonb(&builder->state, token, NULL);
+
+	if (!paimon_jsonb_is_open(builder->state))
+		builder->result = *closed;
 }
 
 static void
