@@ -12,8 +12,6 @@
 #include "catalog/metastore.h"
 #include "io/library.h"
 
-#define LIBRARY_NAME "libpq.so.5"
-
 #define FUNCTIONS(each) \
 	each(clear); \
 	each(connectPoll); \
@@ -35,7 +33,7 @@
 	each(status)
 
 #define MEMBER(name) __typeof__(PQ##name) *(name)
-#define FIND(name)	 (pq.name = pm_library_function(LIBRARY_NAME, "PQ" #name))
+#define FIND(name)	 (pq.name = pm_library_function(library, "PQ" #name))
 
 static struct
 {
@@ -71,15 +69,14 @@ static const PmOptionSpec options[] = {
 };
 
 static void
-load_library(void)
+find_functions(PmLibrary *library)
 {
-	static bool is_loaded;
-
-	if (is_loaded)
-		return;
 	FUNCTIONS(FIND);
-	is_loaded = true;
 }
+
+static PmLibrary libpq = {"libpq.so.5",
+						  "A JDBC catalog needs libpq on the database's host.",
+						  find_functions};
 
 static void
 close_session(void *argument)
@@ -250,7 +247,7 @@ open_catalog(PmConnection *connection, const PmOptions *given)
 	if (needs_password && pm_option(given, "password") == NULL)
 		require_password(
 			"A role that is not a superuser must have a password in its user mapping.");
-	load_library();
+	pm_library_load(&libpq);
 	pm_arena_on_release(arena, close_session, session);
 	connection->state = session;
 	session->handle = start_connecting(connection, given, url.keywords);

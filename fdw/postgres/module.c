@@ -38,7 +38,7 @@ _PG_init(void)
 
 	/* Spare every backend the loading.  One that needs it reports a failure. */
 	if (process_shared_preload_libraries_in_progress)
-		(void) pm_curl_try_load();
+		(void) pm_library_try_load(&pm_libcurl);
 }
 
 Datum

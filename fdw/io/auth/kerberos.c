@@ -13,8 +13,6 @@
 #include "io/auth/sign.h"
 #include "io/library.h"
 
-#define LIBRARY_NAME "libgssapi_krb5.so.2"
-
 #define FUNCTIONS(each) \
 	each(acquire_cred_from); \
 	each(delete_sec_context); \
@@ -28,7 +26,7 @@
 	each(wrap)
 
 #define MEMBER(name) __typeof__(gss_##name) *(name)
-#define FIND(name)	 (gss.name = pm_library_function(LIBRARY_NAME, "gss_" #name))
+#define FIND(name)	 (gss.name = pm_library_function(library, "gss_" #name))
 
 static struct
 {
@@ -63,15 +61,15 @@ struct PmKerberos
 };
 
 static void
-load_library(void)
+find_functions(PmLibrary *library)
 {
-	static bool is_loaded;
-
-	if (is_loaded)
-		return;
 	FUNCTIONS(FIND);
-	is_loaded = true;
 }
+
+static PmLibrary libgssapi = {
+	"libgssapi_krb5.so.2",
+	"Kerberos needs MIT's GSSAPI library on the database's host.",
+	find_functions};
 
 static void
 release(void *argument)
@@ -200,7 +198,7 @@ begin(PmArena *arena, const PmOptions *options, const char *service,
 			PM_ERROR_CREDENTIALS, NULL,
 			"Set \"kerberos_principal\" and \"kerberos_keytab\" in the user mapping.",
 			"user mapping has no Kerberos identity for \"%s\"", service);
-	load_library();
+	pm_library_load(&libgssapi);
 	kerberos->arena = arena;
 	kerberos->service = pm_strdup(arena, service);
 	kerberos->mechanism = mechanism;

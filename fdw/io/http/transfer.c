@@ -357,7 +357,7 @@ on_timer(CURLM *multi, long milliseconds, void *argument)
 static void
 open_pool(void)
 {
-	pm_curl_load();
+	pm_library_load(&pm_libcurl);
 	if (pool.epoll < 0 && (pool.epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
 		pm_error(PM_ERROR_IO, "could not create an epoll set: %s",
 				 strerror(errno));

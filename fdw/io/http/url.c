@@ -50,7 +50,7 @@ pm_url_parse(PmArena *arena, const char *text, const char *option)
 	char   *path = NULL;
 	char   *port;
 
-	pm_curl_load();
+	pm_library_load(&pm_libcurl);
 	parser->arena = arena;
 	pm_arena_on_release(arena, release_parser, parser);
 	parser->handle = pm_curl.url();

@@ -10,7 +10,7 @@
 
 #include <curl/curl.h>
 
-#include "base/base.h"
+#include "io/library.h"
 
 #define PM_CURL_FUNCTIONS(each) \
 	each(easy_cleanup); \
@@ -44,13 +44,9 @@ typedef struct PmCurl
 	PM_CURL_FUNCTIONS(PM_CURL_MEMBER);
 } PmCurl;
 
-/* To be called through only after loading. */
+extern PmLibrary pm_libcurl;
+
+/* To be called through only after loading that. */
 extern PmCurl pm_curl;
-
-/* Loads the library if need be.  Returns NULL, or why it could not. */
-extern const char *pm_curl_try_load(void);
-
-/* The same, but raises. */
-extern void pm_curl_load(void);
 
 #endif
