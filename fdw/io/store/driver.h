@@ -169,10 +169,11 @@ extern pm_noreturn void pm_refuse_oss_hdfs(void);
 extern const char *pm_store_warehouse(const PmStore *store);
 
 /*
- * The store's root, the warehouse and the external locations, counted from 0.
- * NULL after the last.
+ * The local folders that a link may lead to, counted from 0; NULL after the
+ * last. They are those that the server names, and a table's location outside
+ * them.
  */
-extern const char *pm_store_place(const PmStore *store, int number);
+extern const char *pm_store_local_place(const PmStore *store, int number);
 
 /* An option's value, or NULL. */
 extern const char *pm_store_option(const PmStore *store, const char *name);

@@ -114,9 +114,9 @@ is_in_places(const PmStore *store, const char *path, bool resolves)
 	const char *place;
 	char		real[PATH_MAX];
 
-	for (int i = 0; (place = pm_store_place(store, i)) != NULL; i++)
+	for (int i = 0; (place = pm_store_local_place(store, i)) != NULL; i++)
 	{
-		if (resolves && pm_path_is_local(place))
+		if (resolves)
 			place = realpath(place, real);
 		if (place != NULL && pm_path_within(path, place))
 			return true;

@@ -16,15 +16,17 @@ typedef struct Slot
 
 struct PmStore
 {
-	PmArena		 *arena;
-	PmStoreConfig config;
-	const char	 *warehouse;
-	const char	**external;
-	int			  nexternal;
-	const char	 *home;
-	PmCacheKey	  identity;
-	Slot		 *slots;
-	bool		  needs_loan; /* the host's identity may not read the root */
+	PmArena				  *arena;
+	PmStoreConfig		   config;
+	const char			  *warehouse;
+	const char			 **external;
+	int					   nexternal;
+	const char			  *home;
+	PmCacheKey			   identity;
+	PM_ARRAY(const char *) local_places;
+	PmCacheKey			   local_identity; /* stands for those */
+	Slot				  *slots;
+	bool needs_loan; /* the host's identity may not read the root */
 };
 
 static bool
@@ -78,6 +80,16 @@ find_home(const PmStore *store)
 	return pm_bytes_cstring(store->arena, pm_path_root(path));
 }
 
+static void
+add_place(PmStore *store, const char *path)
+{
+	if (path == NULL || !pm_path_is_local(path))
+		return;
+	*PM_PUSH(store->arena, store->local_places) = path;
+	store->local_identity =
+		pm_key_named(store->local_identity, pm_cstring_bytes(path));
+}
+
 PmStore *
 pm_store_open(PmArena *arena, const PmStoreConfig *config)
 {
@@ -91,6 +103,9 @@ pm_store_open(PmArena *arena, const PmStoreConfig *config)
 	store->warehouse = store->config.root;
 	store->nexternal =
 		pm_path_list(arena, config->external_locations, &store->external);
+	add_place(store, store->warehouse);
+	for (int i = 0; i < store->nexternal; i++)
+		add_place(store, store->external[i]);
 	store->home = find_home(store);
 	store->identity = pm_reader_identity(config);
 
@@ -142,6 +157,10 @@ pm_store_open_at(PmArena *arena, const PmStoreConfig *config,
 
 	if (!pm_path_is_local(path))
 		require_covered_for_host(store, path);
+
+	/* Within the warehouse, any of its writers could have made it a link. */
+	if (!covers(store, path))
+		add_place(store, path);
 	store->config.root = path;
 	return store;
 }
@@ -204,13 +223,11 @@ pm_store_warehouse(const PmStore *store)
 }
 
 const char *
-pm_store_place(const PmStore *store, int number)
+pm_store_local_place(const PmStore *store, int number)
 {
-	if (store->config.root != NULL && number-- == 0)
-		return store->config.root;
-	if (store->warehouse != NULL && number-- == 0)
-		return store->warehouse;
-	return number < store->nexternal ? store->external[number] : NULL;
+	return number < store->local_places.count
+			   ? store->local_places.items[number]
+			   : NULL;
 }
 
 const char *
@@ -268,11 +285,14 @@ pm_store_memo_key(const PmStore *store, const char *subject, const char *name)
 		pm_cstring_bytes(name));
 }
 
-/* The server reads local files as one user, whoever asks. */
+/*
+ * The server reads local files as one user, whoever asks.  But the places
+ * decide which links it follows.
+ */
 PmCacheKey
 pm_store_key(const PmStore *store, const char *path)
 {
-	return pm_key_named(pm_path_is_local(path) ? (PmCacheKey){0}
+	return pm_key_named(pm_path_is_local(path) ? store->local_identity
 											   : store->identity,
 						pm_cstring_bytes(path));
 }

@@ -24,6 +24,27 @@ def test_a_link_is_followed_only_to_a_listed_place(db, cold, pattern):
     assert len(db.rows("TABLE t")) == 3
 
 
+def test_a_location_in_the_warehouse_is_no_listed_place(db, cold):
+    create(db)
+    db.execute(f"INSERT INTO t {series(1, 3)}")
+    db.execute(f"CREATE FOREIGN TABLE located (k int) SERVER cold OPTIONS (location '{cold}/made.db/t')")
+    move_behind_link(cold / "made.db/t", outside := cold.with_name("outside"))
+    assert REFUSAL in db.error("TABLE located").message_primary
+    (link := cold.with_name("link")).symlink_to(outside)
+    db.execute(f"ALTER FOREIGN TABLE located OPTIONS (SET location '{link}')")
+    assert len(db.rows("TABLE located")) == 3
+
+
+def test_what_lies_behind_a_link_is_not_cached_for_other_servers(db, cold):
+    create(db)
+    db.execute(f"INSERT INTO t {series(1, 3)}")
+    move_behind_link(cold / "made.db/t/bucket-0", outside := cold.with_name("outside"))
+    db.execute(f"ALTER SERVER cold OPTIONS (external_locations '{outside}')")
+    assert [len(db.rows("TABLE t")) for _ in range(3)] == [3] * 3
+    db.execute("ALTER SERVER cold OPTIONS (DROP external_locations)")
+    assert REFUSAL in db.error("TABLE t").message_primary
+
+
 def test_links_to_the_warehouse_and_within_it_are_followed(db, cold):
     (link := cold.with_name("link")).symlink_to(cold)
     db.execute(f"ALTER SERVER cold OPTIONS (SET warehouse '{link}')")
