@@ -148,12 +148,10 @@ def test_rest_configuration_says_how_to_reach_the_store(catalog, db):
     """OSS has no default address, so a setting that was ignored could not lead off this machine."""
     catalog.location = "oss://lake/warehouse"
     catalog.settings = {"fs.oss.endpoint": running_store().url}
-    use(db, catalog, BEARER | KEYS)
-    assert db.value(TOTAL) == 45
     catalog.settings |= dict(zip(("fs.oss.accessKeyId", "fs.oss.accessKeySecret"), KEYS.values(), strict=True))
     use(db, catalog)
     assert db.value(TOTAL) == 45
-    use(db, catalog, BEARER | KEYS | {"secret_access_key": "mistyped"})
+    use(db, catalog, BEARER | KEYS | {"secret_access_key": "mistyped"}, endpoint=running_store().url)
     assert db.error(TOTAL).sqlstate == "28000"
 
 
@@ -181,6 +179,18 @@ def test_rest_cannot_choose_where_we_connect(catalog, lending, db):
     assert db.error(TOTAL).sqlstate == "42501"
     assert lending.requests == []
     use(db, catalog, endpoint=lending.url)
+    assert db.value(TOTAL) == 45
+
+
+@pytest.mark.parametrize("secrets", [KEYS, {"sse_customer_key": "A" * 43 + "="}], ids=["keys", "customer_key"])
+def test_rest_gets_no_secret_by_naming_its_own_host(catalog, lending, db, secrets):
+    catalog.location = "oss://public/warehouse"
+    if secrets is KEYS:
+        catalog.lend, lending.keys = lambda: {"fs.oss.endpoint": lending.url}, None
+    use(db, catalog, BEARER | secrets)
+    refusal = db.error(TOTAL)
+    assert (refusal.sqlstate, '"endpoint"' in refusal.message_hint, lending.requests) == ("42501", True, [])
+    use(db, catalog, BEARER | {"credential_provider": "anonymous"})
     assert db.value(TOTAL) == 45
 
 

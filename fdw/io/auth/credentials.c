@@ -180,7 +180,8 @@ pm_credentials_for_bucket(PmArena *arena, const PmStore *store,
 	if (pm_credentials_are_empty(&found) && config->vendor != NULL &&
 		!pm_credentials_chosen(source, &config->options))
 		found = source->find(source, arena, config->vendor->settings, bucket);
-	if (pm_credentials_are_empty(&found))
+	found.are_catalogs = !pm_credentials_are_empty(&found);
+	if (!found.are_catalogs)
 	{
 		pm_store_check_own_credentials(store);
 		found = pm_credentials_get(arena, store, source);

@@ -53,6 +53,24 @@ protocol_of(const char *path)
 	return pm_path_driver(path)->protocol;
 }
 
+/* Even a signed request shows the key's id and the session token. */
+static void
+keep_secrets_from_catalog(const PmSession *session, const PmStore *store)
+{
+	const PmCredentials *credentials = &session->credentials;
+	bool				 has_secrets =
+		!(credentials->are_catalogs || pm_credentials_are_empty(credentials)) ||
+		pm_store_option(store, "sse_customer_key") != NULL;
+
+	if (has_secrets && session->endpoint.is_catalogs)
+		pm_error_with(
+			PM_ERROR_DENIED,
+			"The catalog's own host is sent only the credentials that the catalog provides.",
+			"To allow it, set the server option \"endpoint\" to that address.",
+			"cannot send the user mapping's credentials to \"%s://%s\", which the REST catalog names as an object store",
+			session->endpoint.url.scheme, session->endpoint.url.authority);
+}
+
 static void
 renew_session(PmSession *session, const PmStore *store)
 {
@@ -66,6 +84,7 @@ renew_session(PmSession *session, const PmStore *store)
 		strstr(session->root, "//") + 2, &lent);
 	session->endpoint =
 		protocol->locate(session->arena, store, session->root, lent);
+	keep_secrets_from_catalog(session, store);
 	session->generation++;
 	session->is_valid = true;
 }

@@ -18,6 +18,7 @@ typedef struct PmEndpoint
 	PmUrl		url;
 	const char *region;		/* or NULL */
 	bool		path_style; /* the bucket goes in the path, not the host name */
+	bool		is_catalogs; /* a catalog named its own host */
 } PmEndpoint;
 
 typedef enum PmOperation

@@ -84,6 +84,13 @@ catalog_setting(const PmVendor *vendor, json_t *lent, PmCloud cloud,
 					 pm_setting(vendor->settings, prefixes, names, NULL));
 }
 
+static bool
+is_cloud_storage(PmArena *arena, const PmUrl *url)
+{
+	return strcmp(url->scheme, "https") == 0 &&
+		   pm_cloud_host(arena, url).is_storage;
+}
+
 /*
  * Choosing where the server connects takes a privilege.  So a catalog may name
  * only its own host, or a cloud's storage behind a verified certificate.
@@ -103,9 +110,7 @@ catalog_endpoint(PmArena *arena, const PmVendor *vendor, json_t *lent,
 	if (vendor == NULL || address == NULL)
 		return NULL;
 	url = pm_url_parse(arena, address, "endpoint");
-	if (strcmp(url.host, vendor->host) != 0 &&
-		!(strcmp(url.scheme, "https") == 0 &&
-		  pm_cloud_host(arena, &url).is_storage))
+	if (strcmp(url.host, vendor->host) != 0 && !is_cloud_storage(arena, &url))
 		pm_error_with(
 			PM_ERROR_DENIED, NULL,
 			"To allow it, set the server option \"endpoint\" to that address.",
@@ -190,6 +195,7 @@ s3_locate(PmArena *arena, const PmStore *store, const char *root, json_t *lent)
 	const char	   *style = pm_either(
 			pm_store_option(store, "path_style"),
 			catalog_setting(vendor, lent, cloud, PM_STRINGS("pathstyleaccess")));
+	const char *of_catalog = NULL;
 	PmEndpoint	endpoint;
 	PmCloudHost host;
 
@@ -200,10 +206,12 @@ s3_locate(PmArena *arena, const PmStore *store, const char *root, json_t *lent)
 	if (region != NULL)
 		pm_check_region(region);
 	if (address == NULL)
-		address = catalog_endpoint(arena, vendor, lent, cloud);
+		address = of_catalog = catalog_endpoint(arena, vendor, lent, cloud);
 	endpoint.url = pm_url_parse(
 		arena, address ? address : usual_address(arena, store, cloud, region),
 		"endpoint");
+	endpoint.is_catalogs =
+		of_catalog != NULL && !is_cloud_storage(arena, &endpoint.url);
 	if (strstr(endpoint.url.host, "oss-dls.") != NULL)
 		pm_refuse_oss_hdfs();
 	check_customer_key(arena, store, &endpoint.url);

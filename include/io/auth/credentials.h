@@ -19,6 +19,8 @@ typedef struct PmCredentials
 	/* In Unix milliseconds, or 0 for never.  A source sets only the first. */
 	int64_t expires_at;
 	int64_t renew_at;
+
+	bool are_catalogs; /* the catalog gave them, so they are no secret to it */
 } PmCredentials;
 
 static inline bool
