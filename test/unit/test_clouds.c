@@ -81,6 +81,18 @@ TEST(endpoint_serves_only_the_warehouses_store)
 			   "https://store.example");
 }
 
+TEST(azure_endpoint_serves_no_other_account_of_a_catalog)
+{
+	const char *const *options =
+		PM_STRINGS("endpoint", "a.privatelink.blob.core.windows.net");
+
+	CHECK_TEXT(address(arena, "name", options, AZURE),
+			   "https://a.privatelink.blob.core.windows.net");
+	CHECK_TEXT(
+		address(arena, "name", options, "abfss://c@b.dfs.core.windows.net"),
+		"https://b.blob.core.windows.net");
+}
+
 TEST(azure_listings_know_hadoops_folders)
 {
 	PmExchange *exchange = answered_listing(

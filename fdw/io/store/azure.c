@@ -95,15 +95,29 @@ azure_source(const char *root)
 }
 
 /*
+ * The account that an endpoint is for, or NULL if nothing tells.  It is that of
+ * the server's warehouse, or else the one in a host name of Azure's form.
+ */
+static const char *
+account_of_endpoint(PmArena *arena, const PmStore *store, const PmUrl *url)
+{
+	if (pm_store_home(store) != NULL)
+		return container_of(arena, pm_store_home(store)).account;
+	if (strstr(url->host, ".blob.") == NULL)
+		return NULL;
+	return pm_bytes_cstring(arena,
+							pm_bytes(url->host, strcspn(url->host, ".")));
+}
+
+/*
  * An emulator serves every account, each below a path.  Any other endpoint is
- * one account's: that of the server's warehouse.
+ * one account's, where another's path would be another file.
  */
 static bool
 use_endpoint(PmArena *arena, const PmStore *store, Container container,
 			 PmUrl *url)
 {
 	const char *endpoint = pm_store_endpoint(store, &pm_azure_driver);
-	const char *home = pm_store_home(store);
 
 	if (endpoint == NULL)
 		return false;
@@ -113,8 +127,9 @@ use_endpoint(PmArena *arena, const PmStore *store, Container container,
 		url->path = pm_sprintf(arena, "/%s", container.account);
 		return true;
 	}
-	return home == NULL ||
-		   strcmp(container_of(arena, home).account, container.account) == 0;
+	return strcmp(pm_either(account_of_endpoint(arena, store, url),
+							container.account),
+				  container.account) == 0;
 }
 
 /*
