@@ -13,7 +13,7 @@ from support.compare import check_table
 from support.rest_catalog import BEARER_TOKEN, RestCatalog
 from support.seaweed import KEYS
 from support.store_proxy import StoreProxy, at_random
-from support.stores import TOTAL, full_text, point_lake, running_store
+from support.stores import TOTAL, full_text, hinted, point_lake, running_store
 from support.web import Response
 
 AZURE, GOOGLE = f"abfss://lake@{ACCOUNT}.dfs.core.windows.net", "gs://lake"
@@ -96,6 +96,14 @@ def test_azure_as_people_write_it(point, db, root, mapping):
 
 
 @pytest.mark.parametrize("root", [AZURE, GOOGLE], ids=["azure", "google"])
+@pytest.mark.parametrize("option", [r"SET database '..\effects'", r"table 'a\..\..'", r"location '{}/a/..\b'"])
+def test_cloud_is_not_led_upwards_by_backslashes(stores, point, mappings, db, root, option):
+    point(db, root, mappings[root], "/a")
+    db.execute(f"ALTER FOREIGN TABLE growing OPTIONS ({option.format(root)})")
+    assert (db.error(TOTAL).sqlstate, stores[root].requests) == ("42501", [])
+
+
+@pytest.mark.parametrize("root", [AZURE, GOOGLE], ids=["azure", "google"])
 def test_cloud_tokens_are_shared_and_replaced(point, mappings, identity, db, cluster, database, root):
     point(db, root, PRINCIPAL if root == AZURE else mappings[root])
     with cluster.connect(database) as other:
@@ -140,10 +148,10 @@ def test_cloud_refusals(point, db, root, mapping, sqlstate, words):
 
 def test_google_refuses_a_wrong_key_and_a_missing_bucket(stores, point, mappings, db, scratch):
     point(db, "gs://absent", mappings[GOOGLE])
-    assert 'bucket "absent" does not exist' in db.error(TOTAL).message_primary
+    assert 'bucket "absent" does not exist' in hinted(db.error(TOTAL))
     clouds.make_service_account_key(scratch)
     point(db, GOOGLE, mappings[GOOGLE])
-    assert "refused to give an access token" in db.error(TOTAL).message_primary
+    assert "refused to give an access token" in hinted(db.error(TOTAL))
     damaged = json.loads(mappings[GOOGLE]["service_account_key"]) | {"private_key": "damaged"}
     point(db, GOOGLE, {"service_account_key": json.dumps(damaged)})
     assert "no valid RSA private key" in db.error(TOTAL).message_primary
@@ -164,17 +172,22 @@ def test_cloud_failures_are_told_apart(stores, point, mappings, identity, db, ro
         assert words in db.error(TOTAL).message_primary
     assert not any(request.path == "/followed" for request in identity.requests)
     point(db, root, mappings[root], endpoint=f"http://127.0.0.1:{free_port()}")
-    assert "could not connect to object store" in db.error(TOTAL).message_primary
+    assert "could not connect to object store" in hinted(db.error(TOTAL))
 
 
-@pytest.mark.parametrize("root", [AZURE, GOOGLE], ids=["azure", "google"])
-def test_cloud_credentials_are_lent_by_a_catalog(stores, identity, db, warehouse, root):
+@pytest.mark.parametrize(
+    ("root", "name", "value"),
+    [
+        (AZURE, f"fs.azure.sas.fixed.token.{ACCOUNT}.dfs.core.windows.net", urlencode(SAS)),
+        (AZURE, f"fs.azure.account.key.{ACCOUNT}.dfs.core.windows.net", ACCOUNT_KEY),
+        (AZURE, "adls.token", "lent.token"),
+        (GOOGLE, "gcs.oauth2.token", "lent.token"),
+    ],
+    ids=["sas", "account_key", "azure_token", "google_token"],
+)
+def test_cloud_credentials_are_lent_by_a_catalog(stores, identity, db, warehouse, root, name, value):
     identity.tokens.add("lent.token")
-    lent = {
-        "fs.azure.sas.fixed.token.other.dfs.core.windows.net": "sig=another",
-        f"fs.azure.sas.fixed.token.{ACCOUNT}.dfs.core.windows.net": urlencode(SAS),
-        "gcs.oauth2.token": "lent.token",
-    }
+    lent = {"fs.azure.sas.fixed.token.other.dfs.core.windows.net": "sig=another", name: value}
     with RestCatalog(warehouse, root) as catalog:
         catalog.lend = lambda: lent
         options = {"metastore": "rest", "uri": catalog.url, "endpoint": stores[root].url}
@@ -235,6 +248,12 @@ def test_cloud_identity_from_files(stores, identity, scratch):
             point_lake(db, root, SERVER, endpoint=stores[root].url)
             assert db.value(TOTAL) == 45
     assert [request.method for request in identity.requests] == ["POST", "POST"]
+
+
+def test_azure_service_principal_of_the_host(point, identity, scratch):
+    with host(identity, scratch, {f"AZURE_{name.upper()}": value for name, value in PRINCIPAL.items()}) as db:
+        point(db, AZURE, SERVER)
+        assert (db.value(TOTAL), [request.method for request in identity.requests]) == (45, ["POST"])
 
 
 def test_azure_identity_of_an_app_service(point, identity, scratch):

@@ -53,3 +53,9 @@ def point_lake(db: Session, warehouse: str, mapping: dict[str, Any] = KEYS, **op
 def full_text(error: Any) -> str:
     parts = (error.message_primary, error.message_detail, error.message_hint, error.context)
     return "\n".join(part for part in parts if part)
+
+
+def hinted(error: Any) -> str:
+    """The message of an error that must come with a hint."""
+    assert error.message_hint, error.message_primary
+    return str(error.message_primary)

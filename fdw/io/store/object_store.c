@@ -139,16 +139,37 @@ address(PmHttpCall *call)
 	exchange->protocol->address(exchange);
 }
 
+/*
+ * Azure and stores that run on Windows take a backslash for a slash, so to them
+ * such a path may lie outside the folder that it begins with.
+ */
+static void
+refuse_parent_segments(const char *path)
+{
+	for (const char *at = path; (at = strpbrk(at, "/\\")) != NULL;)
+	{
+		if (strcspn(++at, "/\\") == 2 && pm_starts_with(at, ".."))
+			pm_error_with(PM_ERROR_DENIED,
+						  "An object store may take a backslash for a slash.",
+						  NULL, "path \"%s\" could lead outside the warehouse",
+						  path);
+	}
+}
+
 /* The session is copied, as it may be renewed while the call runs. */
 PmExchange *
 pm_exchange_create(PmArena *parent, const PmStore *store, const char *path,
 				   PmOperation operation)
 {
-	PmSession  *session = current_session(store, path);
-	PmHttpCall *call = pm_http_create(parent);
-	PmExchange *exchange = pm_new(call->arena, PmExchange);
-	const char *key = path + strlen(session->root);
+	const char *key = path + pm_path_root(path).length;
+	PmSession  *session;
+	PmHttpCall *call;
+	PmExchange *exchange;
 
+	refuse_parent_segments(path);
+	session = current_session(store, path);
+	call = pm_http_create(parent);
+	exchange = pm_new(call->arena, PmExchange);
 	exchange->call = call;
 	exchange->store = store;
 	exchange->protocol = protocol_of(path);
