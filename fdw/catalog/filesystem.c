@@ -113,9 +113,10 @@ list_warehouse(PmArena *arena, PmIo *io, const char *warehouse)
 	Listing listing = list_folder(arena, io, warehouse);
 
 	if (listing.count == 0)
-		pm_error(PM_ERROR_NO_FILE,
-				 "Paimon warehouse \"%s\" does not exist or is empty",
-				 warehouse);
+		pm_error_with(
+			PM_ERROR_NO_FILE, NULL,
+			"The server option \"warehouse\" must name the folder that holds the \".db\" folders.",
+			"Paimon warehouse \"%s\" does not exist or is empty", warehouse);
 	return listing;
 }
 

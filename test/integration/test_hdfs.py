@@ -8,7 +8,7 @@ from support import fixtures
 from support.cluster import free_port
 from support.compare import check_table
 from support.store_proxy import at_random
-from support.stores import TOTAL, full_text, point_lake
+from support.stores import TOTAL, full_text, hinted, point_lake
 from support.web import Response, json_response, make_certificate
 from support.webhdfs import PAGE_SIZE, DataNode, HdfsProxy, NameNode, thrown
 
@@ -98,7 +98,7 @@ def test_hdfs_follows_the_active_name_node(db, cluster, database, warehouse, nam
         assert second.requests
 
         second.refusal = STANDBY
-        assert "no name node is active" in db.error(TOTAL).message_primary
+        assert "no name node is active" in hinted(db.error(TOTAL))
 
 
 def test_hdfs_turns_to_another_data_node(db, name_node, data_node):
@@ -133,9 +133,9 @@ def test_hdfs_refusals(db, name_node, refusal, sqlstate, words):
 
 def test_hdfs_other_errors(db, name_node):
     point(db, nowhere())
-    assert "could not connect to name node" in db.error(TOTAL).message_primary
+    assert "could not connect to name node" in hinted(db.error(TOTAL))
     point(db, name_node.url, warehouse="hdfs://lake/absent")
-    assert db.error(TOTAL).sqlstate == "58P01"
+    assert "does not exist" in hinted(db.error(TOTAL))
     point(db, name_node.url, updatable="true")
     assert db.error("INSERT INTO growing VALUES (1)").sqlstate == "0A000"
     name_node.refusal = Response(401, b"<html>", {"WWW-Authenticate": "Negotiate"})

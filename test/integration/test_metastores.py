@@ -1,12 +1,15 @@
 """The Hive catalog against a mock, and the JDBC catalog against a real server. `make test-hadoop` adds Java's."""
 
+import os
+
 import pytest
 
 from support import fixtures
 from support.cluster import Cluster, free_port
 from support.metastore import REPLY, Metastore, encode, hive_table
 from support.session import options_clause
-from support.stores import TOTAL, full_text, point_lake
+from support.stores import TOTAL, full_text, hinted, point_lake
+from support.web import make_certificate
 from support.webhdfs import NameNode
 
 IMPORT = "IMPORT FOREIGN SCHEMA {} FROM SERVER lake INTO public"
@@ -95,7 +98,7 @@ def test_hive_errors(db, hive, warehouse):
     db.execute("ALTER SERVER lake OPTIONS (hive_principal 'hive/_HOST@EXAMPLE.TEST')")
     assert db.error(TOTAL).message_primary.endswith('no Kerberos identity for "hive/127.0.0.1@EXAMPLE.TEST"')
     db.execute(f"ALTER SERVER lake OPTIONS (SET uri 'thrift://127.0.0.1:{free_port()}')")
-    assert "could not connect to Hive metastore" in db.error(TOTAL).message_primary
+    assert "could not connect to Hive metastore" in hinted(db.error(TOTAL))
 
 
 @pytest.mark.parametrize(
@@ -179,7 +182,7 @@ def test_jdbc_errors(db, registry):
         assert words in text
         assert "mistyped" not in text
     point_jdbc(db, free_port())
-    assert "could not connect to JDBC catalog" in db.error(TOTAL).message_primary
+    assert "could not connect to JDBC catalog" in hinted(db.error(TOTAL))
 
     point_jdbc(db, server.port)
     with catalog.transaction():
@@ -188,6 +191,29 @@ def test_jdbc_errors(db, registry):
         assert db.error(TOTAL).sqlstate == "57014"
     db.execute("RESET statement_timeout")
     assert db.value(TOTAL) == 45
+
+
+def test_jdbc_verifies_certificates(db, scratch):
+    running = Cluster(["ssl=on", "ssl_cert_file='127.0.0.1.pem'", "ssl_key_file='127.0.0.1.key'"], tcp=True)
+    running.initdb()
+    certificate = make_certificate(running.data)
+    os.chown(certificate.with_suffix(".key"), running.data.stat().st_uid, -1)
+    mapping = {"user": "postgres", "sslcert": scratch / "none"}
+    with running, running.connect() as session:
+        columns = "catalog_key, database_name, table_name"
+        session.execute(f"CREATE TABLE paimon_tables ({columns}) AS VALUES ('jdbc', 'effects', 'growing')")
+        point_jdbc(db, running.port, f"ssl=true&sslrootcert={certificate}", mapping)
+        assert db.value(TOTAL) == 45
+        point_jdbc(db, running.port, f"ssl=true&sslrootcert={make_certificate(scratch)}", mapping)
+        assert "certificate verify failed" in db.error(TOTAL).message_detail
+
+
+def test_jdbc_takes_an_empty_password_for_none(db, registry):
+    """libpq would use the host's own in its place."""
+    point_jdbc(db, registry[0].port, mapping={"user": "paimon", "password": ""})
+    db.execute("BEGIN; CREATE ROLE analyst; GRANT SELECT ON growing TO analyst; SET ROLE analyst")
+    assert db.error(TOTAL).message_primary == "password is required for the JDBC catalog"
+    db.execute("ROLLBACK")
 
 
 @pytest.mark.parametrize("mapping", [{}, {"password": "unasked"}], ids=["none", "unasked"])
