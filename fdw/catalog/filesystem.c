@@ -19,12 +19,6 @@
 /* Folders that are asked at once whether they are tables. */
 #define LISTINGS_AT_ONCE 64
 
-typedef struct Listing
-{
-	int					 count;
-	const PmFolderEntry *entries;
-} Listing;
-
 /* The store that has the location as its root, or else the warehouse. */
 static PmCatalogEntry
 open_root(PmArena *arena, const PmAccess *access, const char *location)
@@ -48,16 +42,6 @@ open_io(PmArena *arena, const PmAccess *access, const PmCatalogEntry *entry)
 						access->counters);
 }
 
-static Listing
-list_folder(PmArena *arena, PmIo *io, const char *folder)
-{
-	Listing listing;
-
-	listing.count =
-		pm_fetch_entries(pm_fetch_listing(arena, io, folder), &listing.entries);
-	return listing;
-}
-
 static char *
 database_folder(PmArena *arena, const char *warehouse, const char *database)
 {
@@ -67,7 +51,7 @@ database_folder(PmArena *arena, const char *warehouse, const char *database)
 
 /* The names of a listing's folders that end in a suffix, without it. */
 static PmNames
-folder_names(PmArena *arena, Listing listing, const char *suffix)
+folder_names(PmArena *arena, PmListing listing, const char *suffix)
 {
 	const char *marked = pm_sprintf(arena, "%s" FOLDER_MARKER, suffix);
 	PmNames		names = {0};
@@ -107,10 +91,10 @@ case_hint(PmArena *arena, PmNames names, const char *name)
 	return NULL;
 }
 
-static Listing
+static PmListing
 list_warehouse(PmArena *arena, PmIo *io, const char *warehouse)
 {
-	Listing listing = list_folder(arena, io, warehouse);
+	PmListing listing = pm_list_folder(arena, io, warehouse);
 
 	if (listing.count == 0)
 		pm_error_with(
@@ -196,7 +180,7 @@ filesystem_tables(PmArena *arena, const PmAccess *access, const char *database)
 	PmCatalogEntry root = open_root(arena, access, NULL);
 	PmIo		  *io = open_io(arena, access, &root);
 	const char	  *folder = database_folder(arena, root.path, database);
-	Listing		   listing = list_folder(arena, io, folder);
+	PmListing	   listing = pm_list_folder(arena, io, folder);
 
 	if (listing.count == 0)
 		check_database(arena, io, root.path, database);
@@ -208,7 +192,7 @@ pm_tables_at(PmArena *arena, const PmAccess *access, const char *location)
 {
 	PmCatalogEntry root = open_root(arena, access, location);
 	PmIo		  *io = open_io(arena, access, &root);
-	Listing		   listing = list_folder(arena, io, root.path);
+	PmListing	   listing = pm_list_folder(arena, io, root.path);
 
 	if (listing.count == 0)
 		pm_error(PM_ERROR_NO_FILE, "folder \"%s\" does not exist or is empty",
@@ -237,8 +221,8 @@ filesystem_explain_missing(PmArena *arena, const PmAccess *access,
 	PmCatalogEntry root = open_root(arena, access, NULL);
 	PmIo		  *io = open_io(arena, access, &root);
 	const char	  *warehouse = root.path;
-	Listing		   listing = list_folder(
-			   arena, io, database_folder(arena, warehouse, request->database));
+	PmListing	   listing = pm_list_folder(
+			 arena, io, database_folder(arena, warehouse, request->database));
 
 	if (listing.count == 0)
 		check_database(arena, io, warehouse, request->database);

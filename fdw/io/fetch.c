@@ -119,3 +119,13 @@ pm_fetch_entries(PmFetch *fetch, const PmFolderEntry **entries)
 	*entries = request->entries.items;
 	return request->entries.count;
 }
+
+PmListing
+pm_list_folder(PmArena *arena, PmIo *io, const char *folder)
+{
+	PmListing listing;
+
+	listing.count =
+		pm_fetch_entries(pm_fetch_listing(arena, io, folder), &listing.entries);
+	return listing;
+}

@@ -66,9 +66,7 @@ pm_catalog_report_missing(PmArena *arena, const PmAccess *access,
 {
 	PmIo *io =
 		pm_io_create(arena, entry->store, access->settings, access->counters);
-	const PmFolderEntry *entries;
-	bool has_folder = pm_fetch_entries(pm_fetch_listing(arena, io, entry->path),
-									   &entries) > 0;
+	bool		has_folder = pm_list_folder(arena, io, entry->path).count > 0;
 	const char *detail =
 		has_folder
 			? pm_sprintf(arena, "Folder \"%s/schema\" holds no schema file.",

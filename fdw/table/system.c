@@ -172,16 +172,14 @@ static PmNames
 list_paths(PmSystemScan *scan, const char *folder, const Documents *kind,
 		   bool wants_folders)
 {
-	const PmFolderEntry *entries;
-	PmNames				 paths = {0};
-	int					 count = pm_fetch_entries(
-						 pm_fetch_listing(scan->arena, scan->io, folder), &entries);
+	PmListing listing = pm_list_folder(scan->arena, scan->io, folder);
+	PmNames	  paths = {0};
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < listing.count; i++)
 	{
-		const char *name = entries[i].name;
+		const char *name = listing.entries[i].name;
 
-		if (entries[i].is_folder == wants_folders &&
+		if (listing.entries[i].is_folder == wants_folders &&
 			(kind->are_numbered
 				 ? pm_numbered_name(name, kind->prefix) >= 0
 				 : strncmp(name, kind->prefix, strlen(kind->prefix)) == 0))

@@ -26,27 +26,24 @@ typedef struct Expiry
 
 /* The names of the files in a folder of the table that start with a prefix. */
 static PmNames
-list_folder(const Expiry *expiry, const char *folder, const char *prefix)
+list_names(const Expiry *expiry, const char *folder, const char *prefix)
 {
-	PmArena				*arena = expiry->arena;
-	const PmFolderEntry *entries;
-	PmNames				 names = {0};
-	int					 count = pm_fetch_entries(
-						 pm_fetch_listing(
-							 arena, pm_target_io(arena, expiry->target),
-							 pm_sprintf(arena, "%s/%s", expiry->target->table->path, folder)),
-						 &entries);
+	PmArena	 *arena = expiry->arena;
+	PmNames	  names = {0};
+	PmListing listing = pm_list_folder(
+		arena, pm_target_io(arena, expiry->target),
+		pm_sprintf(arena, "%s/%s", expiry->target->table->path, folder));
 
-	for (int i = 0; i < count; i++)
-		if (strncmp(entries[i].name, prefix, strlen(prefix)) == 0)
-			*PM_PUSH(arena, names) = entries[i].name;
+	for (int i = 0; i < listing.count; i++)
+		if (pm_starts_with(listing.entries[i].name, prefix))
+			*PM_PUSH(arena, names) = listing.entries[i].name;
 	return names;
 }
 
 static int64_t
 earliest_id(const Expiry *expiry)
 {
-	PmNames names = list_folder(expiry, "snapshot", "snapshot-");
+	PmNames names = list_names(expiry, "snapshot", "snapshot-");
 	int64_t earliest = pm_snapshot_id(expiry->target->base);
 
 	for (int i = 0; i < names.count; i++)
@@ -65,7 +62,7 @@ first_unconsumed(const Expiry *expiry)
 {
 	PmArena *arena = expiry->arena;
 	PmIo	*io = pm_target_io(arena, expiry->target);
-	PmNames	 names = list_folder(expiry, "consumer", "consumer-");
+	PmNames	 names = list_names(expiry, "consumer", "consumer-");
 	int64_t	 first = INT64_MAX;
 
 	for (int i = 0; i < names.count; i++)
@@ -159,7 +156,7 @@ keep_snapshot(Expiry *expiry, const PmSnapshot *snapshot)
 static void
 keep_tags(Expiry *expiry)
 {
-	PmNames names = list_folder(expiry, "tag", "tag-");
+	PmNames names = list_names(expiry, "tag", "tag-");
 
 	for (int i = 0; i < names.count; i++)
 	{
@@ -230,10 +227,10 @@ expire_range(Expiry *expiry, int64_t first, int64_t end)
 static bool
 has_branch(const Expiry *expiry)
 {
-	PmNames names = list_folder(expiry, "branch", "branch-");
+	PmNames names = list_names(expiry, "branch", "branch-");
 
 	for (int i = 0; i < names.count; i++)
-		if (list_folder(
+		if (list_names(
 				expiry,
 				pm_sprintf(expiry->arena, "branch/%s/schema", names.items[i]),
 				"schema-")

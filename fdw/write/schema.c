@@ -310,21 +310,17 @@ create_in_folder(PmArena *arena, const PmAccess *access,
 {
 	static const char *const folders[] = {"schema", "snapshot"};
 	PmCatalogEntry			 entry = {0};
-	const PmFolderEntry		*found;
 	PmIo					*io;
 
 	pm_catalog_find(arena, access, request, &entry);
 	io = pm_io_create(arena, entry.store, access->settings, access->counters);
 	for (int i = 0; i < pm_lengthof(folders); i++)
 	{
-		int count = pm_fetch_entries(
-			pm_fetch_listing(
-				arena, io, pm_sprintf(arena, "%s/%s", entry.path, folders[i])),
-			&found);
+		PmListing found = pm_list_folder(
+			arena, io, pm_sprintf(arena, "%s/%s", entry.path, folders[i]));
 
-		while (count-- > 0)
-			if (pm_bytes_start_with(pm_cstring_bytes(found[count].name),
-									pm_cstring_bytes(folders[i])))
+		for (int j = 0; j < found.count; j++)
+			if (pm_starts_with(found.entries[j].name, folders[i]))
 				return PM_OUTCOME_CONFLICT;
 	}
 	return pm_create_file(arena, entry.store, schema_path(arena, entry.path, 0),

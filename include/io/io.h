@@ -83,4 +83,13 @@ typedef struct PmFolderEntry
 /* Waits for a listing, sorted by name.  A missing folder has no entries. */
 extern int pm_fetch_entries(PmFetch *fetch, const PmFolderEntry **entries);
 
+typedef struct PmListing
+{
+	int					 count;
+	const PmFolderEntry *entries;
+} PmListing;
+
+/* Asks for a listing, and waits for it. */
+extern PmListing pm_list_folder(PmArena *arena, PmIo *io, const char *folder);
+
 #endif

@@ -337,7 +337,7 @@ close_folder(void *argument)
 }
 
 static void
-list_folder(PmRequest *request)
+read_folder(PmRequest *request)
 {
 	DIR **folder = pm_new(request->arena, DIR *);
 	int	  descriptor;
@@ -377,7 +377,7 @@ local_start(const PmStore *store, PmRequest *request)
 {
 	(void) store;
 	if (request->kind == PM_REQUEST_LISTING)
-		list_folder(request);
+		read_folder(request);
 	else if (!keep_open(request->object))
 		fail(request, "open file");
 	else if (request->kind == PM_REQUEST_RANGE)
@@ -447,7 +447,7 @@ open_parent(PmArena *arena, const PmStore *store, const char *path,
 
 /* Creates a folder and its parents if need be, and returns its mode. */
 static mode_t
-make_folder(PmArena *arena, const PmStore *store, const char *folder)
+make_folders(PmArena *arena, const PmStore *store, const char *folder)
 {
 	struct stat status;
 	const char *parent;
@@ -460,7 +460,7 @@ make_folder(PmArena *arena, const PmStore *store, const char *folder)
 	if (errno != ENOENT)
 		raise_errno(arena, "stat directory", folder);
 	parent = pm_path_parent(arena, folder);
-	mode = make_folder(arena, store, parent) & (S_ISGID | ALLOWED_ACCESS);
+	mode = make_folders(arena, store, parent) & (S_ISGID | ALLOWED_ACCESS);
 
 	descriptor = open_parent(arena, store, folder, &name);
 	if (descriptor >= 0 &&
@@ -481,7 +481,7 @@ make_folder(PmArena *arena, const PmStore *store, const char *folder)
 static int
 open_new_file(PmArena *arena, const PmStore *store, const char *path)
 {
-	mode_t mode = make_folder(arena, store, pm_path_parent(arena, path));
+	mode_t mode = make_folders(arena, store, pm_path_parent(arena, path));
 	int	   descriptor = open_path(store, path, O_WRONLY | O_CREAT | O_EXCL);
 
 	if (descriptor < 0)
