@@ -19,10 +19,12 @@
 #include "utils/builtins.h"
 
 #include "base/host.h"
+#include "postgres/executor/executor.h"
 
 #define WRAPPED(name) extern __typeof__(name) __real_##name, __wrap_##name
 
 WRAPPED(pread);
+WRAPPED(pwrite);
 WRAPPED(write);
 WRAPPED(fsync);
 WRAPPED(mkdir);
@@ -34,6 +36,7 @@ WRAPPED(repalloc);
 WRAPPED(MemoryContextAlloc);
 WRAPPED(MemoryContextAllocZero);
 WRAPPED(pm_check_interrupts);
+WRAPPED(paimon_provide_temp_files);
 WRAPPED(statvfs);
 
 PG_FUNCTION_INFO_V1(fail_at);
@@ -44,6 +47,8 @@ PG_FUNCTION_INFO_V1(shift_layout_version);
 static char	 failing_kind[16];
 static int64 steps_left;
 static int64 pretended_space;
+
+static PmTempFiles real_files;
 
 /* Arms one failure, or none with 0.  Returns whether the last one happened. */
 Datum
@@ -79,6 +84,65 @@ __wrap_pread(int descriptor, void *buffer, size_t length, off_t offset)
 		return __real_pread(descriptor, buffer, length, offset);
 	errno = EIO;
 	return -1;
+}
+
+/*
+ * Only the page cache's tier on disk calls this.  A torn write stores half of
+ * its bytes and reports them all, as when the machine loses power.
+ */
+ssize_t
+__wrap_pwrite(int descriptor, const void *bytes, size_t length, off_t offset)
+{
+	if (fails("torn write"))
+		return __real_pwrite(descriptor, bytes, length / 2, offset) < 0
+				   ? -1
+				   : (ssize_t) length;
+	if (!fails("cache write"))
+		return __real_pwrite(descriptor, bytes, length, offset);
+	errno = ENOSPC;
+	return -1;
+}
+
+static void
+spilling(void)
+{
+	if (fails("spill"))
+		ereport(ERROR, errcode(ERRCODE_DISK_FULL),
+				errmsg("could not use a temporary file"));
+}
+
+static void *
+create_temp_file(void *host)
+{
+	spilling();
+	return real_files.create(host);
+}
+
+static void
+write_temp_file(void *file, int64_t offset, const void *data, size_t size)
+{
+	spilling();
+	real_files.write(file, offset, data, size);
+}
+
+static void
+read_temp_file(void *file, int64_t offset, void *data, size_t size)
+{
+	spilling();
+	real_files.read(file, offset, data, size);
+}
+
+void
+__wrap_paimon_provide_temp_files(PmExecutor *executor)
+{
+	static PmTempFiles files;
+
+	__real_paimon_provide_temp_files(executor);
+	files = real_files = *executor->files;
+	files.create = create_temp_file;
+	files.write = write_temp_file;
+	files.read = read_temp_file;
+	executor->files = &files;
 }
 
 /* Comes before a call that changes a file.  Returns false if it is to fail. */

@@ -21,11 +21,30 @@ QUERIES = {
     " WHERE o.id % 50 = 0",
     "operators": "WITH c AS (SELECT customer_id, status, sum(amount) AS total FROM orders GROUP BY ROLLUP (1, 2))"
     " SELECT status, rank() OVER (ORDER BY total), (SELECT max(total) FROM c b WHERE b.status = c.status) FROM c",
+    "sets": "SELECT customer_id FROM orders WHERE id < 900 EXCEPT ALL"
+    " (SELECT id FROM customers WHERE country = 'DE' UNION ALL SELECT k FROM growing)",
+    "top": "SELECT DISTINCT ON (c.country) c.country, o.id FROM orders o JOIN customers c ON c.id = o.customer_id"
+    " WHERE o.id < 900 ORDER BY 1, 2 DESC LIMIT 3",
+    "subquery": "SELECT o.id FROM (SELECT * FROM orders ORDER BY amount, id LIMIT 50) o JOIN customers c"
+    " ON c.id = o.customer_id WHERE amount < (SELECT avg(amount) FROM orders WHERE customer_id = o.customer_id)",
+    "functions": "SELECT md5(status), bit_or(id), string_agg(id::text, '' ORDER BY id),"
+    " percentile_disc(0.5) WITHIN GROUP (ORDER BY amount) FROM orders WHERE id < 300 GROUP BY 1",
     "engine": "SELECT * FROM collections",
     "indexes": 'SELECT "int" FROM bitmap WHERE flag',
 }
+# Each query, and how many of its nodes outgrow 64 kB.
+SPILLING = {
+    "join": ("SELECT id, max(b.status) FROM orders a JOIN orders b USING (id) GROUP BY 1 ORDER BY 2, 1 OFFSET 9900", 3),
+    "window": ("SELECT id, sum(amount) OVER (PARTITION BY customer_id ORDER BY id) FROM orders", 1),
+    "sets": ("SELECT id, created FROM orders EXCEPT SELECT id, created FROM orders WHERE id > 900", 1),
+    "shared": (
+        "WITH c AS MATERIALIZED (SELECT id, amount, created FROM orders)"
+        " SELECT count(DISTINCT a.created), sum(b.amount) FROM c a FULL JOIN c b ON b.id = a.id + 7",
+        2,
+    ),
+}
 POOL_SIZE = 4 + 16 + 3  # requests in flight, abandoned ones that drain, and idle connections
-SQLSTATES = {"read": "58030", "allocation": "53200", "cancel": "57014"}
+SQLSTATES = {"read": "58030", "allocation": "53200", "cancel": "57014", "spill": "53100"}
 
 HELPERS = """
 CREATE FUNCTION digest(query text, OUT result text) LANGUAGE plpgsql AS $$
@@ -100,22 +119,65 @@ def fail_every_step(session, warehouse, pytestconfig, query, kind):
     return injected
 
 
-@pytest.mark.parametrize("kind", SQLSTATES)
+@pytest.mark.parametrize("kind", ["read", "allocation", "cancel"])
 @pytest.mark.parametrize("name", QUERIES)
 def test_fail_every_step(session, warehouse, pytestconfig, record_property, name, kind):
     record_property("injected", fail_every_step(session, warehouse, pytestconfig, QUERIES[name], kind))
 
 
-@pytest.mark.parametrize("kind", ["allocation", "cancel"])
-def test_fail_every_step_while_spilling(session, warehouse, pytestconfig, record_property, kind):
-    query = "SELECT id, max(b.status) FROM orders a JOIN orders b USING (id) GROUP BY 1 ORDER BY 2, 1 OFFSET 9900"
+def test_the_queries_use_every_operator(session):
+    names = {node.get("Custom Plan Provider") for query in QUERIES.values() for node in session.plan(query)}
+    operators = "Hash Join,Aggregate,Sort,Limit,Unique,Window,Subquery,CTE Scan,Append,SetOp"
+    assert {f"Paimon {name}" for name in operators.split(",")} <= names
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        pytest.param(name, kind, marks=[] if name == "join" or kind == "spill" else pytest.mark.thorough)
+        for name in SPILLING
+        for kind in ("allocation", "cancel", "spill")
+    ],
+)
+def test_fail_every_step_while_spilling(session, warehouse, pytestconfig, record_property, name, kind):
+    query, spills = SPILLING[name]
     session.execute("SET work_mem = '64kB'")
     try:
-        assert sum(bool(node.get("Spilled") or node.get("Groups Spilled")) for node in session.plan(query)) == 3
+        assert sum(bool(node.get("Spilled") or node.get("Groups Spilled")) for node in session.plan(query)) >= spills
         record_property("injected", fail_every_step(session, warehouse, pytestconfig, query, kind))
         assert session.rows("SELECT name FROM pg_ls_tmpdir()") == []
     finally:
         session.execute("RESET work_mem")
+
+
+@pytest.mark.parametrize("kind", ["cache write", "torn write", "read"])
+def test_fail_every_step_of_the_disk_tier(session, warehouse, pytestconfig, record_property, kind):
+    """A query's first run fills the tier and its second reads it. Neither may notice a fault there."""
+    query = "SELECT * FROM orders WHERE customer_id < 40"
+    digest = f"SELECT digest('{query}')"
+    expected = session.value(digest)
+    session.execute(f"SELECT paimon_cache_reset(); {digest}")
+    assert session.scan(query)["Disk Cache Hits"] > 0
+
+    step, injected = 1, 0
+    session.execute("SET paimon_fdw.max_staleness = '1h'")  # so that the second run reads no file of the table
+    try:
+        while True:
+            session.execute("SELECT paimon_cache_reset()")
+            if kind == "read":
+                session.execute(digest)
+            session.execute(f"SELECT fail_at('{kind}', {step})")
+            assert session.value(digest) == expected, step
+            if not session.value("SELECT fail_at('', 0)"):
+                break
+            assert session.value(digest) == expected, step
+            leaks.assert_nothing_held(session, warehouse)
+            injected += 1
+            step += 1 if pytestconfig.getoption("thorough") else 1 + step // 4
+    finally:
+        session.execute("RESET paimon_fdw.max_staleness")
+    assert injected > 0
+    record_property("injected", injected)
 
 
 @pytest.mark.parametrize("kind", ["allocation", "cancel"])

@@ -36,6 +36,7 @@ class Subject:
         self.cluster, self.folder, self.name = cluster, folder, f"faults_{folder.parent.name[-8:]}"
         with cluster.connect() as session:
             session.execute(f'CREATE DATABASE "{self.name}"')
+        self.injected = 0
         self.db = cluster.connect(self.name)
         faults.install(cluster, self.db)
         self.db.create_server(folder, "cold", updatable="true")
@@ -54,8 +55,11 @@ class Subject:
             while kind == "crash" and self.cluster.log().count("reinitializing") == crashes:
                 time.sleep(0.01)
             self.db = self.cluster.connect(self.name)
-            return True, None
-        return self.db.value("SELECT fail_at('', 0)"), succeeded
+            reached = True
+        else:
+            reached = self.db.value("SELECT fail_at('', 0)")
+        self.injected += reached
+        return reached, succeeded
 
     def steps(self, kind, thorough):
         return itertools.count(1, max(STRIDES[kind] // 15, 1) if thorough else STRIDES[kind])
@@ -69,10 +73,11 @@ def faulty_cluster():
 
 
 @pytest.fixture
-def subject(faulty_cluster, scratch):
+def subject(faulty_cluster, scratch, record_property):
     made = Subject(faulty_cluster, make_warehouse(scratch))
     yield made
     made.db.close()
+    record_property("injected", made.injected)
 
 
 @kinds(STRIDES, [])
