@@ -19,7 +19,7 @@
 #include "postgres/expr/monotone.h"
 #include "postgres/expr/spelling.h"
 
-static const char no_such_test[] = "the reader has no such test";
+static const char no_such_test[] = "a scan cannot test this form";
 static const char values_differ[] =
 	"the declared type or the encoding changes the stored values";
 
