@@ -3,6 +3,7 @@
  *		Gathers, repeats and measures vectors.
  */
 #include "exec/column.h"
+#include "predicate/kernels.h"
 
 /* Clearing an entry of a code map costs this much less than serving a row. */
 #define ENTRIES_PER_ROW 4
@@ -117,13 +118,12 @@ pm_gather_columns(const PmVector *from, int ncolumns, const uint32_t *rows,
 int
 pm_rows_flagged(const uint8_t *flags, bool wanted, int count, uint32_t *rows)
 {
-	int kept = 0;
+	uint16_t selected[PM_SELECTION_ROOM];
+	int		 kept;
 
-	for (int i = 0; i < count; i++)
-	{
-		rows[kept] = (uint32_t) i;
-		kept += flags[i] == wanted;
-	}
+	pm_assert(count <= PM_BATCH_ROWS);
+	kept = pm_select_flagged(flags, wanted, (PmSelection){count}, selected);
+	pm_widen_rows(selected, kept, rows);
 	return kept;
 }
 

@@ -104,7 +104,7 @@ extern void pm_gather_columns(const PmVector *from, int ncolumns,
 							  const uint32_t *rows, int count, PmBuilder *rooms,
 							  PmVector *to);
 
-/* Lists the rows whose flag, 0 or 1, is as wanted.  Returns their number. */
+/* Lists the rows of a chunk whose flag, 0 or 1, is as wanted; says how many. */
 extern int pm_rows_flagged(const uint8_t *flags, bool wanted, int count,
 						   uint32_t *rows);
 

@@ -42,7 +42,6 @@ typedef struct Feed
 	PmVector			 *vectors;
 	PmVector			 *arg_vectors;
 	PmBuilder			 *rooms;
-	PmBuilder			 *distinct_rooms;
 
 	PmGrouper	  *distinct;
 	PmSorterSpec   sorting;
@@ -157,11 +156,9 @@ init_feed(Aggregation *aggregation, Feed *feed, size_t stage_memory)
 	feed->sorting =
 		(PmSorterSpec){feed->columns.count, feed->types.items, order,
 					   .memory = stage_memory, .usage = &op->usage};
-	if (aggregate->ndistinct == 0)
-		return;
-	feed->distinct = pm_grouper_create(arena, op->executor, &distinct,
-									   stage_memory, &op->usage);
-	feed->distinct_rooms = pm_rooms_create(arena, feed->columns.count);
+	if (aggregate->ndistinct > 0)
+		feed->distinct = pm_grouper_create(arena, op->executor, &distinct,
+										   stage_memory, &op->usage);
 }
 
 static void
@@ -259,9 +256,11 @@ staged_ids(Aggregation *aggregation, const PmVector *staged, int count)
 {
 	uint32_t *ids = pm_room(&aggregation->ids, count, sizeof(uint32_t));
 
+	if (aggregation->grouper == NULL)
+		return NULL;
 	for (int i = 0; i < count; i++)
 		ids[i] = (uint32_t) staged->int64s[i];
-	return aggregation->grouper ? ids : NULL;
+	return ids;
 }
 
 static void
@@ -277,23 +276,17 @@ sort_rows(Aggregation *aggregation, Feed *feed, const PmVector *staged,
 static void
 feed_distinct_rows(Aggregation *aggregation, Feed *feed, const PmChunk *chunk)
 {
-	PmGroupedRows rows = pm_grouper_add(feed->distinct, chunk, 0);
-	uint32_t	 *places =
-		pm_room(&aggregation->places, rows.count, sizeof(uint32_t));
+	PmGroupedRows	rows = pm_grouper_add_distinct(feed->distinct, chunk);
 	const uint32_t *ids;
-	int				count;
 
-	if (pm_hash_count(pm_grouper_table(feed->distinct)) == rows.known_before)
+	if (rows.count == 0)
 		return;
-	count = pm_hash_new_rows(rows.ids, rows.count, rows.known_before, places);
-	pm_gather_columns(rows.columns, feed->columns.count, places, count,
-					  feed->distinct_rooms, feed->vectors);
-	ids = staged_ids(aggregation, feed->vectors, count);
-	count_rows((int64_t *) feed->tally.data, ids, NULL, NULL, count);
+	ids = staged_ids(aggregation, rows.columns, rows.count);
+	count_rows((int64_t *) feed->tally.data, ids, NULL, NULL, rows.count);
 	if (feed->aggregate->order.nkeys > 0)
-		sort_rows(aggregation, feed, feed->vectors, count);
+		sort_rows(aggregation, feed, rows.columns, rows.count);
 	else
-		accumulate(feed, ids, feed->vectors, count, NULL);
+		accumulate(feed, ids, rows.columns, rows.count, NULL);
 }
 
 /* Leaves the rows that are present, and counts the others as missed. */

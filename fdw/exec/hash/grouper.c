@@ -31,8 +31,7 @@ struct PmGrouper
 	PmVector  *columns;
 	PmBuilder *rooms;
 	PmBuffer   ids;
-	PmBuffer   found;
-	PmBuffer   missed;
+	PmBuffer   rows;
 };
 
 PmGrouper *
@@ -52,8 +51,7 @@ pm_grouper_create(PmArena *arena, PmExecutor *executor,
 		.columns = pm_new_array(arena, PmVector, layout->ncolumns),
 		.rooms = pm_rooms_create(arena, layout->ncolumns),
 		.ids = pm_buffer(arena),
-		.found = pm_buffer(arena),
-		.missed = pm_buffer(arena)};
+		.rows = pm_buffer(arena)};
 	return grouper;
 }
 
@@ -85,53 +83,81 @@ is_full(const PmGrouper *grouper, int more, size_t held)
 		   grouper->memory - grouper->memory / PM_PARTITION_SHARE;
 }
 
-/* Sends the rows whose groups are absent to a later pass. */
-static void
-defer_missed(PmGrouper *grouper, PmGroupedRows *rows, uint32_t *ids)
+/*
+ * Numbers the rows' groups.  Returns how many rows that leaves for a later
+ * pass, and flags those if there are any.
+ */
+static int
+find_groups(PmGrouper *grouper, const PmChunk *chunk, size_t held,
+			uint32_t *ids, uint8_t *is_deferred)
 {
-	uint32_t *found = pm_room(&grouper->found, rows->count, sizeof(uint32_t));
-	uint32_t *missed = pm_room(&grouper->missed, rows->count, sizeof(uint32_t));
-	int		  nfound = 0;
+	uint32_t *rows = pm_room(&grouper->rows, chunk->count, sizeof(uint32_t));
+	int		  count = chunk->count;
 
-	for (int i = 0; i < rows->count; i++)
+	for (int i = 0; i < grouper->layout.nkeys; i++)
+		grouper->keys[i] = chunk->columns[grouper->layout.key_columns[i]];
+	if (grouper->overflow == NULL && is_full(grouper, count, held))
+		grouper->overflow = pm_partitions_create(
+			grouper->arena, grouper->executor, &grouper->layout,
+			grouper->memory, grouper->backlogs.count, grouper->usage);
+	if (grouper->overflow == NULL)
 	{
-		uint32_t id = ids[i];
-
-		found[nfound] = missed[i - nfound] = (uint32_t) i;
-		ids[nfound] = id;
-		nfound += id != PM_NO_ID;
+		pm_hash_insert(grouper->table, grouper->keys, count, ids);
+		return 0;
 	}
-	if (nfound == rows->count)
-		return;
-	pm_partitions_add(grouper->overflow, rows->columns,
-					  nfound > 0 ? missed : NULL, rows->count - nfound);
-	pm_gather_columns(rows->columns, grouper->layout.ncolumns, found, nfound,
+	pm_hash_lookup(grouper->table, grouper->keys, count, ids);
+	for (int i = 0; i < count; i++)
+		is_deferred[i] = ids[i] == PM_NO_ID;
+	count = pm_rows_flagged(is_deferred, true, count, rows);
+	if (count > 0)
+		pm_partitions_add(grouper->overflow, chunk->columns,
+						  count < chunk->count ? rows : NULL, count);
+	return count;
+}
+
+static const PmVector *
+gather_listed_rows(PmGrouper *grouper, const PmChunk *chunk, int count)
+{
+	if (count == chunk->count)
+		return chunk->columns;
+	pm_gather_columns(chunk->columns, grouper->layout.ncolumns,
+					  (const uint32_t *) grouper->rows.data, count,
 					  grouper->rooms, grouper->columns);
-	rows->count = nfound;
-	rows->columns = grouper->columns;
+	return grouper->columns;
 }
 
 PmGroupedRows
 pm_grouper_add(PmGrouper *grouper, const PmChunk *chunk, size_t held)
 {
-	uint32_t	 *ids = pm_room(&grouper->ids, chunk->count, sizeof(uint32_t));
-	PmGroupedRows rows = {chunk->count, chunk->columns, ids,
-						  pm_hash_count(grouper->table)};
+	uint32_t *ids = pm_room(&grouper->ids, chunk->count, sizeof(uint32_t));
+	uint8_t	  is_deferred[PM_BATCH_ROWS];
+	int		  count = chunk->count;
 
-	for (int i = 0; i < grouper->layout.nkeys; i++)
-		grouper->keys[i] = chunk->columns[grouper->layout.key_columns[i]];
-	if (grouper->overflow == NULL && is_full(grouper, chunk->count, held))
-		grouper->overflow = pm_partitions_create(
-			grouper->arena, grouper->executor, &grouper->layout,
-			grouper->memory, grouper->backlogs.count, grouper->usage);
-	if (grouper->overflow == NULL)
-		pm_hash_insert(grouper->table, grouper->keys, chunk->count, ids);
-	else
+	if (find_groups(grouper, chunk, held, ids, is_deferred) > 0)
 	{
-		pm_hash_lookup(grouper->table, grouper->keys, chunk->count, ids);
-		defer_missed(grouper, &rows, ids);
+		uint32_t *rows = (uint32_t *) grouper->rows.data;
+
+		count = pm_rows_flagged(is_deferred, false, count, rows);
+		for (int i = 0; i < count; i++)
+			ids[i] = ids[rows[i]];
 	}
-	return rows;
+	return (PmGroupedRows){count, gather_listed_rows(grouper, chunk, count),
+						   ids};
+}
+
+PmGroupedRows
+pm_grouper_add_distinct(PmGrouper *grouper, const PmChunk *chunk)
+{
+	uint32_t *ids = pm_room(&grouper->ids, chunk->count, sizeof(uint32_t));
+	uint32_t  before = pm_hash_count(grouper->table);
+	uint8_t	  is_deferred[PM_BATCH_ROWS];
+	int		  count = 0;
+
+	find_groups(grouper, chunk, 0, ids, is_deferred);
+	if (pm_hash_count(grouper->table) > before)
+		count = pm_hash_new_rows(ids, chunk->count, before,
+								 (uint32_t *) grouper->rows.data);
+	return (PmGroupedRows){count, gather_listed_rows(grouper, chunk, count)};
 }
 
 bool

@@ -20,7 +20,6 @@ typedef struct PmGroupedRows
 	int				count;
 	const PmVector *columns;
 	const uint32_t *ids;
-	uint32_t		known_before; /* groups with lower numbers are not new */
 } PmGroupedRows;
 
 extern PmGrouper *pm_grouper_create(PmArena *arena, PmExecutor *executor,
@@ -33,6 +32,10 @@ extern PmHashTable *pm_grouper_table(const PmGrouper *grouper);
 /* Takes a chunk.  "held" is what the caller keeps for the groups, in bytes. */
 extern PmGroupedRows pm_grouper_add(PmGrouper *grouper, const PmChunk *chunk,
 									size_t held);
+
+/* Likewise, but gives only the first row of each new group, and no numbers. */
+extern PmGroupedRows pm_grouper_add_distinct(PmGrouper	   *grouper,
+											 const PmChunk *chunk);
 
 /* The bytes that the table and the buffer of partitions take. */
 extern size_t pm_grouper_size(const PmGrouper *grouper);

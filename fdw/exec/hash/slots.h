@@ -13,6 +13,12 @@
 
 #define PM_LEAST_SLOT_BITS 6
 
+/* So many slots from a hash's home on are looked at together. */
+#define PM_NEAR_SLOTS 8
+
+/* A loop asks for the memory of the row that is so far ahead. */
+#define PM_PREFETCH_DISTANCE 32
+
 typedef struct PmSlots
 {
 	PmBuffer  buffer;
@@ -47,10 +53,12 @@ pm_slots_clear(PmSlots *index, int bits)
 	index->mask = (uint32_t) (((size_t) 1 << bits) - 1);
 }
 
+/* Where the search for a hash begins.  Its near slots never wrap around. */
 static inline uint32_t
 pm_slot_home(const PmSlots *index, uint32_t hash)
 {
-	return hash >> (32 - index->bits);
+	return (uint32_t) ((uint64_t) hash * (index->mask + 2 - PM_NEAR_SLOTS) >>
+					   32);
 }
 
 static inline uint32_t
@@ -59,15 +67,22 @@ pm_slot_tag(const PmSlots *index, uint32_t hash)
 	return hash << index->bits;
 }
 
-/* Adds an entry that is known not to be there. */
-static inline void
-pm_slots_add(PmSlots *index, uint32_t hash, uint32_t number)
+/* An entry that is safe to read in any table that has one, without a branch. */
+static inline uint32_t
+pm_id_or_first(uint32_t id)
 {
-	uint32_t at = pm_slot_home(index, hash);
-
-	while (index->slots[at] != 0)
-		at = (at + 1) & index->mask;
-	index->slots[at] = pm_slot_tag(index, hash) | (number + 1);
+	return id + (id == PM_NO_ID);
 }
+
+/* Adds entries that are known not to be there, numbered from "first" on. */
+extern void pm_slots_add(PmSlots *index, const uint32_t *hashes, uint32_t first,
+						 int count);
+
+/*
+ * Begins the search for each hash.  Gives the entry that it most likely is, or
+ * PM_NO_ID if it is surely absent, and the slot from which the search goes on.
+ */
+extern void pm_slots_search(const PmSlots *index, const uint32_t *hashes,
+							int count, uint32_t *ids, uint32_t *places);
 
 #endif

@@ -14,14 +14,13 @@
 
 /* More strings than this do not stay in the CPU's caches. */
 #define CACHED_STRINGS 4096
-#define PREFETCH_ROWS  64
 
 void
 pm_strings_init(PmStrings *strings, PmArena *arena, const PmEquality *equality)
 {
 	*strings = (PmStrings){.equality = equality};
 	strings->index.buffer = strings->spans = strings->hashes = strings->heap =
-		strings->known.known = strings->row_hashes = pm_buffer(arena);
+		strings->known.known = strings->scratch = pm_buffer(arena);
 	pm_strings_reset(strings);
 }
 
@@ -52,11 +51,13 @@ static void
 grow_index(PmStrings *strings)
 {
 	const uint32_t *hashes = (const uint32_t *) strings->hashes.data;
+	uint32_t		before_null = pm_min(strings->null_id, strings->count);
 
 	pm_slots_clear(&strings->index, strings->index.bits + 1);
-	for (uint32_t id = 0; id < strings->count; id++)
-		if (id != strings->null_id)
-			pm_slots_add(&strings->index, hashes[id], id);
+	pm_slots_add(&strings->index, hashes, 0, (int) before_null);
+	if (before_null < strings->count)
+		pm_slots_add(&strings->index, hashes + before_null + 1, before_null + 1,
+					 (int) (strings->count - before_null - 1));
 }
 
 static uint32_t
@@ -81,12 +82,13 @@ holds(const PmStrings *strings, uint32_t id, PmBytes value)
 			equality->equal(equality->argument, held, value));
 }
 
+/* Goes on with a search from slot "at". */
 static inline uint32_t
-find_hashed(PmStrings *strings, PmBytes value, uint32_t hash, bool adds)
+find_hashed(PmStrings *strings, PmBytes value, uint32_t hash, uint32_t at,
+			bool adds)
 {
 	PmSlots *index = &strings->index;
 	uint32_t tag = pm_slot_tag(index, hash);
-	uint32_t at = pm_slot_home(index, hash);
 	uint32_t id;
 
 	for (; index->slots[at] != 0; at = (at + 1) & index->mask)
@@ -107,8 +109,10 @@ find_hashed(PmStrings *strings, PmBytes value, uint32_t hash, bool adds)
 uint32_t
 pm_strings_find(PmStrings *strings, PmBytes value, bool adds)
 {
-	return find_hashed(strings, value, pm_hash_bytes(strings->equality, value),
-					   adds);
+	uint32_t hash = pm_hash_bytes(strings->equality, value);
+
+	return find_hashed(strings, value, hash,
+					   pm_slot_home(&strings->index, hash), adds);
 }
 
 static inline uint32_t
@@ -119,49 +123,89 @@ find_null(PmStrings *strings, bool adds)
 	return strings->null_id;
 }
 
-/*
- * Fetches what the hashes will find, a step at a time, so that the waits
- * overlap.
- */
-static void
-prefetch_entries(const PmStrings *strings, const uint32_t *hashes, int count)
+static inline void
+prefetch_span(const uint8_t *heap, PmSpan span)
 {
-	const PmSlots *index = &strings->index;
-	const PmSpan  *spans = (const PmSpan *) strings->spans.data;
-	uint32_t	   held[PREFETCH_ROWS];
-	int			   nheld = 0;
+	__builtin_prefetch(heap + span.offset);
+	__builtin_prefetch(heap + span.offset + span.length);
+}
 
+static void
+hash_rows(const PmStrings *strings, const PmVector *vector, int count,
+		  uint32_t *restrict hashes)
+{
 	for (int i = 0; i < count; i++)
 	{
-		held[nheld] = (index->slots[pm_slot_home(index, hashes[i])] ^
-					   pm_slot_tag(index, hashes[i])) -
-					  1;
-		nheld += held[nheld] < index->mask;
+		int ahead = pm_min(i + PM_PREFETCH_DISTANCE, count - 1);
+
+		prefetch_span(vector->heap,
+					  vector->spans[vector->codes ? vector->codes[ahead]
+												  : (uint32_t) ahead]);
+		hashes[i] =
+			pm_vector_is_null(vector, i)
+				? 0
+				: pm_hash_bytes(strings->equality, pm_vector_bytes(vector, i));
 	}
-	for (int i = 0; i < nheld; i++)
-		__builtin_prefetch(strings->heap.data + spans[held[i]].offset);
+}
+
+/*
+ * Flags the rows that the likeliest entries do not settle: NULLs, those with
+ * other bytes and, if it is to be added, those with no entry.
+ */
+static void
+flag_unsettled(const PmStrings *strings, const PmVector *vector, int count,
+			   bool adds, const uint32_t *ids, uint8_t *restrict unsettled)
+{
+	const uint8_t *heap = strings->heap.data;
+	uint32_t	   rows[PM_BATCH_ROWS];
+	PmSpan		   spans[PM_BATCH_ROWS];
+	int			   nrows;
+
+	for (int i = 0; i < count; i++)
+		unsettled[i] = ids[i] == PM_NO_ID;
+	nrows = pm_rows_flagged(unsettled, false, count, rows);
+	if (!adds)
+		memset(unsettled, 0, count);
+	for (int i = 0; i < nrows; i++)
+		spans[i] = ((const PmSpan *) strings->spans.data)[ids[rows[i]]];
+	for (int i = 0; i < nrows; i++)
+	{
+		prefetch_span(heap, spans[pm_min(i + PM_PREFETCH_DISTANCE, nrows - 1)]);
+		unsettled[rows[i]] =
+			!pm_bytes_equal(pm_bytes(heap + spans[i].offset, spans[i].length),
+							pm_vector_bytes(vector, (int) rows[i]));
+	}
+	for (int i = 0; vector->nulls != NULL && i < count; i++)
+		unsettled[i] |= vector->nulls[i];
 }
 
 static void
 find_by_value(PmStrings *strings, const PmVector *vector, int count, bool adds,
 			  uint32_t *ids)
 {
-	uint32_t *hashes = pm_room(&strings->row_hashes, count, sizeof(uint32_t));
+	uint32_t *hashes =
+		pm_room(&strings->scratch, 3 * (size_t) count, sizeof(uint32_t));
+	uint32_t *places = hashes + count;
+	uint32_t *rows = places + count;
+	int		  bits = strings->index.bits;
+	uint8_t	  unsettled[PM_BATCH_ROWS];
+	int		  nrows;
 
-	for (int i = 0; i < count; i++)
-		hashes[i] =
-			pm_vector_is_null(vector, i)
-				? 0
-				: pm_hash_bytes(strings->equality, pm_vector_bytes(vector, i));
-	for (int i = 0; i < count; i++)
+	hash_rows(strings, vector, count, hashes);
+	pm_slots_search(&strings->index, hashes, count, ids, places);
+	flag_unsettled(strings, vector, count, adds, ids, unsettled);
+	nrows = pm_rows_flagged(unsettled, true, count, rows);
+	for (int i = 0; i < nrows; i++)
 	{
-		if (i % PREFETCH_ROWS == 0 && strings->count > CACHED_STRINGS)
-			prefetch_entries(strings, hashes + i,
-							 pm_min(count - i, PREFETCH_ROWS));
-		ids[i] = pm_vector_is_null(vector, i)
-					 ? find_null(strings, adds)
-					 : find_hashed(strings, pm_vector_bytes(vector, i),
-								   hashes[i], adds);
+		int row = (int) rows[i];
+
+		/* Once the index has grown, the search must begin again. */
+		if (strings->index.bits != bits)
+			places[row] = pm_slot_home(&strings->index, hashes[row]);
+		ids[row] = pm_vector_is_null(vector, row)
+					   ? find_null(strings, adds)
+					   : find_hashed(strings, pm_vector_bytes(vector, row),
+									 hashes[row], places[row], adds);
 	}
 }
 
@@ -172,13 +216,14 @@ learn_codes(PmStrings *strings, const PmVector *vector, uint32_t *known,
 {
 	uint32_t codes[PM_BATCH_ROWS];
 	PmVector entries = *vector;
-	int		 nnew = 0;
+	uint8_t	 is_new[PM_BATCH_ROWS];
+	int		 nnew;
 
 	for (int i = 0; i < count; i++)
-	{
-		codes[nnew] = vector->codes[i];
-		nnew += known[vector->codes[i]] == 0;
-	}
+		is_new[i] = known[vector->codes[i]] == 0;
+	nnew = pm_rows_flagged(is_new, true, count, codes);
+	for (int i = 0; i < nnew; i++)
+		codes[i] = vector->codes[codes[i]];
 	entries.codes = codes;
 	find_by_value(strings, &entries, nnew, adds, ids);
 	for (int i = 0; i < nnew; i++)

@@ -19,7 +19,7 @@ typedef struct PmStrings
 	PmBuffer		  heap;
 	PmCodeMap		  known;
 	bool			  knows_misses; /* some codes are known to be absent */
-	PmBuffer		  row_hashes;
+	PmBuffer		  scratch;
 } PmStrings;
 
 extern void pm_strings_init(PmStrings *strings, PmArena *arena,

@@ -175,14 +175,18 @@ build_index(PmHashTable *table, size_t entries)
 
 	table->is_direct = suits_addresses(table, hashed_bits);
 	pm_slots_clear(&table->index, table->is_direct ? table->bits : hashed_bits);
-	for (uint32_t id = 0; id < table->count; id++, keys += table->nwords)
+	for (uint32_t id = 0; table->is_direct && id < table->count; id++)
+		table->index.slots[keys[id]] = id + 1;
+	for (uint32_t first = 0; !table->is_direct && first < table->count;
+		 first += PM_BATCH_ROWS)
 	{
-		if (id % (64 * PM_BATCH_ROWS) == 0)
-			pm_check_interrupts();
-		if (table->is_direct)
-			table->index.slots[*keys] = id + 1;
-		else
-			pm_slots_add(&table->index, hash_words(keys, 1, table->nwords), id);
+		int		 count = (int) pm_min(table->count - first, PM_BATCH_ROWS);
+		uint32_t hashes[PM_BATCH_ROWS];
+
+		pm_check_interrupts();
+		for (int i = 0; i < count; i++, keys += table->nwords)
+			hashes[i] = hash_words(keys, 1, table->nwords);
+		pm_slots_add(&table->index, hashes, first, count);
 	}
 }
 
@@ -519,99 +523,80 @@ hash_rows(PmHashTable *table, int count, int nwords)
 }
 
 /*
- * Each round tries one more slot for the rows that are still undecided.  No
- * branch depends on what a slot holds, so the processor waits for many at once.
+ * Lists the rows that the likeliest entries do not settle: those with another
+ * key and, if it is to be added, those with none.
  */
-static pm_always_inline void
-find_words(PmHashTable *table, int count, int nwords, const uint32_t *hashes,
-		   uint32_t *restrict ids)
+static pm_always_inline int
+list_unsettled(const PmHashTable *table, int count, int nwords, bool adds,
+			   const uint32_t *ids, uint32_t *rows)
 {
 	const uint64_t *words = (const uint64_t *) table->words.data;
 	const uint64_t *keys = (const uint64_t *) table->keys.data;
-	PmSlots			index = table->index;
-	uint32_t	   *pending =
-		pm_room(&table->scratch, 2 * (size_t) count, sizeof(uint32_t));
-	uint32_t *tagged = pending + count;
-	int		  npending = count;
+	uint8_t			unsettled[PM_BATCH_ROWS];
 
-	memcpy(pending, pm_all_rows(), count * sizeof(uint32_t));
-	for (uint32_t step = 0; npending > 0; step++)
+	if (table->count == 0)
 	{
-		int nleft = 0;
-		int ntagged = 0;
-
-		for (int i = 0; i < npending; i++)
-		{
-			uint32_t row = pending[i];
-			uint32_t slot =
-				index.slots[(pm_slot_home(&index, hashes[row]) + step) &
-							index.mask];
-			uint32_t held = (slot ^ pm_slot_tag(&index, hashes[row])) - 1;
-			bool	 has_tag = held < index.mask;
-
-			ids[row] = held | -(uint32_t) !has_tag;
-			tagged[ntagged] = pending[nleft] = row;
-			ntagged += has_tag;
-			nleft += (slot != 0) & !has_tag;
-		}
-		for (int i = 0; i < ntagged; i++)
-			if (pm_unlikely(!has_words(keys + (size_t) ids[tagged[i]] * nwords,
-									   words + tagged[i], count, nwords)))
-				pending[nleft++] = tagged[i];
-		npending = nleft;
+		memcpy(rows, pm_all_rows(), count * sizeof(uint32_t));
+		return count;
 	}
-}
-
-/* Adds the keys that were not found, in the order of their rows. */
-static pm_always_inline void
-add_words(PmHashTable *table, int count, int nwords, const uint32_t *hashes,
-		  uint32_t *restrict ids)
-{
-	const uint64_t *words = (const uint64_t *) table->words.data;
-	uint64_t	   *keys = (uint64_t *) table->keys.data;
-	PmSlots			index = table->index;
-	uint32_t	   *absent = pm_room(&table->scratch, count, sizeof(uint32_t));
-	uint32_t		known = table->count;
-	int				nabsent = 0;
-
 	for (int i = 0; i < count; i++)
 	{
-		absent[nabsent] = (uint32_t) i;
-		nabsent += ids[i] == PM_NO_ID;
-	}
-	for (int i = 0; i < nabsent; i++)
-	{
-		uint32_t row = absent[i];
-		uint32_t tag = pm_slot_tag(&index, hashes[row]);
-		uint32_t at = pm_slot_home(&index, hashes[row]);
+		bool is_absent = ids[i] == PM_NO_ID;
 
-		for (; index.slots[at] != 0; at = (at + 1) & index.mask)
-		{
-			ids[row] = (index.slots[at] ^ tag) - 1;
-			if (ids[row] < index.mask &&
-				has_words(keys + (size_t) ids[row] * nwords, words + row, count,
-						  nwords))
-				break;
-		}
-		if (index.slots[at] != 0)
-			continue;
-		for (int w = 0; w < nwords; w++)
-			keys[(size_t) known * nwords + w] = words[(size_t) w * count + row];
-		ids[row] = known++;
-		index.slots[at] = tag | known;
+		if (i + PM_PREFETCH_DISTANCE < count)
+			__builtin_prefetch(
+				keys + (size_t) pm_id_or_first(ids[i + PM_PREFETCH_DISTANCE]) *
+						   nwords);
+		unsettled[i] =
+			(is_absent & adds) |
+			(!is_absent &
+			 !has_words(keys + (size_t) pm_id_or_first(ids[i]) * nwords,
+						words + i, count, nwords));
 	}
-	table->count = known;
+	return pm_rows_flagged(unsettled, true, count, rows);
 }
 
 static pm_always_inline void
 probe_words(PmHashTable *table, int count, int nwords, bool adds,
 			uint32_t *restrict ids)
 {
+	const uint64_t *words = (const uint64_t *) table->words.data;
 	const uint32_t *hashes = hash_rows(table, count, nwords);
+	uint64_t	   *keys = (uint64_t *) table->keys.data;
+	PmSlots			index = table->index;
+	uint32_t		known = table->count;
+	uint32_t	   *places =
+		pm_room(&table->scratch, 2 * (size_t) count, sizeof(uint32_t));
+	uint32_t *rows = places + count;
+	int		  nrows;
 
-	find_words(table, count, nwords, hashes, ids);
-	if (adds)
-		add_words(table, count, nwords, hashes, ids);
+	pm_slots_search(&table->index, hashes, count, ids, places);
+	nrows = list_unsettled(table, count, nwords, adds, ids, rows);
+	for (int i = 0; i < nrows; i++)
+	{
+		uint32_t row = rows[i];
+		uint32_t tag = pm_slot_tag(&index, hashes[row]);
+		uint32_t at = places[row];
+		uint32_t id = PM_NO_ID;
+
+		for (; index.slots[at] != 0; at = (at + 1) & index.mask, id = PM_NO_ID)
+		{
+			id = (index.slots[at] ^ tag) - 1;
+			if (id < index.mask && has_words(keys + (size_t) id * nwords,
+											 words + row, count, nwords))
+				break;
+		}
+		if (id == PM_NO_ID && adds)
+		{
+			id = known++;
+			for (int w = 0; w < nwords; w++)
+				keys[(size_t) id * nwords + w] =
+					words[(size_t) w * count + row];
+			index.slots[at] = tag | known;
+		}
+		ids[row] = id;
+	}
+	table->count = known;
 }
 
 /*
