@@ -93,6 +93,18 @@ TEST(azure_endpoint_serves_no_other_account_of_a_catalog)
 		"https://b.blob.core.windows.net");
 }
 
+TEST(azure_endpoint_may_be_the_data_lake_address)
+{
+	CHECK_TEXT(
+		address(arena, AZURE,
+				PM_STRINGS("endpoint", "https://A.dfs.core.windows.net:8443/"),
+				AZURE),
+		"https://a.blob.core.windows.net:8443");
+	CHECK_TEXT(
+		address(arena, AZURE, PM_STRINGS("endpoint", "a.dfs.example"), AZURE),
+		"https://a.dfs.example");
+}
+
 TEST(azure_listings_know_hadoops_folders)
 {
 	PmExchange *exchange = answered_listing(

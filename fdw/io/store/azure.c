@@ -94,6 +94,25 @@ azure_source(const char *root)
 	return source ? source : pm_azure_credentials(USUAL_DOMAIN);
 }
 
+/* The portal offers an account's Data Lake address beside its Blob service's.
+ */
+static PmUrl
+blob_service_at(PmArena *arena, const char *endpoint)
+{
+	PmUrl		url = pm_url_parse(arena, endpoint, "endpoint");
+	const char *label = strstr(url.host, ".dfs.");
+
+	if (label == NULL || pm_azure_credentials(label + strlen(".dfs.")) == NULL)
+		return url;
+	return pm_url_parse(
+		arena,
+		pm_sprintf(arena, "%s://%.*s.blob.%s%s", url.scheme,
+				   (int) (label - url.host), url.host,
+				   url.authority + (label - url.host) + strlen(".dfs."),
+				   url.path),
+		"endpoint");
+}
+
 /*
  * The account that an endpoint is for, or NULL if nothing tells.  It is that of
  * the server's warehouse, or else the one in a host name of Azure's form.
@@ -121,7 +140,7 @@ use_endpoint(PmArena *arena, const PmStore *store, Container container,
 
 	if (endpoint == NULL)
 		return false;
-	*url = pm_url_parse(arena, endpoint, "endpoint");
+	*url = blob_service_at(arena, endpoint);
 	if (*url->path == '\0' && !pm_url_has_domain(url))
 	{
 		url->path = pm_sprintf(arena, "/%s", container.account);
