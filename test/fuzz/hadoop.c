@@ -1,7 +1,7 @@
 /*
  * hadoop.c
  *		Reads bytes as the replies of HDFS and of a Hive metastore, and as the
- *		addresses of metastores.
+ *		addresses of name nodes and metastores.
  *
  * The linker sends the calls that would reach a socket or Kerberos here.
  */
@@ -171,6 +171,12 @@ ask_hdfs(PmArena *parent, PmBytes replies, PmRequestKind kind)
 void
 fuzz_webhdfs(PmArena *arena, PmBytes replies)
 {
+	PmStoreConfig config = {.root = "hdfs://n"};
+
+	pm_option_set(arena, &config.options, "hdfs_namenodes",
+				  pm_bytes_cstring(arena, replies));
+	(void) RAISES(pm_name_call_create(arena, pm_store_open(arena, &config),
+									  "hdfs://n/a"));
 	for (int kind = PM_REQUEST_RANGE; kind <= PM_REQUEST_LISTING; kind++)
 		ask_hdfs(arena, replies, kind);
 }
@@ -210,6 +216,7 @@ fuzz_hadoop_seeds(void (*offer_seed)(const char *target, PmBytes seed))
 					 "1\n" THROWN("403", "IOException") "200 bytes"));
 	offer_seed("webhdfs", BYTES("200 {\"FileStatus\":{\"length\":5}}\n" REDIRECT
 								"200 bytes"));
+	offer_seed("webhdfs", BYTES("N:8020=http://a:1/webhdfs/v1, m=b, [::1]"));
 	offer_seed("webhdfs", BYTES("400\n200 " STATUSES));
 	offer_seed("webhdfs",
 			   BYTES("200 {\"DirectoryListing\":{\"remainingEntries\":1,"

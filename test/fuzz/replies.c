@@ -8,6 +8,7 @@
 #include "base/codec/cursor.h"
 #include "catalog/catalog.h"
 #include "fuzz.h"
+#include "io/auth/cloud.h"
 #include "io/auth/oauth.h"
 #include "io/auth/profile.h"
 #include "io/auth/sts.h"
@@ -103,6 +104,19 @@ read_as_headers(PmArena *arena, PmBytes text)
 	pm_reply_free(&headers);
 }
 
+/* A catalog may name any endpoint, and any name may lie in a cloud's domain. */
+static void
+read_as_address(PmArena *arena, const char *text)
+{
+	static const char *const domains[] = {"amazonaws.com", "aliyuncs.com",
+										  "myqcloud.com"};
+
+	for (int i = 0; i < pm_lengthof(domains); i++)
+		pm_cloud_host(arena, &(PmUrl){.host = pm_sprintf(arena, "%s.%s", text,
+														 domains[i])});
+	(void) RAISES(pm_url_parse(arena, text, "endpoint"));
+}
+
 void
 fuzz_reply(PmArena *arena, PmBytes body)
 {
@@ -113,6 +127,7 @@ fuzz_reply(PmArena *arena, PmBytes body)
 	read_as_store(arena, "gs://b/a");
 	read_as_store(arena, "abfss://c@b.dfs.core.windows.net/a");
 	read_as_settings(arena);
+	read_as_address(arena, (const char *) reply.body.data);
 	(void) RAISES(pm_oauth_parse(arena, reply.body, "service"));
 	(void) RAISES(pm_path_normalize(arena, (const char *) reply.body.data));
 	pm_profile_read(arena, (const char *) reply.body.data, true, "default",

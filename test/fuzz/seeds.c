@@ -79,6 +79,8 @@ static const char *const replies[] = {
 	"<NextContinuationToken>t</NextContinuationToken>"
 	"<Contents><Key>a/b</Key></Contents>"
 	"<CommonPrefixes><Prefix>a/c/</Prefix></CommonPrefixes></ListBucketResult>",
+	"b.s3-fips.dualstack.eu-west-1.vpce",
+	"dlfnext.cn-hangzhou-vpc",
 	"<Error><Code>PermanentRedirect</Code><Message>m</Message>"
 	"<Region>eu-west-1</Region></Error>",
 	"<EnumerationResults><Blobs><Blob><Name>a/b</Name><Metadata>"
