@@ -27,7 +27,12 @@ typedef enum PmCache
 	PM_PAGE_CACHE
 } PmCache;
 
-/* A 128-bit hash of a name that is never reused, and of who may read it. */
+/*
+ * A 128-bit hash of a name that is never reused, and of who may read it.  The
+ * hash is fast, not cryptographic: whoever knew a key could craft a file that
+ * gives the same.  So the keys of entries all descend from pm_cache_secret(),
+ * and none is ever shown to a user.
+ */
 typedef struct PmCacheKey
 {
 	uint64_t low;
@@ -155,6 +160,9 @@ extern bool pm_cache_has_spare_room(void);
 /* The host provides the rest. */
 
 extern PmPins *pm_pins_create(PmArena *arena);
+
+/* A key that no user knows, the same in all processes and after a restart. */
+extern PmCacheKey pm_cache_secret(void);
 
 /* Is the cache in use?  If not, nothing is found and nothing is published. */
 extern bool pm_cache_enabled(PmCache cache);

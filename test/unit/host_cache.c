@@ -71,6 +71,12 @@ pm_pins_create(PmArena *arena)
 	return pins;
 }
 
+PmCacheKey
+pm_cache_secret(void)
+{
+	return (PmCacheKey){1, 1};
+}
+
 bool
 pm_cache_enabled(PmCache cache)
 {

@@ -43,7 +43,7 @@ PmCacheKey
 pm_reader_identity(const PmStoreConfig *config)
 {
 	PmCacheKey key =
-		config->vendor ? config->vendor->identity : (PmCacheKey){1, 1};
+		config->vendor ? config->vendor->identity : pm_cache_secret();
 	uint8_t		bytes[EVP_MAX_MD_SIZE];
 	EVP_MD_CTX *digest;
 	bool		succeeded;
@@ -103,6 +103,7 @@ pm_store_open(PmArena *arena, const PmStoreConfig *config)
 	store->warehouse = store->config.root;
 	store->nexternal =
 		pm_path_list(arena, config->external_locations, &store->external);
+	store->local_identity = pm_cache_secret();
 	add_place(store, store->warehouse);
 	for (int i = 0; i < store->nexternal; i++)
 		add_place(store, store->external[i]);

@@ -9,6 +9,8 @@
 
 #include "postgres/compat.h"
 
+#include "access/xlog.h"
+#include "catalog/pg_control.h"
 #include "common/pg_prng.h"
 #include "lib/ilist.h"
 #include "utils/guc.h"
@@ -144,6 +146,14 @@ enabled_cache(int number)
 	PaimonCache *cache = paimon_cache(number);
 
 	return cache != NULL && cache->known_setting > 0 ? cache : NULL;
+}
+
+/* initdb draws this nonce at random, and no SQL function shows it. */
+PmCacheKey
+pm_cache_secret(void)
+{
+	return pm_key_named((PmCacheKey){0}, pm_bytes(GetMockAuthenticationNonce(),
+												  MOCK_AUTH_NONCE_LEN));
 }
 
 bool
