@@ -267,3 +267,50 @@ def test_prewarm_loads_chosen_columns_and_partitions(db: Session) -> None:
     for arguments, error in (("""'{"id; --"}'""", psycopg.errors.UndefinedColumn), ("NULL, '[1]'", psycopg.DataError)):
         with pytest.raises(error):
             db.execute(f"SELECT paimon_prewarm('wide', {arguments})")
+
+
+def test_another_clusters_files_are_misses(server: Cluster, cluster: Cluster, db: Session) -> None:
+    """Each cluster's keys descend from a secret of its own."""
+    db.attach("effects", "wide")
+    db.execute("SELECT id FROM wide")
+    server.stop()
+    shutil.rmtree(server.data / FOLDER, ignore_errors=True)
+    shutil.copytree(cluster.data / FOLDER, server.data / FOLDER)
+    for path in [server.data / FOLDER, *cache_files(server)] if SERVER_USER else []:
+        shutil.chown(path, SERVER_USER)
+    server.start()
+    assert sources(server.connect().scan("SELECT id FROM wide")) == (False, False, True)
+
+
+def damage_what_is_read(db: Session, file: Path, query: str) -> None:
+    """Flips a bit in the last page that the query reads."""
+    content = file.read_bytes()
+    for offset in reversed(range(0, len(content), 8000)):
+        file.write_bytes(content[:offset] + bytes([content[offset] ^ 1]) + content[offset + 1 :])
+        db.execute("SELECT paimon_cache_reset()")
+        try:
+            db.execute(query)
+        except psycopg.Error as error:
+            if "fails its checksum" in str(error):
+                return
+    raise AssertionError("the query reads no page")
+
+
+@pytest.mark.parametrize(
+    ("column", "query"),
+    [
+        ("note", "SELECT id FROM t WHERE id = 4000 AND note <> ''"),
+        ("note", "SELECT id FROM t WHERE id < 9000 AND upper(left(note, 9)) = upper(left(md5('4000'), 9))"),
+        ("customer", "SELECT id FROM t WHERE id < 9000 AND customer = 4000"),
+    ],
+    ids=["filling", "function_index", "column_index"],
+)
+def test_damage_that_a_query_does_not_need_never_fails_it(
+    cluster: Cluster, db: Session, scratch: Path, column: str, query: str
+) -> None:
+    make_table(db, scratch, 60_000)
+    damage_what_is_read(db, next(scratch.rglob("*.parquet")), f"SELECT {column} FROM t WHERE id = 60000")
+    seen = len(cluster.log())
+    for _ in range(50):
+        assert db.rows(query) == [(4000,)]
+    assert "continuing after a failure" in cluster.log()[seen:]

@@ -337,22 +337,23 @@ is_selective(const int64_t *sorted, int count)
 }
 
 static void
-build_part(PmStream *stream, const PmPredicate *term, PmRowRange rows)
+build_part(PmStream *stream, PmArena *arena, const void *argument)
 {
 	static const int64_t no_index = NO_INDEX;
-	PmArena		 *arena = pm_arena_create(stream->arena, "paimon column index");
-	size_t		  size = (rows.end - rows.first) * sizeof(int64_t);
-	int			  column = term->column;
-	Build		  build = {term, stream->split->bucket->layout->io,
-						   .numbers = pm_alloc(arena, size)};
-	PmVector	  sorted = {.storage = PM_STORAGE_INT64};
-	PmPageScratch scratch;
-	PmBytes		  parts[2];
+	const PmPredicate	*term = stream->unindexed;
+	PmRowRange			 rows = *(const PmRowRange *) argument;
+	size_t				 size = (rows.end - rows.first) * sizeof(int64_t);
+	int					 column = term->column;
+	Build				 build = {term, stream->split->bucket->layout->io,
+								  .numbers = pm_alloc(arena, size)};
+	PmVector			 sorted = {.storage = PM_STORAGE_INT64};
+	PmPageScratch		 scratch;
+	PmBytes				 parts[2];
 
 	pm_builder_init(&build.room, arena, term->storage);
 	pm_page_scratch_init(&scratch, arena);
-	pm_stream_read_aside(stream, (PmColumnList){&column, 1}, rows, add_rows,
-						 &build);
+	pm_stream_read_aside(stream, arena, (PmColumnList){&column, 1}, rows,
+						 add_rows, &build);
 	sorted.int64s =
 		sort_by_hash(build.numbers, pm_alloc(arena, size), build.count);
 	if (build.has_failed || !is_selective(sorted.int64s, build.count))
@@ -364,7 +365,6 @@ build_part(PmStream *stream, const PmPredicate *term, PmRowRange rows)
 		pm_cached_page_insert(
 			create_pins(stream, arena), part_key(stream, term, rows.first),
 			PM_PRIORITY_HIGH, true, parts, pm_lengthof(parts));
-	pm_arena_delete(arena);
 }
 
 void
@@ -388,5 +388,5 @@ pm_stream_build_index(PmStream *stream)
 		return;
 	if (function_of(term) == NULL)
 		stream->context->rows_to_index -= rows.end - rows.first;
-	build_part(stream, term, rows);
+	pm_stream_attempt(stream, build_part, &rows);
 }

@@ -72,11 +72,47 @@ read_unit(PmArena *parent, const PmBucket *bucket, const PmUnit *unit,
 }
 
 void
-pm_stream_read_aside(const PmStream *stream, PmColumnList columns,
-					 PmRowRange rows, PmPageVisitor visit, void *argument)
+pm_stream_read_aside(const PmStream *stream, PmArena *arena,
+					 PmColumnList columns, PmRowRange rows, PmPageVisitor visit,
+					 void *argument)
 {
-	read_unit(stream->arena, stream->split->bucket, stream->unit, columns, rows,
-			  visit, argument);
+	read_unit(arena, stream->split->bucket, stream->unit, columns, rows, visit,
+			  argument);
+}
+
+typedef struct Attempt
+{
+	PmStream   *stream;
+	PmArena	   *arena;
+	PmExtraWork work;
+	const void *argument;
+} Attempt;
+
+static void
+run_attempt(void *argument)
+{
+	const Attempt *attempt = argument;
+
+	attempt->work(attempt->stream, attempt->arena, attempt->argument);
+}
+
+void
+pm_stream_attempt(PmStream *stream, PmExtraWork work, const void *argument)
+{
+	PmReadOptions *options =
+		pm_read_context_options(stream->split->bucket->layout->reads);
+	PmReadOptions usual = *options;
+	Attempt		  attempt = {stream,
+							 pm_arena_create(stream->arena, "paimon extra work"),
+							 work, argument};
+
+	if (!pm_host_try(run_attempt, &attempt))
+	{
+		stream->context->may_fill = false;
+		stream->context->rows_to_index = 0;
+	}
+	*options = usual;
+	pm_arena_delete(attempt.arena);
 }
 
 /* It names the columns without binding them, which most lookups are spared. */
@@ -100,26 +136,25 @@ lookups_key(const PmStream *stream)
 	return key;
 }
 
-/*
- * Loads the stream's columns for one of so many equal parts of a file's rows.
- */
-static void
-load_step(const PmStream *stream, const PmBucket *bucket, const PmUnit *unit,
-		  int64_t step, int64_t steps)
+/* One of so many equal parts of a file's rows, in a bucket so many further. */
+typedef struct Step
 {
-	PmReadOptions *options = pm_read_context_options(bucket->layout->reads);
-	PmReadOptions  usual = *options;
-	int64_t		   count = unit->parts->file.row_count;
-	int64_t		   length = count / steps + 1;
+	int64_t number;
+	int64_t count;
+	int64_t distance;
+} Step;
 
-	/* Nobody has asked for these pages yet, so they must evict none in use. */
-	options->priority = PM_PRIORITY_LOW;
-	options->caches_first_read = true;
-	read_unit(stream->arena, bucket, unit, stream->needed,
-			  (PmRowRange){step * length, pm_min((step + 1) * length, count)},
-			  NULL, NULL);
-	*options = usual;
+static void
+load_part(const PmStream *stream, PmArena *arena, const PmBucket *bucket,
+		  const PmUnit *unit, const Step *step)
+{
+	int64_t count = unit->parts->file.row_count;
+	int64_t length = count / step->count + 1;
+	int64_t first = step->number * length;
+
 	stream->context->may_fill = false;
+	read_unit(arena, bucket, unit, stream->needed,
+			  (PmRowRange){first, pm_min(first + length, count)}, NULL, NULL);
 }
 
 /* The bucket so many after this one, going round; -1 once that comes back. */
@@ -148,8 +183,7 @@ count_steps(const PmBucket *bucket, const PmUnit *unit)
 
 /* Its like are on the same level, span the same key, and are not far larger. */
 static void
-load_other_bucket(const PmStream *stream, int64_t distance, int64_t step,
-				  int64_t steps)
+load_other_bucket(const PmStream *stream, PmArena *arena, const Step *step)
 {
 	PmBucket	   other = *stream->split->bucket;
 	PmScanSpec	   spec = *stream->context->spec;
@@ -157,7 +191,7 @@ load_other_bucket(const PmStream *stream, int64_t distance, int64_t step,
 	PmUnitList	   units = {0};
 	int			   loaded = 0;
 
-	other.number = later_bucket(&other, distance);
+	other.number = later_bucket(&other, step->distance);
 	if (other.number < 0)
 		return;
 	spec.counters = &unwanted;
@@ -166,11 +200,27 @@ load_other_bucket(const PmStream *stream, int64_t distance, int64_t step,
 		 unit < units.items + units.count && loaded < MAX_FILES_PER_STEP;
 		 unit++)
 		if (unit->parts->file.level == stream->unit->parts->file.level &&
-			count_steps(&other, unit) <= 2 * steps)
+			count_steps(&other, unit) <= 2 * step->count)
 		{
-			load_step(stream, &other, unit, step, steps);
+			load_part(stream, arena, &other, unit, step);
 			loaded++;
 		}
+}
+
+static void
+load_step(PmStream *stream, PmArena *arena, const void *argument)
+{
+	const Step	   *step = argument;
+	const PmBucket *bucket = stream->split->bucket;
+	PmReadOptions  *options = pm_read_context_options(bucket->layout->reads);
+
+	/* Nobody has asked for these pages yet, so they must evict none in use. */
+	options->priority = PM_PRIORITY_LOW;
+	options->caches_first_read = true;
+	if (step->distance == 0)
+		load_part(stream, arena, bucket, stream->unit, step);
+	else
+		load_other_bucket(stream, arena, step);
 }
 
 void
@@ -189,8 +239,6 @@ pm_stream_fill_cache(PmStream *stream)
 	if (step < 0 || step / steps > (spreads ? MAX_OTHER_BUCKETS : 0) ||
 		!pm_cache_has_spare_room())
 		return;
-	if (step < steps)
-		load_step(stream, bucket, stream->unit, step, steps);
-	else
-		load_other_bucket(stream, step / steps, step % steps, steps);
+	pm_stream_attempt(stream, load_step,
+					  &(Step){step % steps, steps, step / steps});
 }

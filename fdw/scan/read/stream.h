@@ -147,15 +147,26 @@ extern void pm_stream_build_index(PmStream *stream);
 extern void pm_stream_fill_cache(PmStream *stream);
 
 /*
+ * Does work that only later scans gain from.  It reads what this one does not
+ * need, so an error in it is logged and not raised.  Its arena, and what it
+ * changes of the read options, end with it.
+ */
+typedef void (*PmExtraWork)(PmStream *stream, PmArena *arena,
+							const void *argument);
+
+extern void pm_stream_attempt(PmStream *stream, PmExtraWork work,
+							  const void *argument);
+
+/*
  * Reads some columns of some rows apart from the stream, waiting if need be.
  * For one column, "visit" may be given, to be called with the rows of each
  * page.
  */
 typedef void (*PmPageVisitor)(void *argument, PmInput *input, PmRowRange rows);
 
-extern void pm_stream_read_aside(const PmStream *stream, PmColumnList columns,
-								 PmRowRange rows, PmPageVisitor visit,
-								 void *argument);
+extern void pm_stream_read_aside(const PmStream *stream, PmArena *arena,
+								 PmColumnList columns, PmRowRange rows,
+								 PmPageVisitor visit, void *argument);
 
 static inline bool
 pm_stream_has_live(const PmStream *stream)
