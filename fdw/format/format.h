@@ -17,6 +17,7 @@ typedef struct PmExtent
 	int64_t first_row;
 	int64_t end_row;
 	int64_t handle[2]; /* the format's, to find it again */
+	int		unwanted;  /* so many last rows need not be decoded */
 } PmExtent;
 
 /* The fields of a file's own schema have numbers of the format's choosing. */
@@ -96,7 +97,8 @@ typedef struct PmFormat
 	void (*ranges)(PmColumn *column, const PmExtent *extent);
 
 	/*
-	 * Decodes every row of the extent into an empty builder.  A BYTES column
+	 * Decodes the rows of the extent into an empty builder, with or without
+	 * those that are unwanted.  A BYTES column
 	 * may instead put uint32 codes in its values, all of them below the size of
 	 * a dictionary that is not empty, and set *dictionary to that one's number.
 	 */
@@ -150,6 +152,9 @@ struct PmColumn
 	PmCacheKey key;
 	int64_t	   readers; /* that have decoded it, with this one; 0 until known */
 	int64_t	   decoded_until; /* the end of the page last decoded */
+	PmRows	   wanted;	  /* of each page to be decoded, the rows up to the last
+							 planned */
+	bool reads_past_plan; /* so that its pages are decoded whole */
 	PM_ARRAY(struct PmHeldPage *) pages;
 	PM_ARRAY(struct PmHeldPage *) dictionaries;
 };

@@ -5,6 +5,10 @@
  * A page is cached in the light encoding of encoded_page.c.  A dictionary is
  * cached apart from the pages that refer to it, as a DictionaryHeader and the
  * three buffers of the builder that it was decoded into, and is read in place.
+ *
+ * A page that will not be cached is decoded only up to the last row that was
+ * planned.  If a later row is asked for after all, the rest is held as a page
+ *of its own.
  */
 #include "format/pages.h"
 #include "base/host.h"
@@ -19,6 +23,10 @@
 #define FIRST_READ_BYTES (4 * PM_MB)
 
 #define SMALL_PAGE_SIZE (128 * PM_KB)
+
+/* Where more than a row in so many is planned, the next plan probably goes on.
+ */
+#define SPARSE_ROWS 8
 
 typedef enum PageKind
 {
@@ -254,14 +262,35 @@ find_held(const PmColumn *column, int64_t row)
 	return &column->pages.items[at]->page;
 }
 
-static const PmPage *
-hold_page(PmColumn *column, PmHeldPage *held, const PmExtent *extent)
+/* The extent's rows around one that is not held, up to the nearest that are. */
+static PmRowRange
+unheld_rows(const PmColumn *column, const PmExtent *extent, int64_t row)
 {
-	int at = page_index(column, extent->first_row);
+	PmHeldPage *const *pages = column->pages.items;
+	int				   at = page_index(column, row);
+	PmRowRange		   rows = {extent->first_row, extent->end_row};
 
-	pm_assert(find_held(column, extent->first_row) == NULL);
-	held->page.first_row = extent->first_row;
-	held->page.end_row = extent->end_row;
+	if (at > 0)
+		rows.first = pm_max(rows.first, pages[at - 1]->page.end_row);
+	if (at < column->pages.count)
+		rows.end = pm_min(rows.end, pages[at]->page.first_row);
+	return rows;
+}
+
+static bool
+is_whole(const PmExtent *extent, PmRowRange rows)
+{
+	return rows.first == extent->first_row && rows.end == extent->end_row;
+}
+
+static const PmPage *
+hold_page(PmColumn *column, PmHeldPage *held, PmRowRange rows)
+{
+	int at = page_index(column, rows.first);
+
+	pm_assert(find_held(column, rows.first) == NULL);
+	held->page.first_row = rows.first;
+	held->page.end_row = rows.end;
 	held->page.is_encoded = held->kind == PM_HELD_ENCODED;
 
 	(void) PM_PUSH(column->reader->arena, column->pages);
@@ -274,7 +303,9 @@ hold_page(PmColumn *column, PmHeldPage *held, const PmExtent *extent)
 static void
 check_row_count(const PmColumn *column, const PmExtent *extent, int count)
 {
-	pm_check(count == extent->end_row - extent->first_row,
+	int64_t rows = extent->end_row - extent->first_row;
+
+	pm_check(count == rows || count == rows - extent->unwanted,
 			 "a page of column \"%s\" has the wrong number of rows",
 			 column->name);
 }
@@ -334,7 +365,8 @@ hold_encoded(PmColumn *column, PmHeldPage *held, const PmExtent *extent)
 		counters_of(column->reader)->memory_hits++;
 	else
 		counters_of(column->reader)->disk_hits++;
-	return hold_page(column, held, extent);
+	return hold_page(column, held,
+					 (PmRowRange){extent->first_row, extent->end_row});
 }
 
 /* Has an earlier reader, in any session, decoded a page of this column? */
@@ -355,13 +387,12 @@ is_worth_offering(PmColumn *column)
 {
 	PmReadContext *context = column->reader->context;
 
+	if (!pm_reader_uses_cache(column->reader))
+		return false;
 	if (context->options.priority == PM_PRIORITY_HIGH)
 		return true;
 	if (context->unoffered > 0)
-	{
-		context->unoffered--;
 		return false;
-	}
 	return context->options.caches_first_read || is_read_again(column) ||
 		   context->offered_bytes < FIRST_READ_BYTES ||
 		   !pm_file_is_local(column->reader->file);
@@ -385,8 +416,7 @@ offer_page(const PmHeldPage *held, const PmExtent *extent)
 	PmBytes		   parts[2];
 	size_t		   size;
 
-	if (!is_worth_offering(column) ||
-		!pm_page_encode(&held->page.vector, held->builder.count,
+	if (!pm_page_encode(&held->page.vector, held->builder.count,
 						held->dictionary, &context->page_scratch, parts))
 		return;
 	size = pm_parts_size(parts, pm_lengthof(parts));
@@ -400,9 +430,10 @@ offer_page(const PmHeldPage *held, const PmExtent *extent)
 		context->unoffered = OFFER_EVERY - 1;
 }
 
-/* Decodes a page and offers it to the cache.  Returns NULL while waiting. */
+/* Decodes a page, and may offer it to the cache.  Returns NULL while waiting.
+ */
 static PmHeldPage *
-decode_page(PmColumn *column, const PmExtent *extent)
+decode_page(PmColumn *column, const PmExtent *extent, bool offers)
 {
 	PmReader	   *reader = column->reader;
 	PmHeldPage	   *held = take_spare_page(column);
@@ -428,8 +459,10 @@ decode_page(PmColumn *column, const PmExtent *extent)
 		vector->nulls = codes.nulls;
 		vector->codes = (const uint32_t *) codes.int64s;
 	}
-	if (pm_reader_uses_cache(reader))
+	if (offers)
 		offer_page(held, extent);
+	else if (reader->context->unoffered > 0)
+		reader->context->unoffered--;
 	column->decoded_until = extent->end_row;
 	counters_of(reader)->decoded++;
 	pm_io_progress(reader->context->io);
@@ -441,6 +474,7 @@ locate(PmColumn *column, int64_t row, PmExtent *extent)
 {
 	if (!column->format->locate(column, row, extent))
 		return false;
+	extent->unwanted = 0;
 	if (extent->first_row == extent->end_row)
 		return true;
 	pm_check(extent->first_row <= row && row < extent->end_row,
@@ -451,6 +485,38 @@ locate(PmColumn *column, int64_t row, PmExtent *extent)
 	return true;
 }
 
+/* How many of an extent's last rows no plan wants, if this row was planned. */
+static int
+count_unwanted(PmColumn *column, const PmExtent *extent, int64_t row)
+{
+	const PmRows *wanted = &column->wanted;
+	int			  at = pm_rows_find(wanted, row);
+
+	if (column->reads_past_plan || at == wanted->count ||
+		wanted->items[at].first > row)
+		return 0;
+	return (int) pm_max(extent->end_row - wanted->items[at].end, 0);
+}
+
+/* Holds those of some rows of an extent that it decodes, "row" among them. */
+static const PmPage *
+hold_decoded(PmColumn *column, PmExtent *extent, PmRowRange rows, int64_t row)
+{
+	bool		offers = is_worth_offering(column);
+	PmHeldPage *held;
+
+	column->reads_past_plan |= extent->end_row == column->decoded_until;
+	if (!offers)
+		extent->unwanted = count_unwanted(column, extent, row);
+	if ((held = decode_page(column, extent, offers)) == NULL)
+		return NULL;
+	rows.end = pm_min(rows.end, extent->first_row + held->builder.count);
+	if (rows.first > extent->first_row)
+		held->page.vector = pm_vector_skip(
+			&held->page.vector, (int) (rows.first - extent->first_row));
+	return hold_page(column, held, rows);
+}
+
 static const PmPage *
 load_page(PmColumn *column, int64_t row)
 {
@@ -458,6 +524,7 @@ load_page(PmColumn *column, int64_t row)
 	PmReader		   *reader = column->reader;
 	PmHeldPage		   *held;
 	PmExtent			extent;
+	PmRowRange			rows;
 
 	pm_check_interrupts();
 	if (!locate(column, row, &extent))
@@ -467,10 +534,11 @@ load_page(PmColumn *column, int64_t row)
 		pm_check(row >= reader->row_count, "it ends before its last row");
 		return &past_the_end;
 	}
-	if ((held = find_encoded(column, &extent)) != NULL)
+	rows = unheld_rows(column, &extent, row);
+	if (is_whole(&extent, rows) &&
+		(held = find_encoded(column, &extent)) != NULL)
 		return hold_encoded(column, held, &extent);
-	held = decode_page(column, &extent);
-	return held ? hold_page(column, held, &extent) : NULL;
+	return hold_decoded(column, &extent, rows, row);
 }
 
 const PmPage *
@@ -525,7 +593,7 @@ ensure_vector(PmHeldPage *held)
 	held->is_lost = true;
 	pm_scope_enter(&scope, pm_file_path(column->reader->file));
 	if (locate(column, held->page.first_row, &extent))
-		decoded = decode_page(column, &extent);
+		decoded = decode_page(column, &extent, is_worth_offering(column));
 	pm_scope_leave(&scope);
 	if (decoded != NULL)
 		stand_in(held, decoded);
@@ -629,12 +697,35 @@ pm_column_page(PmColumn *column, int64_t row)
 
 /* Planning and releasing */
 
+/* Notes how far a plan's rows, from this one on, reach into an extent. */
+static void
+note_wanted(PmColumn *column, const PmExtent *extent, const PmRows *rows,
+			int64_t row)
+{
+	PmRowRange reach = {extent->first_row, row};
+	int64_t	   count = 0;
+
+	for (int at = pm_rows_find(rows, row);
+		 at < rows->count && rows->items[at].first < extent->end_row; at++)
+	{
+		reach.end = pm_min(rows->items[at].end, extent->end_row);
+		count += reach.end - pm_max(rows->items[at].first, row);
+	}
+	if (count * SPARSE_ROWS > extent->end_row - extent->first_row)
+		reach.end = extent->end_row;
+	if (column->wanted.count == 0 ||
+		column->wanted.items[column->wanted.count - 1].first <= reach.first)
+		pm_rows_add(&column->wanted, reach.first, reach.end);
+	else
+		pm_rows_unite(&column->wanted, &(PmRows){.items = &reach, .count = 1});
+}
+
 /* Plans the page of a row.  Returns the row after it, or -1 while waiting. */
 static int64_t
-plan_page(PmColumn *column, int64_t row)
+plan_page(PmColumn *column, const PmRows *rows, int64_t row)
 {
 	const PmPage *page = find_held(column, row);
-	PmHeldPage	 *cached;
+	PmHeldPage	 *cached = NULL;
 	PmExtent	  extent;
 
 	if (page != NULL)
@@ -643,9 +734,13 @@ plan_page(PmColumn *column, int64_t row)
 	if (!locate(column, row, &extent))
 		return -1;
 	pm_check(extent.end_row > row, "it ends before its last row");
-	cached = find_encoded(column, &extent);
+	if (is_whole(&extent, unheld_rows(column, &extent, row)))
+		cached = find_encoded(column, &extent);
 	if (cached == NULL || hold_encoded(column, cached, &extent) == NULL)
+	{
 		column->format->ranges(column, &extent);
+		note_wanted(column, &extent, rows, row);
+	}
 	return extent.end_row;
 }
 
@@ -659,7 +754,7 @@ pm_column_plan(PmColumn *column, const PmRows *rows)
 		return true;
 	pm_scope_enter(&scope, pm_file_path(column->reader->file));
 	for (int at = 0; row >= 0 && at < rows->count; at = pm_rows_find(rows, row))
-		row = plan_page(column, pm_max(row, rows->items[at].first));
+		row = plan_page(column, rows, pm_max(row, rows->items[at].first));
 	pm_scope_leave(&scope);
 	return row >= 0;
 }

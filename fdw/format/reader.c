@@ -262,6 +262,7 @@ add_column(PmReader *reader, const PmFormat *format, const char *name,
 	column->type = type;
 	column->name = name;
 	column->key = key_of_type(key, type);
+	column->wanted = pm_rows(reader->arena);
 	*PM_PUSH(reader->arena, reader->columns) = column;
 	return column;
 }

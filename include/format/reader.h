@@ -2,7 +2,7 @@
  * reader.h
  *		Parquet, ORC and Avro files behind one interface.
  *
- * A column is a sequence of pages, each decoded whole into a vector and shared
+ * A column is a sequence of pages, each decoded into a vector and shared
  * through the page cache, from which only the wanted rows are unpacked.
  * Nothing here blocks: a function that lacks bytes requests them and returns
  * false or NULL, and is called again, with the same arguments, after
@@ -134,7 +134,8 @@ typedef struct PmPage
 } PmPage;
 
 /*
- * The page that holds a row.  The column holds it until it is released.  If
+ * The page that holds a row.  It may end early, after the last row that was
+ * planned.  The column holds it until it is released.  If
  * the row count was not given, a row past the last gives a page of no rows.
  */
 extern const PmPage *pm_column_hold(PmColumn *column, int64_t row);

@@ -314,3 +314,23 @@ def test_damage_that_a_query_does_not_need_never_fails_it(
     for _ in range(50):
         assert db.rows(query) == [(4000,)]
     assert "continuing after a failure" in cluster.log()[seen:]
+
+
+def test_a_page_that_is_not_cached_is_read_rightly_in_part(server: Cluster, scratch: Path) -> None:
+    """Such a page is decompressed up to where its last wanted row probably ends. These values defy that guess."""
+    with restart(server, page_cache_size=0) as db:
+        db.create_server(writing.make_warehouse(scratch), "cold", updatable="true")
+        db.execute("""CREATE TEMP TABLE heap AS SELECT n AS id, (n * 7919) % 1500 AS tag, n * 1000003::bigint AS number,
+            md5(n::text) || n AS even, repeat(md5(n::text), greatest(1, 9 - n % 20000 / 500)) AS shrinking,
+            CASE WHEN n % 20000 < 9000 THEN repeat(md5(n::text), 2) END AS fading,
+            CASE WHEN n % 7 > 0 THEN n * 1e25 END::numeric(38) AS wide FROM generate_series(0, 49999) n""")
+        columns = "id int NOT NULL, tag int, number bigint, even text, shrinking text, fading text, wide numeric(38)"
+        writing.create(db, columns=columns, key=["id"], options={"bucket": 1})
+        db.execute("INSERT INTO t TABLE heap; CREATE INDEX ON heap (id)")
+        random = Random(1)
+        conditions = [f"id IN ({random.randrange(50_000)}, {random.randrange(50_000)})" for _ in range(30)]
+        conditions += [f"tag = {tag} ORDER BY id LIMIT {limit}" for tag, limit in ((0, 1), (7, 3), (9, 20), (11, 99))]
+        for condition in [*conditions, "tag < 5", "tag < 100"]:
+            expected = sorted(db.rows(f"SELECT * FROM heap WHERE {condition}"))
+            assert sorted(db.rows(f"SELECT * FROM t WHERE {condition}")) == expected, condition
+        db.execute("DROP SERVER cold CASCADE")

@@ -224,3 +224,24 @@ TEST(codec_crc32_is_that_of_zlib)
 		CHECK_EQUAL(pm_crc32(pm_bytes(bytes.data + 1, length)),
 					crc32_z(0, bytes.data + 1, length));
 }
+
+TEST(a_prefix_needs_only_the_input_that_holds_it)
+{
+	PmBytes	 plain = sample(arena, PM_MB, 16);
+	PmBytes	 packed = squeeze(arena, PM_CODEC_ZSTD, plain);
+	PmBytes	 half = pm_bytes(packed.data, packed.length / 2);
+	PmBuffer out = pm_buffer(arena);
+
+	for (size_t length = 1; length < plain.length / 3; length = 3 * length + 1)
+	{
+		out.length = 0;
+		CHECK(pm_decompress_prefix(PM_CODEC_ZSTD, half, length, &out));
+		CHECK(pm_bytes_equal(pm_buffer_bytes(&out),
+							 pm_bytes(plain.data, length)));
+	}
+	out.length = 0;
+	CHECK(!pm_decompress_prefix(PM_CODEC_ZSTD, half, plain.length - 1, &out));
+	CHECK(!pm_decompress_prefix(PM_CODEC_ZSTD, packed, plain.length + 1, &out));
+	CHECK(!pm_decompress_prefix(PM_CODEC_ZSTD, plain, 1, &out));
+	CHECK_EQUAL(out.length, 0);
+}

@@ -9,11 +9,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "folder.h"
 #include "format/format.h"
 #include "format/variant.h"
 #include "slow_store.h"
 #include "table/schema.h"
 #include "unit.h"
+#include "write/parquet/file.h"
 
 /* For each file, unless $MUTATIONS says otherwise. */
 #define MUTATIONS 150
@@ -322,6 +324,71 @@ TEST(parquet_lookup_takes_two_round_trips_and_then_none)
 	file = open_file(arena, &fixture, &slow_store_driver, -1);
 	look_up_last_row(file);
 	CHECK_EQUAL(file->counters.requests.count, 0);
+}
+
+/* Writes one column of distinct strings and some NULLs, in large pages. */
+static Fixture
+write_strings(PmArena *arena, int count, PmVector *strings)
+{
+	Folder			*folder = folder_create(arena);
+	PmField			*field = pm_new(arena, PmField);
+	PmType			*row = pm_new(arena, PmType);
+	Fixture			 fixture = {.path = folder_path(folder, "f"), .row = row};
+	PmParquetWriter *writer;
+	PmBuilder		 builder;
+
+	*field = (PmField){0, "s", pm_type_simple(PM_VARCHAR)};
+	*row = (PmType){.kind = PM_ROW, .nfields = 1, .fields = field};
+	pm_builder_init(&builder, arena, PM_STORAGE_BYTES);
+	for (int i = 0; i < count; i++)
+	{
+		PmValue value =
+			pm_bytes_value(pm_cstring_bytes(pm_sprintf(arena, "%040d", i)));
+
+		pm_builder_add(&builder, unit_random(9) ? &value : &PM_NULL);
+	}
+	*strings = pm_builder_vector(&builder);
+	writer = pm_parquet_begin(
+		arena, row,
+		pm_upload_begin(arena, pm_io_store(folder->io), fixture.path));
+	pm_parquet_add_group(writer, strings, NULL, count);
+	pm_parquet_finish(writer);
+	fixture.bytes = slurp(arena, fixture.path);
+	return fixture;
+}
+
+TEST(parquet_page_is_decoded_only_up_to_its_last_planned_row)
+{
+	const int count = 50000;
+	PmVector  strings;
+	Fixture	  fixture = write_strings(arena, count, &strings);
+
+	unit_use_caches(false);
+	for (int round = 0; round < 20; round++)
+	{
+		File		 *file = open_file(arena, &fixture, NULL, count);
+		PmColumn	 *column = file->columns[0];
+		PmRows		  rows = pm_rows(arena);
+		int64_t		  row = 20000 * (round % 2) + unit_random(4000);
+		const PmPage *page;
+
+		pm_rows_add(&rows, row, row + 1);
+		AWAIT(file, pm_column_plan(column, &rows));
+		AWAIT(file, page = pm_column_hold(column, row));
+		CHECK_EQUAL(page->end_row, row + 1);
+
+		/* Rows that were not planned are there all the same. */
+		for (int i = 0; i < 20; i++, row = unit_random(count))
+		{
+			PmValue found = value_at(file, column, row);
+			PmValue written = pm_vector_value(&strings, (int) row);
+
+			CHECK(pm_value_compare(PM_STORAGE_BYTES, &found, &written) == 0);
+			if (unit_random(3) == 0)
+				pm_column_release(column, 0, unit_random(count));
+		}
+		pm_arena_delete(file->arena);
+	}
 }
 
 static void

@@ -39,6 +39,9 @@
 #define ONE_CALL_SIZE		   ((size_t) (8 * PM_MB))
 #define ONE_CALL_DEFLATE_INPUT ((size_t) PM_MB)
 
+/* The largest window that a process keeps for decoding prefixes: 4 MB. */
+#define PREFIX_WINDOW_BITS 22
+
 #define GZIP_FIRST_BYTE 0x1f
 
 #define LZ4_MAX_RATIO	 255
@@ -520,6 +523,30 @@ pm_decompress(PmCodec codec, PmBytes input, size_t max_size, PmBuffer *out)
 	pm_check(result != DAMAGED, "%s data is invalid", codecs[codec].name);
 	out->length += (size_t) result;
 	return (size_t) result;
+}
+
+/* Only zstd is both slow enough for this to matter, and as fast in pieces. */
+bool
+pm_decompress_prefix(PmCodec codec, PmBytes input, size_t length, PmBuffer *out)
+{
+	static ZSTD_DCtx *context; /* keeps its window from page to page */
+	ZSTD_inBuffer	  in = {input.data, input.length, 0};
+	ZSTD_outBuffer	  room = {NULL, length, 0};
+
+	if (codec != PM_CODEC_ZSTD ||
+		pm_max(length, input.length) > ONE_CALL_SIZE ||
+		length > size_limit(input.length))
+		return false;
+	if (context == NULL && (context = ZSTD_createDCtx()) == NULL)
+		return false;
+	room.dst = pm_buffer_reserve(out, length);
+	ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
+	ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, PREFIX_WINDOW_BITS);
+	if (ZSTD_isError(ZSTD_decompressStream(context, &room, &in)) ||
+		room.pos < length)
+		return false;
+	out->length += length;
+	return true;
 }
 
 uint32_t

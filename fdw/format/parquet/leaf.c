@@ -178,9 +178,36 @@ spread(PmBuilder *out, size_t width, int present)
 		spread_wide(out->values.data, out->nulls.data, out->count, present);
 }
 
+/*
+ * Opens a page, or as little of it as holds its first rows, and decodes their
+ * NULLs.  Returns the number of values.
+ */
+static int
+open_rows(const ParquetLeaf *leaf, int group, ParquetPage *page, int rows,
+		  PmBuilder *out)
+{
+	PmBuffer   *heap = pm_parquet_page_heap(page, out);
+	ParquetPage prefix = *page;
+
+	if (rows < page->count && page->encoding == PARQUET_PLAIN &&
+		pm_parquet_open_prefix(leaf, group, &prefix, rows, heap))
+	{
+		int present = decode_nulls(leaf, &prefix, &out->nulls);
+
+		if (pm_parquet_has_values(leaf, &prefix, present))
+		{
+			*page = prefix;
+			return present;
+		}
+	}
+	pm_builder_reset(out, out->storage);
+	pm_parquet_open_page(leaf, group, page, heap);
+	return decode_nulls(leaf, page, &out->nulls);
+}
+
 bool
-pm_parquet_decode_flat(ParquetLeaf *leaf, int64_t row, PmBuilder *out,
-					   int *dictionary)
+pm_parquet_decode_flat(ParquetLeaf *leaf, const PmExtent *extent,
+					   PmBuilder *out, int *dictionary)
 {
 	size_t			width = pm_storage_width(leaf->storage);
 	ParquetLocation location;
@@ -190,7 +217,7 @@ pm_parquet_decode_flat(ParquetLeaf *leaf, int64_t row, PmBuilder *out,
 	PmCursor		cursor;
 	int				present;
 
-	if (!pm_parquet_locate(leaf, row, &location) ||
+	if (!pm_parquet_locate(leaf, extent->first_row, &location) ||
 		!pm_parquet_fetch(leaf, &location, &bytes, &entries))
 		return false;
 	cursor = pm_cursor(bytes);
@@ -199,10 +226,9 @@ pm_parquet_decode_flat(ParquetLeaf *leaf, int64_t row, PmBuilder *out,
 				 page.count == location.end_row - location.first_row,
 			 "page of column \"%s\" has the wrong number of rows",
 			 leaf->column->name);
-	pm_parquet_open_page(leaf, location.group, &page,
-						 pm_parquet_page_heap(&page, out));
 
-	present = decode_nulls(leaf, &page, &out->nulls);
+	present = open_rows(leaf, location.group, &page,
+						page.count - extent->unwanted, out);
 	if (!pm_parquet_is_coded(page.encoding))
 		pm_parquet_decode_values(leaf, &page, present, out);
 	else if (leaf->storage != PM_STORAGE_BYTES)

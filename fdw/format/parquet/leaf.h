@@ -173,6 +173,14 @@ extern void pm_parquet_read_page(PmCursor *cursor, ParquetPage *page);
 extern void pm_parquet_open_page(const ParquetLeaf *leaf, int group,
 								 ParquetPage *page, PmBuffer *heap);
 
+/*
+ * The same for only so many first rows of a flat column, to which it lowers the
+ * count.  The values are cut off where those rows probably end.  Returns false
+ * if that does not pay, and may then have spoilt the page and the heap.
+ */
+extern bool pm_parquet_open_prefix(const ParquetLeaf *leaf, int group,
+								   ParquetPage *page, int rows, PmBuffer *heap);
+
 /* Appends a byte for each of a page's levels of one kind. */
 extern void pm_parquet_levels(PmBytes encoded, int count, int highest,
 							  PmBuffer *out);
@@ -181,6 +189,10 @@ extern void pm_parquet_levels(PmBytes encoded, int count, int highest,
 
 /* Where to open a page whose values will go to a builder. */
 extern PmBuffer *pm_parquet_page_heap(const ParquetPage *page, PmBuilder *out);
+
+/* Are the first so many values of a PLAIN page whole? */
+extern bool pm_parquet_has_values(const ParquetLeaf *leaf,
+								  const ParquetPage *page, int count);
 
 /* Appends values in any encoding but the dictionary's, leaving the count. */
 extern void pm_parquet_decode_values(const ParquetLeaf *leaf,
@@ -214,7 +226,7 @@ extern bool pm_parquet_fetch(ParquetLeaf *leaf, const ParquetLocation *location,
 							 PmBytes *bytes, const PmVector **dictionary);
 
 /* The format's decode method for a leaf that is not repeated. */
-extern bool pm_parquet_decode_flat(ParquetLeaf *leaf, int64_t row,
+extern bool pm_parquet_decode_flat(ParquetLeaf *leaf, const PmExtent *extent,
 								   PmBuilder *out, int *dictionary);
 extern bool pm_parquet_decode_dictionary(ParquetLeaf *leaf, int group,
 										 PmBuilder *out);

@@ -11,6 +11,15 @@
 #include "format/parquet/leaf.h"
 #include "format/thrift.h"
 
+/*
+ * The prefix that holds a page's first rows is guessed from their share of its
+ * rows, with a margin of one part in so many.  zstd decodes whole blocks, so it
+ * is rounded up to their size.  It must then still save one part in so many.
+ */
+#define PREFIX_MARGIN 64
+#define PREFIX_GRAIN  (128 * PM_KB)
+#define LEAST_SAVING  8
+
 /* The header of a version 1 page, or of a dictionary, which starts alike. */
 static void
 parse_first_header(const Thrift *header, bool has_levels, ParquetPage *page)
@@ -147,26 +156,36 @@ take_levels(PmCursor *body, int highest, ParquetEncoding encoding)
 	return pm_read_bytes(body, pm_read_le32(body));
 }
 
-void
-pm_parquet_open_page(const ParquetLeaf *leaf, int group, ParquetPage *page,
-					 PmBuffer *heap)
+static PmCodec
+page_codec(const ParquetLeaf *leaf, int group, const ParquetPage *page)
 {
-	PmCodec	 codec = page->compressed
-						 ? chunk_codec(pm_parquet_chunk(leaf, group))
-						 : PM_CODEC_NONE;
+	return page->compressed ? chunk_codec(pm_parquet_chunk(leaf, group))
+							: PM_CODEC_NONE;
+}
+
+/* Checks the body, and gives its compressed part and that part's plain size. */
+static PmBytes
+begin_body(const ParquetLeaf *leaf, ParquetPage *page, int64_t *size)
+{
 	PmCursor body = pm_cursor(page->body);
-	int64_t	 size = page->plain_size;
 
 	pm_check(!page->has_checksum || pm_crc32(page->body) == page->checksum,
 			 "page of column \"%s\" fails its checksum", leaf->column->name);
+	*size = page->plain_size;
 	if (page->type == PARQUET_DATA_PAGE_V2)
 	{
 		page->repetitions = pm_read_bytes(&body, page->repetition_size);
 		page->definitions = pm_read_bytes(&body, page->definition_size);
-		size -= (int64_t) page->repetition_size + page->definition_size;
+		*size -= (int64_t) page->repetition_size + page->definition_size;
 	}
-	body = pm_cursor(decompress(
-		leaf, codec, pm_bytes(body.at, pm_cursor_left(&body)), size, heap));
+	return pm_bytes(body.at, pm_cursor_left(&body));
+}
+
+static void
+split_body(const ParquetLeaf *leaf, ParquetPage *page, PmBytes plain)
+{
+	PmCursor body = pm_cursor(plain);
+
 	if (page->type == PARQUET_DATA_PAGE)
 	{
 		page->repetitions = take_levels(&body, leaf->node->repetition,
@@ -175,6 +194,52 @@ pm_parquet_open_page(const ParquetLeaf *leaf, int group, ParquetPage *page,
 										page->definition_encoding);
 	}
 	page->values = pm_bytes(body.at, pm_cursor_left(&body));
+}
+
+void
+pm_parquet_open_page(const ParquetLeaf *leaf, int group, ParquetPage *page,
+					 PmBuffer *heap)
+{
+	PmCodec codec = page_codec(leaf, group, page);
+	int64_t size;
+	PmBytes packed = begin_body(leaf, page, &size);
+
+	split_body(leaf, page, decompress(leaf, codec, packed, size, heap));
+}
+
+/*
+ * Without a checksum, damage might show only at the end of the compressed
+ * bytes, so such a page is always decompressed whole.
+ */
+bool
+pm_parquet_open_prefix(const ParquetLeaf *leaf, int group, ParquetPage *page,
+					   int rows, PmBuffer *heap)
+{
+	PmBuffer *out =
+		heap ? heap : pm_parquet_scratch(leaf, PARQUET_SCRATCH_BODY);
+	int64_t share = (int64_t) page->plain_size * rows / page->count;
+	int64_t length =
+		((share + page->plain_size / PREFIX_MARGIN) / PREFIX_GRAIN + 1) *
+		PREFIX_GRAIN;
+	int64_t size;
+	PmBytes packed;
+	PmBytes plain;
+
+	pm_assert(leaf->node->repetition == 0 && rows < page->count);
+	if (!page->has_checksum ||
+		length > page->plain_size - page->plain_size / LEAST_SAVING)
+		return false;
+	packed = begin_body(leaf, page, &size);
+	if (length >= size || !pm_decompress_prefix(page_codec(leaf, group, page),
+												packed, length, out))
+		return false;
+	plain = pm_bytes(out->data + out->length - length, length);
+	if (page->type == PARQUET_DATA_PAGE && leaf->node->definition > 0 &&
+		pm_load_le32(plain.data) > length - sizeof(uint32_t))
+		return false;
+	split_body(leaf, page, plain);
+	page->count = rows;
+	return true;
 }
 
 void

@@ -111,8 +111,7 @@ parquet_decode(PmColumn *column, const PmExtent *extent, PmBuilder *out,
 
 	if (state->nested)
 		return pm_parquet_assemble(state->nested, extent, out);
-	return pm_parquet_decode_flat(&state->leaf, extent->first_row, out,
-								  dictionary);
+	return pm_parquet_decode_flat(&state->leaf, extent, out, dictionary);
 }
 
 /* A dictionary has the number of its chunk. */

@@ -223,6 +223,19 @@ pm_parquet_page_heap(const ParquetPage *page, PmBuilder *out)
 																  : NULL;
 }
 
+bool
+pm_parquet_has_values(const ParquetLeaf *leaf, const ParquetPage *page,
+					  int count)
+{
+	size_t at = 0;
+
+	if (leaf->node->physical != PARQUET_BYTE_ARRAY)
+		return (size_t) count * pm_max(leaf->size, 1) <= page->values.length;
+	for (; count > 0 && at + sizeof(uint32_t) <= page->values.length; count--)
+		at += sizeof(uint32_t) + pm_load_le32(page->values.data + at);
+	return count == 0 && at <= page->values.length;
+}
+
 void
 pm_parquet_decode_values(const ParquetLeaf *leaf, const ParquetPage *page,
 						 int count, PmBuilder *out)

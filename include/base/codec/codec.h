@@ -29,6 +29,14 @@ typedef enum PmCodec
 extern size_t pm_decompress(PmCodec codec, PmBytes input, size_t most,
 							PmBuffer *out);
 
+/*
+ * Appends only the first "length" decompressed bytes, and looks at no more of
+ * the input than they take.  Returns false, having appended nothing, if that
+ * would save no time or if anything is amiss.  pm_decompress then says what.
+ */
+extern bool pm_decompress_prefix(PmCodec codec, PmBytes input, size_t length,
+								 PmBuffer *out);
+
 /* The CRC-32 of zlib and of java.util.zip. */
 extern uint32_t pm_crc32(PmBytes bytes);
 
