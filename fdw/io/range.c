@@ -13,6 +13,21 @@
 /* One range leaves connections for those that follow it. */
 #define MAX_PARTS 8
 
+/*
+ * Fresh memory costs a page fault for each 4 kB that arrives, and malloc()
+ * hands large pieces back to the kernel as soon as they are freed.  So a
+ * process keeps one pool for the buffers of ranges.  It is filled from its
+ * start, so a process that reads little touches little of it.
+ */
+#define POOL_SIZE		  (32 * PM_MB)
+#define LEAST_POOLED_SIZE (64 * PM_KB)
+
+static PmArena *pool_arena;
+static uint8_t *pool;
+
+/* The ranges that lie in the pool, in the order of their addresses. */
+static TAILQ_HEAD(, PmRange) pooled = TAILQ_HEAD_INITIALIZER(pooled);
+
 static int64_t
 range_length(const PmRange *range)
 {
@@ -39,6 +54,38 @@ mark_started(PmRange *range)
 	range->started = true;
 }
 
+static int64_t
+pooled_size(const PmRange *range)
+{
+	return (int64_t) pm_align8(range_length(range) + PM_BUFFER_SLACK);
+}
+
+/* Gives the range the first gap in the pool that is long enough, if any. */
+static bool
+take_from_pool(PmRange *range)
+{
+	PmRange *next = TAILQ_FIRST(&pooled);
+	uint8_t *gap;
+
+	if (pool_arena == NULL)
+		pool_arena = pm_arena_create(NULL, "paimon receive buffers");
+	if (pool == NULL)
+		pool = pm_alloc(pool_arena, POOL_SIZE);
+	for (gap = pool; next != NULL && next->data - gap < pooled_size(range);
+		 next = TAILQ_NEXT(next, pool_link))
+		gap = next->data + pooled_size(next);
+	if (next != NULL)
+		TAILQ_INSERT_BEFORE(next, range, pool_link);
+	else if (pool + POOL_SIZE - gap >= pooled_size(range))
+		TAILQ_INSERT_TAIL(&pooled, range, pool_link);
+	else
+		return false;
+	memset(gap + range_length(range), 0, PM_BUFFER_SLACK);
+	range->data = gap;
+	range->is_pooled = true;
+	return true;
+}
+
 /* Spreads the range over idle connections, which all fill the one buffer. */
 static void
 submit_parts(PmRange *range)
@@ -47,7 +94,9 @@ submit_parts(PmRange *range)
 	int64_t most = pm_min(pm_io_idle_connections(range->io), MAX_PARTS);
 	int		nparts = (int) pm_max(pm_min(length / MIN_PART_SIZE, most), 1);
 
-	range->data = pm_request_room(range->arena, length);
+	if (range->data == NULL &&
+		(length < LEAST_POOLED_SIZE || !take_from_pool(range)))
+		range->data = pm_request_room(range->arena, length);
 	range->parts = pm_new_array(range->arena, PmRequest, nparts);
 	range->nparts = nparts;
 	for (int i = 0; i < nparts; i++)
@@ -133,6 +182,9 @@ pm_range_drop(PmRange *range)
 	pm_assert(range->io->started_bytes >= 0);
 	pm_assert(range->io->started_bytes <= range->io->registered_bytes);
 	pm_free(range->parts);
-	pm_free(range->data);
+	if (range->is_pooled)
+		TAILQ_REMOVE(&pooled, range, pool_link);
+	else
+		pm_free(range->data);
 	pm_free(range);
 }

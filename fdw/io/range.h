@@ -26,6 +26,9 @@ typedef struct PmRange
 	PmRequest *parts; /* in the order of their offsets */
 	int		   nparts;
 	TAILQ_ENTRY(PmRange) link;
+
+	bool is_pooled; /* its data lies in the process's pool, not in its arena */
+	TAILQ_ENTRY(PmRange) pool_link;
 } PmRange;
 
 /* Makes a range like the model, and puts it last among those that wait. */

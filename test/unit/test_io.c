@@ -325,6 +325,42 @@ TEST(io_long_reads_spread_over_connections)
 	CHECK_EQUAL(slow_store.round_trips, 1);
 }
 
+TEST(io_large_buffers_are_reused_and_never_shared)
+{
+	enum
+	{
+		NFILES = 500 /* more than the pool holds */
+	};
+	PmIoSettings settings = {true, FILE_SIZE, 0, INT64_MAX, 8};
+	Lab			*lab = open_lab(arena, true, settings);
+	PmFile		*files[NFILES];
+	PmByteRange	 ranges[NFILES] = {0};
+	PmBytes		 bytes[NFILES];
+	const void	*first = NULL;
+
+	for (int i = 0; i < NFILES; i++)
+		files[i] = open_data(lab);
+	for (int round = 0; round < 4 * NFILES; round++)
+	{
+		int at = round < NFILES ? round : (int) unit_random(NFILES);
+
+		pm_file_release(files[at], 1);
+		ranges[at] =
+			(PmByteRange){unit_random(9000), 70000 + unit_random(20000), 1};
+		while (!pm_file_read(files[at], ranges[at], PM_READ_PAGE, &bytes[at]))
+			pm_io_wait(lab->io);
+		first = first ? first : bytes[at].data;
+	}
+	for (int i = 0; i < NFILES; i++)
+	{
+		read_page(lab, files[i], ranges[i].offset, ranges[i].length);
+		pm_file_release(files[i], 1);
+	}
+	while (!pm_file_read(files[0], ranges[1], PM_READ_PAGE, bytes))
+		pm_io_wait(lab->io);
+	CHECK(bytes->data == first);
+}
+
 TEST(io_a_size_brings_the_tail_along)
 {
 	Lab	   *lab = open_lab(arena, true, small);
