@@ -402,10 +402,13 @@ is_worth_offering(PmColumn *column)
 static bool
 is_hot(const PmColumn *column, const PmExtent *extent, size_t size)
 {
-	return (column->reader->options->priority == PM_PRIORITY_HIGH ||
-			column->readers > 1) &&
-		   (size <= SMALL_PAGE_SIZE ||
-			extent->first_row == column->decoded_until);
+	const PmReadOptions *options = column->reader->options;
+	bool				 is_small = size <= SMALL_PAGE_SIZE;
+
+	if (options->expects_lookups)
+		return is_small;
+	return (options->priority == PM_PRIORITY_HIGH || column->readers > 1) &&
+		   (is_small || extent->first_row == column->decoded_until);
 }
 
 static void

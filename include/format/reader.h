@@ -48,7 +48,8 @@ typedef struct PmReadOptions
 	bool use_page_cache;
 	PmCachePriority priority;		   /* of data pages in that cache */
 	bool			caches_first_read; /* of a large scan of local files too */
-	uint64_t		owner;	  /* what its entries there are labelled with */
+	bool	 expects_lookups; /* of the rows of the pages that it reads */
+	uint64_t owner;			  /* what its entries there are labelled with */
 	PmPageCounters *counters; /* added to; may be NULL */
 } PmReadOptions;
 

@@ -362,9 +362,9 @@ build_part(PmStream *stream, PmArena *arena, const void *argument)
 		build.count = 1;
 	}
 	if (pm_page_encode(&sorted, build.count, PM_NO_DICTIONARY, &scratch, parts))
-		pm_cached_page_insert(
-			create_pins(stream, arena), part_key(stream, term, rows.first),
-			PM_PRIORITY_HIGH, true, parts, pm_lengthof(parts));
+		pm_cache_insert(create_pins(stream, arena), PM_PAGE_CACHE,
+						part_key(stream, term, rows.first), PM_PRIORITY_HIGH,
+						parts, pm_lengthof(parts), NULL);
 }
 
 void

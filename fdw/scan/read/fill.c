@@ -216,7 +216,7 @@ load_step(PmStream *stream, PmArena *arena, const void *argument)
 
 	/* Nobody has asked for these pages yet, so they must evict none in use. */
 	options->priority = PM_PRIORITY_LOW;
-	options->caches_first_read = true;
+	options->caches_first_read = options->expects_lookups = true;
 	if (step->distance == 0)
 		load_part(stream, arena, bucket, stream->unit, step);
 	else
