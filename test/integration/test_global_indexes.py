@@ -20,3 +20,18 @@ def test_an_index_serves_the_files_that_are_as_it_saw_them(db: Session, table: s
     for condition, hits in (("small = 2", 2), ("name = 'name 13'", 2), ("tag = 8", 1), ("small > -70", 0)):
         assert db.scan(f"SELECT id FROM {table} WHERE {condition}")["Global Index Hits"] == hits, condition
     assert db.scan(f"SELECT id FROM {table} WHERE name = 'name 5x'")["Files Read"] == 1
+
+
+@pytest.mark.parametrize("table", ["keyed_btree", "keyed_bitmap"])
+def test_a_key_tables_index_serves_the_files_that_it_names(db: Session, table: str) -> None:
+    db.attach("global_indexes", table)
+    db.execute(f"CREATE TABLE heap AS TABLE {table}")
+    for condition in CONDITIONS:
+        query = f"SELECT array_agg(id ORDER BY id) FROM {{}} WHERE {condition}"
+        assert db.value(query.format(table)) == db.value(query.format("heap")), condition
+
+    # Only files that a compaction wrote are indexed: one in the first bucket, and two that share an index in the second.
+    for condition in ("small = 2", "name = 'name 13'", "tag = 8"):
+        assert db.scan(f"SELECT id FROM {table} WHERE {condition}")["Global Index Hits"] == 3, condition
+    present, absent = (db.scan(f"SELECT id FROM {table} WHERE name = 'name {n}'")["Files Read"] for n in ("5", "5x"))
+    assert absent == present - 3

@@ -216,7 +216,10 @@ prune_by_index(void *argument, const PmPredicate *leaf, PmRows *rows)
 	details = pm_part_details(input->bucket, part);
 	if (input->layout->global_indexes != NULL)
 		input->has_used_global_index |= pm_global_indexes_prune(
-			input->layout->global_indexes, details, field, leaf, rows);
+			input->layout->global_indexes,
+			&(PmIndexedFile){input->bucket->partition, &part->file, details,
+							 field},
+			leaf, rows);
 	if (!file->has_tried_index)
 		file->index =
 			pm_file_index_open(input->arena, input->layout->io, file->path,

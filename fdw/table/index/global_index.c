@@ -8,6 +8,10 @@
  * and Java leaves them out of its answers by default.  We use an index for a
  * data file only if it has every row of its range, and is no older than the
  * file.
+ *
+ * A table with a primary key has no row ids.  Each of its indexes is one file,
+ * built from the data files of one level of a bucket.  It names those, and
+ * numbers their rows one after another, so it holds for as long as they live.
  */
 #include <stdlib.h>
 
@@ -21,6 +25,12 @@
 #define SOURCE_MAGIC   0x44454958
 #define SOURCE_VERSION 1
 #define SOURCE_SIZE	   16
+
+/*
+ * With a primary key it is this version, a level and a count, and then each
+ * data file's name, after its length in 2 bytes, and its number of rows in 8.
+ */
+#define KEYED_SOURCE_VERSION 1
 
 /* Past any of these, scanning the column is about as cheap. */
 #define MAX_KEYS	   256
@@ -92,12 +102,32 @@ typedef struct ListedFile
 	PmSpan	 meta;
 } ListedFile;
 
-/* As it is cached.  The files of an index are together, and a heap follows. */
+/* A data file that an index of a table with a primary key was built from. */
+typedef struct SourceFile
+{
+	PmCacheKey key;	  /* of its name and the field */
+	PmRowRange rows;  /* as the index numbers them */
+	int64_t	   index; /* among the listed files */
+} SourceFile;
+
+/*
+ * As it is cached.  The files of an index are together.  The sources follow,
+ * sorted by their keys, and then a heap.
+ */
 typedef struct FileList
 {
 	int64_t	   count;
+	int64_t	   nsources;
 	ListedFile files[];
 } FileList;
+
+/* Those three parts, while they are read. */
+typedef struct ListParts
+{
+	PmBuffer files;
+	PmBuffer sources;
+	PmBuffer heap;
+} ListParts;
 
 /* The row ids that one index gave for one leaf. */
 typedef struct Answer
@@ -119,6 +149,12 @@ struct PmGlobalIndexes
 
 /* The list */
 
+static bool
+has_key(const PmTable *table)
+{
+	return table->schema->primary_key.count > 0;
+}
+
 static int64_t
 source_snapshot(PmBytes meta)
 {
@@ -128,6 +164,52 @@ source_snapshot(PmBytes meta)
 		pm_read_be32(&cursor) != SOURCE_VERSION)
 		return -1;
 	return (int64_t) pm_read_be64(&cursor);
+}
+
+static PmCacheKey
+source_key(PmBytes name, int32_t field_id)
+{
+	return pm_key_named((PmCacheKey){field_id}, name);
+}
+
+/* Adds the sources of the next file, unless they are not all of its rows. */
+static bool
+add_sources(ListParts *parts, const Coverage *coverage, PmBytes meta)
+{
+	PmCursor   cursor = pm_cursor(meta);
+	size_t	   before = parts->sources.length;
+	SourceFile source = {
+		.index = (int64_t) (parts->files.length / sizeof(ListedFile))};
+	uint32_t count;
+
+	if (meta.length < 3 * sizeof(uint32_t) || coverage->rows.first != 0 ||
+		pm_read_be32(&cursor) != KEYED_SOURCE_VERSION)
+		return false;
+	pm_read_be32(&cursor);
+	for (count = pm_read_be32(&cursor); count > 0; count--)
+	{
+		size_t	 length;
+		uint64_t rows;
+
+		if (pm_cursor_left(&cursor) < sizeof(uint16_t))
+			break;
+		length = (size_t) pm_read_u8(&cursor) << 8;
+		length |= pm_read_u8(&cursor);
+		if (pm_cursor_left(&cursor) < length + sizeof(rows))
+			break;
+		source.key =
+			source_key(pm_read_bytes(&cursor, length), coverage->field_id);
+		rows = pm_read_be64(&cursor);
+		if (rows > (uint64_t) (INT64_MAX - source.rows.end))
+			break;
+		source.rows =
+			(PmRowRange){source.rows.end, source.rows.end + (int64_t) rows};
+		pm_buffer_append(&parts->sources, &source, sizeof(source));
+	}
+	if (count == 0 && source.rows.end == coverage->rows.end)
+		return true;
+	parts->sources.length = before;
+	return false;
 }
 
 static PmSpan
@@ -141,28 +223,32 @@ add_to_heap(PmBuffer *heap, const PmVector *column, int row)
 }
 
 static void
-add_file(PmBuffer *files, PmBuffer *heap, const PmVector *columns, int row)
+add_file(ListParts *parts, bool names_sources, const PmVector *columns, int row)
 {
+	PmBytes	   source = pm_record_field(&columns[SOURCE_META], row);
 	PmBytes	   type = pm_record_field(&columns[INDEX_TYPE], row);
 	int64_t	   last = pm_record_number(&columns[RANGE_END], row, -1);
-	ListedFile file = {
-		{(int32_t) pm_record_number(&columns[FIELD_ID], row, -1),
-		 pm_bytes_equal(type, pm_cstring_bytes("bitmap")),
-		 {pm_record_number(&columns[RANGE_START], row, -1),
-		  pm_min(last, INT64_MAX - 1) + 1},
-		 source_snapshot(pm_record_field(&columns[SOURCE_META], row))},
-		columns[ROW_COUNT].int64s[row],
-		columns[FILE_SIZE].int64s[row]};
+	ListedFile file = {{(int32_t) pm_record_number(&columns[FIELD_ID], row, -1),
+						pm_bytes_equal(type, pm_cstring_bytes("bitmap")),
+						{pm_record_number(&columns[RANGE_START], row, -1),
+						 pm_min(last, INT64_MAX - 1) + 1},
+						source_snapshot(source)},
+					   columns[ROW_COUNT].int64s[row],
+					   columns[FILE_SIZE].int64s[row]};
 
 	if ((!file.coverage.is_bitmap &&
 		 !pm_bytes_equal(type, pm_cstring_bytes("btree"))) ||
-		file.coverage.rows.first < 0 || file.coverage.snapshot_id < 0 ||
+		file.coverage.rows.first < 0 ||
 		pm_record_field(&columns[EXTRA_FIELD_IDS], row).length > 0)
 		return;
-	file.name = add_to_heap(heap, &columns[FILE_NAME], row);
-	file.external_path = add_to_heap(heap, &columns[EXTERNAL_PATH], row);
-	file.meta = add_to_heap(heap, &columns[INDEX_META], row);
-	pm_buffer_append(files, &file, sizeof(file));
+	if (names_sources ? !add_sources(parts, &file.coverage, source)
+					  : file.coverage.snapshot_id < 0)
+		return;
+	file.name = add_to_heap(&parts->heap, &columns[FILE_NAME], row);
+	file.external_path =
+		add_to_heap(&parts->heap, &columns[EXTERNAL_PATH], row);
+	file.meta = add_to_heap(&parts->heap, &columns[INDEX_META], row);
+	pm_buffer_append(&parts->files, &file, sizeof(file));
 }
 
 static int
@@ -179,19 +265,25 @@ read_list(const PmGlobalIndexes *indexes, const char *path)
 										 pm_records_context(arena, indexes->io),
 										 &layout, path, -1);
 	PmBuffer   flat = pm_buffer(indexes->arena);
-	PmBuffer   heap = pm_buffer(arena);
-	FileList  *list;
+	ListParts  parts = {pm_buffer(arena), pm_buffer(arena), pm_buffer(arena)};
+	FileList   list;
 	int		   count;
 
-	pm_buffer_extend(&flat, sizeof(FileList));
 	while ((count = pm_records_next(records, NFIELDS)) > 0)
 		for (int row = 0; row < count; row++)
-			add_file(&flat, &heap, records->columns, row);
-	list = (FileList *) flat.data;
-	list->count =
-		(int64_t) ((flat.length - sizeof(FileList)) / sizeof(ListedFile));
-	qsort(list->files, list->count, sizeof(ListedFile), compare_coverage);
-	pm_buffer_append(&flat, heap.data, heap.length);
+			add_file(&parts, has_key(indexes->table), records->columns, row);
+	list.count = (int64_t) (parts.files.length / sizeof(ListedFile));
+	list.nsources = (int64_t) (parts.sources.length / sizeof(SourceFile));
+	if (list.nsources > 0)
+		qsort(parts.sources.data, list.nsources, sizeof(SourceFile),
+			  pm_key_compare);
+	else if (list.count > 0)
+		qsort(parts.files.data, list.count, sizeof(ListedFile),
+			  compare_coverage);
+	pm_buffer_append(&flat, &list, sizeof(list));
+	pm_buffer_append(&flat, parts.files.data, parts.files.length);
+	pm_buffer_append(&flat, parts.sources.data, parts.sources.length);
+	pm_buffer_append(&flat, parts.heap.data, parts.heap.length);
 	pm_arena_delete(arena);
 	return pm_buffer_bytes(&flat);
 }
@@ -215,11 +307,29 @@ load_list(const PmGlobalIndexes *indexes)
 	return (const FileList *) list.data;
 }
 
+static const SourceFile *
+listed_sources(const FileList *list)
+{
+	return (const SourceFile *) &list->files[list->count];
+}
+
 static PmBytes
 listed_bytes(const FileList *list, PmSpan span)
 {
-	return pm_bytes((const uint8_t *) &list->files[list->count] + span.offset,
+	return pm_bytes((const uint8_t *) &listed_sources(list)[list->nsources] +
+						span.offset,
 					span.length);
+}
+
+static bool
+may_have_indexes(const PmTable *table)
+{
+	if (table->snapshot == NULL || table->snapshot->index_manifest == NULL)
+		return false;
+	if (!has_key(table))
+		return table->rules.data_evolution;
+	return pm_schema_option(table->schema, "pk-btree.index.columns") != NULL ||
+		   pm_schema_option(table->schema, "pk-bitmap.index.columns") != NULL;
 }
 
 PmGlobalIndexes *
@@ -227,8 +337,7 @@ pm_global_indexes_open(PmArena *arena, PmTable *table, PmIo *io)
 {
 	PmGlobalIndexes *indexes;
 
-	if (!table->rules.data_evolution || table->snapshot == NULL ||
-		table->snapshot->index_manifest == NULL)
+	if (!may_have_indexes(table))
 		return NULL;
 	indexes = pm_new(arena, PmGlobalIndexes);
 	*indexes = (PmGlobalIndexes){arena, table, io};
@@ -257,18 +366,22 @@ may_be_retyped(const PmGlobalIndexes *indexes, const PmField *field)
 }
 
 static bool
-search_file(const PmGlobalIndexes *indexes, const ListedFile *file,
-			PmGlobalSearch *search)
+search_file(const PmGlobalIndexes *indexes, const PmIndexedFile *data,
+			const ListedFile *file, PmGlobalSearch *search)
 {
 	PmBytes		external = listed_bytes(indexes->list, file->external_path);
 	PmIndexFile place = {
 		pm_bytes_cstring(search->arena,
 						 listed_bytes(indexes->list, file->name)),
 		external.length ? pm_bytes_cstring(search->arena, external) : NULL};
+	const char *path =
+		has_key(indexes->table)
+			? pm_index_path(search->arena, indexes->table, data->partition,
+							data->file->bucket, &place)
+			: pm_global_index_path(search->arena, indexes->table, &place);
 
-	return pm_global_index_search(
-		search, pm_global_index_path(search->arena, indexes->table, &place),
-		file->size, listed_bytes(indexes->list, file->meta));
+	return pm_global_index_search(search, path, file->size,
+								  listed_bytes(indexes->list, file->meta));
 }
 
 static int
@@ -281,13 +394,13 @@ compare_ranges(const void *a, const void *b)
 /* Searches the files of one index, and adds row ids to "out" if it can. */
 static bool
 search_index(const PmGlobalIndexes *indexes, const ListedFile *first,
-			 const ListedFile *end, const PmField *field,
+			 const ListedFile *end, const PmIndexedFile *data,
 			 const PmPredicate *leaf, PmRows *out)
 {
 	PmRowRange	   covered = first->coverage.rows;
 	PmGlobalSearch search = {out->arena,
 							 indexes->io,
-							 field->type,
+							 data->field->type,
 							 leaf,
 							 first->coverage.is_bitmap,
 							 covered.end - covered.first};
@@ -295,13 +408,13 @@ search_index(const PmGlobalIndexes *indexes, const ListedFile *first,
 
 	for (const ListedFile *file = first; file < end; file++)
 		indexed += file->row_count;
-	if (indexed != search.row_count || may_be_retyped(indexes, field))
+	if (indexed != search.row_count || may_be_retyped(indexes, data->field))
 		return false;
 	search.blocks_left =
 		SPARE_BLOCKS + (leaf->kind == PM_SET ? 3 * leaf->set.count : 0);
 	search.rows_left = pm_min(search.row_count / ROWS_PER_MATCH, MAX_MATCHES);
 	for (const ListedFile *file = first; file < end; file++)
-		if (!search_file(indexes, file, &search))
+		if (!search_file(indexes, data, file, &search))
 			return false;
 	if (search.found.count > 1)
 		qsort(search.found.items, search.found.count, sizeof(PmRowRange),
@@ -343,7 +456,8 @@ key_of_leaf(PmCacheKey key, const PmPredicate *leaf)
 /* Many data files ask the same of one index, so the last answers are kept. */
 static const Answer *
 ask_index(PmGlobalIndexes *indexes, const ListedFile *first,
-		  const ListedFile *end, const PmField *field, const PmPredicate *leaf)
+		  const ListedFile *end, const PmIndexedFile *data,
+		  const PmPredicate *leaf)
 {
 	Answer answer = {
 		key_of_leaf((PmCacheKey){first - indexes->list->files}, leaf)};
@@ -358,7 +472,7 @@ ask_index(PmGlobalIndexes *indexes, const ListedFile *first,
 	}
 	answer.rows = pm_rows(indexes->searches);
 	answer.is_known =
-		search_index(indexes, first, end, field, leaf, &answer.rows);
+		search_index(indexes, first, end, data, leaf, &answer.rows);
 	*PM_PUSH(indexes->arena, indexes->answers) = answer;
 	return &indexes->answers.items[indexes->answers.count - 1];
 }
@@ -398,16 +512,65 @@ serves(const Coverage *coverage, const PmField *field,
 						   coverage->rows.end - file->first_row_id);
 }
 
-bool
-pm_global_indexes_prune(PmGlobalIndexes *indexes, const PmFileDetails *file,
-						const PmField *field, const PmPredicate *leaf,
-						PmRows *rows)
+static bool
+prune_by_row_ids(PmGlobalIndexes *indexes, const PmIndexedFile *data,
+				 const PmPredicate *leaf, PmRows *rows)
 {
-	const ListedFile *all_end;
+	const ListedFile *all_end = indexes->list->files + indexes->list->count;
 	bool			  is_used = false;
 
-	if (file->first_row_id < 0 || file->max_sequence <= 0 ||
-		!pm_global_index_takes(field->type) ||
+	for (const ListedFile *first = indexes->list->files, *end = first;
+		 first < all_end; first = end)
+	{
+		const Answer *answer;
+
+		while (end < all_end && compare_coverage(first, end) == 0)
+			end++;
+		if (!serves(&first->coverage, data->field, data->details, rows))
+			continue;
+		answer = ask_index(indexes, first, end, data, leaf);
+		if (answer->is_known)
+			keep_found(&answer->rows, first->coverage.rows,
+					   data->details->first_row_id, rows);
+		is_used |= answer->is_known;
+	}
+	return is_used;
+}
+
+static bool
+prune_by_source(PmGlobalIndexes *indexes, const PmIndexedFile *data,
+				const PmPredicate *leaf, PmRows *rows)
+{
+	const FileList *list = indexes->list;
+	PmCacheKey		key =
+		source_key(pm_cstring_bytes(data->details->name), data->field->id);
+	const SourceFile *source =
+		bsearch(&key, listed_sources(list), list->nsources, sizeof(SourceFile),
+				pm_key_compare);
+	const ListedFile *index;
+	const Answer	 *answer;
+
+	if (source == NULL ||
+		source->rows.end - source->rows.first != data->file->row_count)
+		return false;
+	index = &list->files[source->index];
+	answer = ask_index(indexes, index, index + 1, data, leaf);
+	if (answer->is_known)
+		keep_found(&answer->rows, source->rows, source->rows.first, rows);
+	return answer->is_known;
+}
+
+bool
+pm_global_indexes_prune(PmGlobalIndexes *indexes, const PmIndexedFile *data,
+						const PmPredicate *leaf, PmRows *rows)
+{
+	bool may_be_covered = has_key(indexes->table)
+							  ? data->file->level > 0
+							  : data->details->first_row_id >= 0 &&
+									data->details->max_sequence > 0;
+
+	if (!may_be_covered || rows->count == 0 ||
+		!pm_global_index_takes(data->field->type) ||
 		(leaf->kind != PM_RANGE && !(pm_is_list(leaf) && leaf->set.width == 1 &&
 									 leaf->set.count <= MAX_KEYS)))
 		return false;
@@ -417,21 +580,7 @@ pm_global_indexes_prune(PmGlobalIndexes *indexes, const PmFileDetails *file,
 			pm_arena_create(indexes->arena, "paimon global searches");
 		indexes->list = load_list(indexes);
 	}
-	all_end = indexes->list->files + indexes->list->count;
-	for (const ListedFile *first = indexes->list->files, *end = first;
-		 first < all_end; first = end)
-	{
-		const Answer *answer;
-
-		while (end < all_end && compare_coverage(first, end) == 0)
-			end++;
-		if (!serves(&first->coverage, field, file, rows))
-			continue;
-		answer = ask_index(indexes, first, end, field, leaf);
-		if (answer->is_known)
-			keep_found(&answer->rows, first->coverage.rows, file->first_row_id,
-					   rows);
-		is_used |= answer->is_known;
-	}
-	return is_used;
+	return has_key(indexes->table)
+			   ? prune_by_source(indexes, data, leaf, rows)
+			   : prune_by_row_ids(indexes, data, leaf, rows);
 }

@@ -57,13 +57,21 @@ typedef struct PmGlobalIndexes PmGlobalIndexes;
 extern PmGlobalIndexes *pm_global_indexes_open(PmArena *arena, PmTable *table,
 											   PmIo *io);
 
+/* A data file, and a field of its own schema. */
+typedef struct PmIndexedFile
+{
+	const PmPartition	*partition;
+	const PmDataFile	*file;
+	const PmFileDetails *details;
+	const PmField		*field;
+} PmIndexedFile;
+
 /*
- * As pm_file_index_prune, for the data file that holds the field.  It waits for
- * what it reads, and returns whether an index was of use.
+ * As pm_file_index_prune.  It waits for what it reads, and returns whether an
+ * index was of use.
  */
 extern bool pm_global_indexes_prune(PmGlobalIndexes		*indexes,
-									const PmFileDetails *file,
-									const PmField		*field,
+									const PmIndexedFile *data,
 									const PmPredicate *leaf, PmRows *rows);
 
 #endif
