@@ -24,6 +24,11 @@
 #define ADDRESSES_PER_ROW 64
 #define FREE_ADDRESS_BITS 10
 
+/* Beyond so many, each costs a share of a page fault, so they must be denser.
+ */
+#define CACHED_ADDRESS_BITS	  20
+#define FAR_ADDRESSES_PER_ROW 8
+
 #define FEW_KEYS 2048
 
 typedef struct Range
@@ -160,10 +165,13 @@ hash_words(const uint64_t *words, size_t stride, int nwords)
 static bool
 suits_addresses(const PmHashTable *table, int hashed_bits)
 {
+	int per_row = table->bits > CACHED_ADDRESS_BITS ? FAR_ADDRESSES_PER_ROW
+													: ADDRESSES_PER_ROW;
+
 	return table->bits <= pm_max(FREE_ADDRESS_BITS, hashed_bits) ||
 		   (table->bits < 32 &&
 			sizeof(uint32_t) << table->bits <= table->memory / DIRECT_SHARE &&
-			(int64_t) 1 << table->bits <= table->rows_seen * ADDRESSES_PER_ROW);
+			(int64_t) 1 << table->bits <= table->rows_seen * per_row);
 }
 
 /* Indexes the keys anew, with room for that many in all. */
