@@ -454,6 +454,17 @@ sort_few_ties(const Sorting *sorting, Position at, uint64_t *items, int count)
 	}
 }
 
+/* Asks for the next numbers of a row, which lie anywhere in their columns. */
+static inline void
+prefetch_next_fields(const Sorting *sorting, Position at, uint64_t item)
+{
+	uint64_t row = item & (((uint64_t) 1 << sorting->row_bits) - 1);
+
+	for (int f = at.field; f < pm_min(at.field + 2, sorting->fields.count); f++)
+		if (sorting->fields.items[f].kind == FIELD_NUMBER)
+			__builtin_prefetch(sorting->fields.items[f].vector->int64s + row);
+}
+
 static void
 sort_from(Sorting *sorting, Position at, uint64_t *items, uint64_t *scratch,
 		  int count)
@@ -464,9 +475,15 @@ sort_from(Sorting *sorting, Position at, uint64_t *items, uint64_t *scratch,
 	sort_items(items, scratch, count, 64, low);
 	if (at.field == sorting->fields.count)
 		return;
-	for (int start = 0, ties; start < count; start += ties)
+	for (int start = 0, asked = 1, ties; start < count; start += ties)
 	{
 		ties = count_ties(items + start, count - start, low);
+		for (asked = pm_max(asked, start + ties);
+			 asked < pm_min(start + ties + PM_PREFETCH_DISTANCE, count - 1);
+			 asked++)
+			if ((items[asked] ^ items[asked - 1]) >> low == 0 ||
+				(items[asked] ^ items[asked + 1]) >> low == 0)
+				prefetch_next_fields(sorting, at, items[asked]);
 		if (ties > FEW_TIES)
 			sort_from(sorting, at, items + start, scratch, ties);
 		else if (ties > 1)
