@@ -8,6 +8,10 @@
 /* Clearing an entry of a code map costs this much less than serving a row. */
 #define ENTRIES_PER_ROW 4
 
+/* Sweeping a byte of a heap costs this much less than visiting each string's.
+ */
+#define SWEPT_PER_BYTE 8
+
 static const int64_t zeros[PM_BATCH_ROWS];
 static const int64_t ones[PM_BATCH_ROWS] = {[0 ... PM_BATCH_ROWS - 1] = 1};
 static const uint8_t all_null[PM_BATCH_ROWS] = {[0 ... PM_BATCH_ROWS - 1] = 1};
@@ -213,14 +217,32 @@ pm_widen_rows(const uint16_t *selected, int count, uint32_t *rows)
 		rows[i] = selected[i];
 }
 
-bool
-pm_is_plain_ascii(PmBytes bytes)
+static pm_kernel bool
+lies_in_ascii(const uint8_t *heap, const PmSpan *spans, int count)
 {
-	uint8_t seen = 0;
+	uint32_t start = UINT32_MAX;
+	uint32_t end = 0;
+	uint64_t total = 0;
+	uint8_t	 seen = 0;
 
-	for (size_t i = 0; i < bytes.length; i++)
-		seen |= bytes.data[i] | (uint8_t) (bytes.data[i] - 1);
+	for (int i = 0; i < count; i++)
+	{
+		start = pm_min(start, spans[i].offset);
+		end = pm_max(end, spans[i].offset + spans[i].length);
+		total += spans[i].length;
+	}
+	if (start >= end || end - start > SWEPT_PER_BYTE * total)
+		return false;
+	for (size_t i = start; i < end; i++)
+		seen |= heap[i] | (uint8_t) (heap[i] - 1);
 	return seen < 0x80;
+}
+
+bool
+pm_lies_in_ascii(const PmVector *vector, int count)
+{
+	return vector->codes == NULL &&
+		   lies_in_ascii(vector->heap, vector->spans, count);
 }
 
 uint32_t *

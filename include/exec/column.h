@@ -126,8 +126,11 @@ extern uint64_t pm_shift_numbers(const int64_t *numbers, int count,
 /* Turns the rows of a selection into those of a list. */
 extern void pm_widen_rows(const uint16_t *selected, int count, uint32_t *rows);
 
-/* Are all the bytes from 1 to 127? */
-extern bool pm_is_plain_ascii(PmBytes bytes);
+/*
+ * Do the strings lie close together, among bytes that are all from 1 to 127?
+ * That is much quicker to see than what each of them holds.
+ */
+extern bool pm_lies_in_ascii(const PmVector *vector, int count);
 
 /* Remembers a number for each entry of the dictionary that was last seen. */
 typedef struct PmCodeMap

@@ -40,6 +40,27 @@ extern PM_KERNEL(pm_float_one_zero); /* makes -0 into 0 */
 /* (a, b), in double precision: the operator's character. */
 extern PM_KERNEL(pm_float_arithmetic);
 
+typedef enum PmFloatFunction
+{
+	PM_FLOAT_NEGATE,
+	PM_FLOAT_ABS,
+	PM_FLOAT_FLOOR,
+	PM_FLOAT_CEILING,
+	PM_FLOAT_ROUND,
+	PM_FLOAT_TRUNCATE,
+	PM_FLOAT_SQRT,
+	PM_FLOAT_LN,
+	PM_FLOAT_LOG10,
+	PM_FLOAT_EXP,
+	PM_FLOAT_POWER
+} PmFloatFunction;
+
+/* (a), or (a, b) for a power, in double precision: the function. */
+extern PM_KERNEL(pm_float_function);
+
+/* (a): the bits of the result's type. */
+extern PM_KERNEL(pm_float_to_integer);
+
 /* (a, b) or (a), of which any may be an integer. */
 extern PM_KERNEL(pm_decimals_add);
 extern PM_KERNEL(pm_decimals_subtract);
@@ -66,8 +87,18 @@ extern PM_KERNEL(pm_date_to_time);	/* (date) */
 extern PM_KERNEL(pm_time_add);		/* (time, ...): the microseconds to add */
 extern PM_KERNEL(pm_time_truncate); /* (..., time): the unit, in microseconds */
 extern PM_KERNEL(pm_time_to_date);	/* (time) */
-extern PM_KERNEL(
-	pm_time_clock_part); /* (..., time): the unit, an hour or a minute */
+
+/* (..., time): the unit, from an hour to a second, which has its fraction. */
+extern PM_KERNEL(pm_time_clock_part);
+
+/* (..., time): the microseconds since another epoch.  It gives seconds. */
+extern PM_KERNEL(pm_time_epoch);
+
+/* (a, b): the seconds of a - b. */
+extern PM_KERNEL(pm_time_difference);
+
+/* (a, b, microseconds): the outcomes that pass, of a - b against those. */
+extern PM_KERNEL(pm_time_compare_difference);
 
 /* (time): itself if it is too far off for those, and else NULL.  Always. */
 extern PM_KERNEL(pm_time_if_remote);
@@ -86,8 +117,8 @@ typedef struct PmZone
 } PmZone;
 
 /*
- * If a PmZone is the call's data, the last three go by that zone's clocks, and
- * truncating keeps the offset.
+ * If a PmZone is the call's data, truncating, dates and the parts of
+ * the clock go by that zone, and truncating keeps the offset.
  */
 
 /* The arguments are those of SQL.  Characters are those of UTF-8. */
@@ -100,7 +131,13 @@ extern PM_KERNEL(pm_text_position);
 extern PM_KERNEL(pm_text_split_part);
 extern PM_KERNEL(pm_text_concatenate);
 extern PM_KERNEL(pm_text_starts_with);
-extern PM_KERNEL(pm_text_trim_padding); /* drops trailing spaces; always */
+extern PM_KERNEL(pm_text_replace);
+
+/* (text): the ends to drop spaces from.  Always. */
+#define PM_TRIM_START 1
+#define PM_TRIM_END	  2
+
+extern PM_KERNEL(pm_text_trim);
 
 /* (text): whether the case of ASCII letters is all that there is to change. */
 extern PM_KERNEL(pm_text_lower);
@@ -108,5 +145,30 @@ extern PM_KERNEL(pm_text_upper);
 
 /* (text, pattern): whether it is NOT LIKE. */
 extern PM_KERNEL(pm_text_like);
+
+/* The call's data for the kernels of regular expressions. */
+typedef struct PmRegex PmRegex;
+
+/*
+ * Compiles a pattern in PostgreSQL's syntax.  "groups" has a bit for each group
+ * whose text is wanted, and bit 0 for the whole match.  Returns NULL if it is
+ * for the host to match.
+ */
+extern PmRegex *pm_regex_compile(PmArena *arena, PmBytes pattern,
+								 bool ignores_case, uint32_t groups);
+
+extern int pm_regex_count_groups(const PmRegex *regex);
+
+/* The groups that regexp_replace() needs for a replacement. */
+extern uint32_t pm_regex_groups_named(PmBytes replacement);
+
+/* (text, ...): whether it must not match. */
+extern PM_KERNEL(pm_regex_test);
+
+/* (text, ...): the group to give. */
+extern PM_KERNEL(pm_regex_extract);
+
+/* (text, pattern, replacement, ...): whether to replace every match. */
+extern PM_KERNEL(pm_regex_replace);
 
 #endif

@@ -8,6 +8,9 @@
 #include "exec/kernels.h"
 #include "exec/operator.h"
 
+/* A longer result is the host's to make, or to refuse. */
+#define PM_MAX_CHUNK_TEXT ((size_t) (256 * PM_MB))
+
 struct PmCall
 {
 	PmExpr		expr;

@@ -249,3 +249,80 @@ PM_KERNEL(pm_float_arithmetic)
 			return compute_floats(call, args, count, '/');
 	}
 }
+
+static pm_always_inline double
+apply_function(PmFloatFunction function, double a, double b)
+{
+	switch (function)
+	{
+		case PM_FLOAT_NEGATE:
+			return -a;
+		case PM_FLOAT_ABS:
+			return fabs(a);
+		case PM_FLOAT_FLOOR:
+			return floor(a);
+		case PM_FLOAT_CEILING:
+			return ceil(a);
+		case PM_FLOAT_ROUND:
+			return rint(a);
+		case PM_FLOAT_TRUNCATE:
+			return trunc(a);
+		case PM_FLOAT_SQRT:
+			return sqrt(a);
+		case PM_FLOAT_LN:
+			return log(a);
+		case PM_FLOAT_LOG10:
+			return log10(a);
+		case PM_FLOAT_EXP:
+			return exp(a);
+		default:
+			return pow(a, b);
+	}
+}
+
+/* What is not finite, and what may have underflowed, is left to the host. */
+static pm_kernel bool
+apply_to_all(PmCall *call, const PmVector *args, int count)
+{
+	PmFloatFunction function = (PmFloatFunction) call->spec.parameter;
+	const int64_t  *last = args[call->spec.nargs - 1].int64s;
+	int64_t		   *to = pm_call_numbers(call, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		double a = pm_double_decode(args[0].int64s[i]);
+		double b = pm_double_decode(last[i]);
+		double result = apply_function(function, a, b);
+
+		if (pm_unlikely(
+				!isfinite(a) || !isfinite(b) || !isfinite(result) ||
+				(function >= PM_FLOAT_EXP && a != 0 && !isnormal(result))) &&
+			!pm_call_is_null(call, i))
+			return false;
+		to[i] = pm_double_encode(result);
+	}
+	return true;
+}
+
+PM_KERNEL(pm_float_function)
+{
+	return apply_to_all(call, args, count);
+}
+
+PM_KERNEL(pm_float_to_integer)
+{
+	int64_t *to = pm_call_numbers(call, count);
+	double	 bound = ldexp(1, (int) call->spec.parameter - 1);
+
+	for (int i = 0; i < count; i++)
+	{
+		double whole = pm_call_is_null(call, i)
+						   ? 0
+						   : rint(pm_double_decode(args[0].int64s[i]));
+
+		if (!(fabs(whole) < bound))
+			return false;
+		to[i] = (int64_t) whole;
+	}
+	return true;
+}

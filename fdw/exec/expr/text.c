@@ -4,36 +4,81 @@
  *
  * A result that is part of its argument is a new span of the same heap.
  */
+#include "base/codec/cursor.h"
 #include "base/codec/utf8.h"
 #include "base/host.h"
 #include "exec/expr/call.h"
 
 #define NOT_FOUND SIZE_MAX
+#define HIGH_BITS UINT64_C(0x8080808080808080)
 
-/* A longer result is the host's to make, or to refuse. */
-#define MAX_CHUNK_TEXT ((size_t) (256 * PM_MB))
+static inline bool
+is_ascii_word(const uint8_t *bytes)
+{
+	return (pm_load_le64(bytes) & HIGH_BITS) == 0;
+}
 
 /* The offset that lies so many characters after another, or the end. */
 static inline size_t
 skip_characters(PmBytes text, size_t at, int64_t count)
 {
+	for (; count >= 8 && at + 8 <= text.length && is_ascii_word(text.data + at);
+		 count -= 8)
+		at += 8;
 	for (; count > 0 && at < text.length; count--)
 		for (at++; at < text.length && pm_utf8_continues(text.data[at]);)
 			at++;
 	return at;
 }
 
+typedef uint8_t	 Block __attribute__((vector_size(16), aligned(1)));
+typedef uint64_t BlockWords __attribute__((vector_size(16)));
+
+/* Looks at as many places as a block has, by the part's first and last bytes.
+ */
+static inline size_t
+find_in_block(PmBytes text, size_t at, PmBytes part)
+{
+	const uint8_t *start = text.data + at;
+	BlockWords	   hits =
+		(BlockWords) ((*(const Block *) start == part.data[0]) &
+					  (*(const Block *) (start + part.length - 1) ==
+					   part.data[part.length - 1]));
+
+	if (pm_likely((hits[0] | hits[1]) == 0))
+		return NOT_FOUND;
+	for (int half = 0; half < 2; half++)
+		for (uint64_t word =
+				 pm_load_le64((const uint8_t *) &hits + 8 * half) & HIGH_BITS;
+			 word != 0; word &= word - 1)
+		{
+			size_t place = at + (size_t) (8 * half + __builtin_ctzll(word) / 8);
+
+			if (memcmp(text.data + place, part.data, part.length) == 0)
+				return place;
+		}
+	return NOT_FOUND;
+}
+
 /* For the short strings of a row, memmem() takes too long to set itself up. */
 static inline size_t
 find_bytes(PmBytes text, size_t from, PmBytes part)
 {
-	const uint8_t *at = text.data + from;
-	const uint8_t *last;
+	size_t end = text.length - part.length + 1; /* of the places to look at */
 
 	if (part.length == 0 || part.length > text.length - from)
 		return part.length == 0 ? from : NOT_FOUND;
-	last = text.data + text.length - part.length;
-	for (; at <= last && (at = memchr(at, part.data[0], last - at + 1)); at++)
+	if (part.length > 1 && end - from >= sizeof(Block))
+	{
+		size_t found = NOT_FOUND;
+
+		for (; from < end && found == NOT_FOUND; from += sizeof(Block))
+			found =
+				find_in_block(text, pm_min(from, end - sizeof(Block)), part);
+		return found;
+	}
+	for (const uint8_t *at = text.data + from;
+		 (at = memchr(at, part.data[0], text.data + end - at)) != NULL; at++)
 		if (at[part.length - 1] == part.data[part.length - 1] &&
 			memcmp(at, part.data, part.length) == 0)
 			return at - text.data;
@@ -70,6 +115,8 @@ PM_KERNEL(pm_text_length)
 {
 	int64_t *to = pm_call_numbers(call, count);
 
+	if (pm_lies_in_ascii(&args[0], count))
+		return pm_text_octet_length(call, args, count);
 	for (int i = 0; i < count; i++)
 		to[i] = pm_utf8_length(pm_vector_bytes(&args[0], i));
 	return true;
@@ -192,18 +239,23 @@ PM_KERNEL(pm_text_starts_with)
 	return true;
 }
 
-PM_KERNEL(pm_text_trim_padding)
+PM_KERNEL(pm_text_trim)
 {
 	PmSpan *to = pm_call_spans(call, count, args[0].heap);
 
 	for (int i = 0; i < count; i++)
 	{
 		PmBytes text = pm_vector_bytes(&args[0], i);
+		size_t	start = 0;
 		size_t	end = text.length;
 
-		while (end > 0 && text.data[end - 1] == ' ')
+		while ((call->spec.parameter & PM_TRIM_END) && end > 0 &&
+			   text.data[end - 1] == ' ')
 			end--;
-		to[i] = part_of(&args[0], text, 0, end);
+		while ((call->spec.parameter & PM_TRIM_START) && start < end &&
+			   text.data[start] == ' ')
+			start++;
+		to[i] = part_of(&args[0], text, start, end);
 	}
 	return true;
 }
@@ -224,10 +276,42 @@ PM_KERNEL(pm_text_concatenate)
 		{
 			PmBytes text = pm_vector_bytes(&args[arg], i);
 
-			if (heap->length + text.length > MAX_CHUNK_TEXT)
+			if (heap->length + text.length > PM_MAX_CHUNK_TEXT)
 				return false;
 			pm_buffer_append(heap, text.data, text.length);
 		}
+		to[i] = (PmSpan){(uint32_t) start, (uint32_t) (heap->length - start)};
+	}
+	call->result.heap = heap->data;
+	return true;
+}
+
+PM_KERNEL(pm_text_replace)
+{
+	PmSpan	 *to = pm_call_spans(call, count, NULL);
+	PmBuffer *heap = &call->room.heap;
+
+	pm_room(heap, 0, 1);
+	for (int i = 0; i < count; i++)
+	{
+		PmBytes text = pm_vector_bytes(&args[0], i);
+		PmBytes old = pm_vector_bytes(&args[1], i);
+		PmBytes new = pm_vector_bytes(&args[2], i);
+		size_t start = heap->length;
+		size_t copied = 0;
+
+		for (size_t at; old.length > 0 &&
+						(at = find_bytes(text, copied, old)) != NOT_FOUND;
+			 copied = at + old.length)
+		{
+			if (heap->length + text.length + new.length > PM_MAX_CHUNK_TEXT)
+				return false;
+			pm_buffer_append(heap, text.data + copied, at - copied);
+			pm_buffer_append(heap, new.data, new.length);
+		}
+		if (heap->length + text.length > PM_MAX_CHUNK_TEXT)
+			return false;
+		pm_buffer_append(heap, text.data + copied, text.length - copied);
 		to[i] = (PmSpan){(uint32_t) start, (uint32_t) (heap->length - start)};
 	}
 	call->result.heap = heap->data;

@@ -174,6 +174,14 @@ PM_KERNEL(pm_time_clock_part)
 
 	if (local == NULL)
 		return false;
+	if (call->spec.parameter == PM_MICROS_PER_SECOND)
+	{
+		pm_assert(call->spec.type.form == PM_FORM_DECIMAL);
+		for (int i = 0; i < count; i++)
+			to[i] = local[i] - whole_units(local[i], MICROS_PER_MINUTE) *
+								   MICROS_PER_MINUTE;
+		return true;
+	}
 	count_units(local, call->spec.parameter, count, to);
 	for (int i = 0; i < count; i++)
 	{
@@ -182,5 +190,44 @@ PM_KERNEL(pm_time_clock_part)
 		if (call->spec.type.form == PM_FORM_FLOAT)
 			to[i] = pm_double_encode((double) to[i]);
 	}
+	return true;
+}
+
+PM_KERNEL(pm_time_epoch)
+{
+	const PmVector *times = &args[call->spec.nargs - 1];
+	int64_t *restrict to = pm_call_numbers(call, count);
+	int64_t shift = call->spec.parameter;
+
+	if (!are_within(times, count, TIME_BITS))
+		return false;
+	for (int i = 0; i < count; i++)
+		to[i] = times->int64s[i] + shift;
+	for (int i = 0; call->spec.type.form == PM_FORM_FLOAT && i < count; i++)
+		to[i] = pm_double_encode((double) to[i] / PM_MICROS_PER_SECOND);
+	return true;
+}
+
+PM_KERNEL(pm_time_difference)
+{
+	int64_t *restrict to = pm_call_numbers(call, count);
+
+	if (!are_within(&args[0], count, TIME_BITS) ||
+		!are_within(&args[1], count, TIME_BITS))
+		return false;
+	for (int i = 0; i < count; i++)
+		to[i] = args[0].int64s[i] - args[1].int64s[i];
+	return true;
+}
+
+PM_KERNEL(pm_time_compare_difference)
+{
+	int64_t *to = pm_call_numbers(call, count);
+
+	if (!pm_time_difference(call, args, count))
+		return false;
+	for (int i = 0; i < count; i++)
+		to[i] = pm_order_passes(call->spec.parameter,
+								pm_order(to[i], args[2].int64s[i]));
 	return true;
 }

@@ -45,7 +45,16 @@ extern PmExpr *paimon_sure_call(PaimonCompiler *compiler, PmValueType type,
 								PmKernel kernel, int64 parameter, PmExpr *a,
 								PmExpr *b);
 
-/* functions.c and datetime.c; each returns NULL if it has no better way. */
+/* functions.c */
+
+/* Is text in UTF-8, and equal in this collation only if its bytes are? */
+extern bool paimon_compares_bytes(Oid collation);
+
+/* That, and not Turkish, in which even the letters of ASCII have other cases.
+ */
+extern bool paimon_has_usual_ascii_cases(Oid collation);
+
+/* Also datetime.c and regexp.c; each returns NULL if it has no better way. */
 extern PmExpr *paimon_compile_comparison(PaimonCompiler *compiler,
 										 OpExpr			*expr);
 extern PmExpr *paimon_compile_list_test(PaimonCompiler	  *compiler,
@@ -54,6 +63,12 @@ extern PmExpr *paimon_compile_function(PaimonCompiler	*compiler,
 									   const PaimonCall *call);
 extern PmExpr *paimon_compile_datetime(PaimonCompiler	*compiler,
 									   const PaimonCall *call);
+extern PmExpr *paimon_compile_regexp(PaimonCompiler	  *compiler,
+									 const PaimonCall *call);
+
+/* For (regexp_match(...))[n]. */
+extern PmExpr *paimon_compile_matched_group(PaimonCompiler	*compiler,
+											SubscriptingRef *item);
 
 /* The argument of that number, if it is a constant and not NULL. */
 static inline Const *

@@ -339,7 +339,9 @@ compile_call(PaimonCompiler *compiler, PaimonCall call)
 {
 	PmExpr *compiled = paimon_compile_function(compiler, &call);
 
-	return compiled ? compiled : paimon_compile_datetime(compiler, &call);
+	if (compiled == NULL)
+		compiled = paimon_compile_datetime(compiler, &call);
+	return compiled ? compiled : paimon_compile_regexp(compiler, &call);
 }
 
 static PmExpr *
@@ -392,6 +394,9 @@ compile_node(PaimonCompiler *compiler, Expr *expr)
 			return compile_nullif(compiler, (NullIfExpr *) expr);
 		case T_RelabelType:
 			return compile_relabel(compiler, (RelabelType *) expr);
+		case T_SubscriptingRef:
+			return paimon_compile_matched_group(compiler,
+												(SubscriptingRef *) expr);
 		case T_SubPlan:
 			return compiler->compile_subplan
 					   ? compiler->compile_subplan(compiler, (SubPlan *) expr)

@@ -17,6 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "postgres/compile/calls.h"
@@ -26,6 +27,9 @@
 #define ZONE_SEARCH_SECONDS (366 * SECS_PER_DAY)
 
 #define NO_UNIT (-1)
+
+/* What extract() gives for seconds. */
+#define SECONDS_TYPE pm_decimal_type(6)
 
 static int64
 time_of(pg_time_t seconds)
@@ -83,7 +87,8 @@ unit_of(const PaimonCall *call)
 	kind = DecodeUnits(0, name, &unit);
 	if (kind == UNKNOWN_FIELD)
 		kind = DecodeSpecial(0, name, &unit);
-	return kind == UNITS ? unit : NO_UNIT;
+	return kind == UNITS || (kind == RESERV && unit == DTK_EPOCH) ? unit
+																  : NO_UNIT;
 }
 
 static bool
@@ -198,6 +203,13 @@ compile_part(PaimonCompiler *compiler, const PaimonCall *call)
 		return is_part_of_date(unit)
 				   ? paimon_bridge(compiler, call->expr, &type)
 				   : NULL;
+	if (unit == DTK_EPOCH)
+		return clock_call(compiler, call,
+						  typid == NUMERICOID ? SECONDS_TYPE : type,
+						  pm_time_epoch, PAIMON_EPOCH_MICROS);
+	if (unit == DTK_SECOND && typid == NUMERICOID)
+		return clock_call(compiler, call, SECONDS_TYPE, pm_time_clock_part,
+						  USECS_PER_SEC);
 	if (unit == DTK_HOUR || unit == DTK_MINUTE)
 		return clock_call(compiler, call, type, pm_time_clock_part,
 						  unit == DTK_HOUR ? USECS_PER_HOUR : USECS_PER_MINUTE);
@@ -243,27 +255,110 @@ compile_formatting(PaimonCompiler *compiler, const PaimonCall *call)
 	return call_on_date(compiler, call, 0, (Expr *) shell, PM_BYTES_TYPE);
 }
 
-/* Months differ in length, and so do days in a zone. */
+/* The arguments of a call of a function or an operator. */
+static List *
+arguments_of(Expr *call)
+{
+	return IsA(call, OpExpr) ? ((OpExpr *) call)->args
+							 : ((FuncExpr *) call)->args;
+}
+
+static bool
+subtracts_timestamps(Expr *expr)
+{
+	Oid function =
+		IsA(expr, OpExpr) ? get_opcode(((OpExpr *) expr)->opno) : InvalidOid;
+
+	return function == F_TIMESTAMP_MI || function == F_TIMESTAMPTZ_MI;
+}
+
+/*
+ * Compiles a call whose argument of that number is "a - b", so that no interval
+ * is made.  The kernel gets a and b, and then "third" if there is one.
+ */
 static PmExpr *
-compile_shift(PaimonCompiler *compiler, const PaimonCall *call, int sign)
+call_on_difference(PaimonCompiler *compiler, const PaimonCall *call, int number,
+				   PmCallSpec spec, PmExpr *third)
+{
+	Expr	 *shell = copyObject(call->expr);
+	Expr	 *difference = list_nth(arguments_of(shell), number);
+	PmExpr	 *args[3] = {[2] = third};
+	ListCell *cell;
+
+	if (!subtracts_timestamps(difference))
+		return NULL;
+	foreach(cell, arguments_of(difference))
+	{
+		args[foreach_current_index(cell)] =
+			paimon_compile(compiler, lfirst(cell));
+		lfirst(cell) =
+			paimon_column_var(foreach_current_index(cell), lfirst(cell));
+	}
+	spec.nargs = third ? 3 : 2;
+	spec.args = args;
+	paimon_set_fallback(compiler, &spec, shell);
+	return pm_expr_call(&compiler->environment->executor, &spec);
+}
+
+static PmExpr *
+compile_interval_part(PaimonCompiler *compiler, const PaimonCall *call)
+{
+	if (unit_of(call) != DTK_EPOCH)
+		return NULL;
+	return call_on_difference(
+		compiler, call, 1,
+		(PmCallSpec){SECONDS_TYPE, .kernel = pm_time_difference}, NULL);
+}
+
+/* The microseconds of a constant interval without months, if they are not huge.
+ */
+static bool
+measure_interval(const PaimonCall *call, int64 *length, bool *has_days)
 {
 	Const	 *constant = paimon_constant_arg(call, 1);
 	Interval *interval =
 		constant ? DatumGetIntervalP(constant->constvalue) : NULL;
-	PmInt128 step;
+	PmInt128 sum;
 
 	if (interval == NULL || interval->month != 0 ||
-		(interval->day != 0 &&
-		 exprType(linitial(call->args)) == TIMESTAMPTZOID) ||
 		abs(interval->day / 1000) > 100)
-		return NULL;
-	step = ((PmInt128) interval->day * USECS_PER_DAY + interval->time) * sign;
-	if (!pm_fits_int64(step))
+		return false;
+	sum = (PmInt128) interval->day * USECS_PER_DAY + interval->time;
+	*length = (int64) sum;
+	*has_days = interval->day != 0;
+	return pm_fits_int64(sum) && pm_fits_int64(-sum);
+}
+
+/* Months differ in length, and so do days in a zone. */
+static PmExpr *
+compile_shift(PaimonCompiler *compiler, const PaimonCall *call, int sign)
+{
+	int64 length;
+	bool  has_days;
+
+	if (!measure_interval(call, &length, &has_days) ||
+		(has_days && exprType(linitial(call->args)) == TIMESTAMPTZOID))
 		return NULL;
 	return paimon_kernel_call(compiler, call,
 							  (PmCallSpec){PM_INTEGER_TYPE,
 										   .kernel = pm_time_add,
-										   .parameter = (int64) step});
+										   .parameter = length * sign});
+}
+
+static PmExpr *
+compile_interval_test(PaimonCompiler *compiler, const PaimonCall *call,
+					  int outcomes)
+{
+	int64 length;
+	bool  has_days;
+
+	if (!measure_interval(call, &length, &has_days))
+		return NULL;
+	return call_on_difference(
+		compiler, call, 0,
+		(PmCallSpec){PM_INTEGER_TYPE, .kernel = pm_time_compare_difference,
+					 .parameter = outcomes},
+		pm_expr_integer(&compiler->environment->executor, length));
 }
 
 PmExpr *
@@ -292,6 +387,16 @@ paimon_compile_datetime(PaimonCompiler *compiler, const PaimonCall *call)
 		case F_TIMESTAMP_MI_INTERVAL:
 		case F_TIMESTAMPTZ_MI_INTERVAL:
 			return compile_shift(compiler, call, -1);
+		case F_EXTRACT_TEXT_INTERVAL:
+			return compile_interval_part(compiler, call);
+		case F_INTERVAL_LT:
+			return compile_interval_test(compiler, call, PM_LESS);
+		case F_INTERVAL_LE:
+			return compile_interval_test(compiler, call, PM_LESS | PM_EQUAL);
+		case F_INTERVAL_GE:
+			return compile_interval_test(compiler, call, PM_GREATER | PM_EQUAL);
+		case F_INTERVAL_GT:
+			return compile_interval_test(compiler, call, PM_GREATER);
 		default:
 			return NULL;
 	}

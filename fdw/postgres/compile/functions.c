@@ -60,6 +60,11 @@ typedef struct Function
 		F_FLOAT84##suffix, pm_float_arithmetic, NEEDS_NOTHING, sign \
 	}
 
+#define OF_DOUBLE(oid, function) \
+	{ \
+		oid, pm_float_function, NEEDS_NOTHING, function \
+	}
+
 static const Function functions[] = {
 	ON_MIXED_INTEGERS(PL, pm_integer_add),
 	ON_MIXED_INTEGERS(MI, pm_integer_subtract),
@@ -84,6 +89,26 @@ static const Function functions[] = {
 	ON_DOUBLES(MI, '-'),
 	ON_DOUBLES(MUL, '*'),
 	ON_DOUBLES(DIV, '/'),
+	OF_DOUBLE(F_FLOAT8UM, PM_FLOAT_NEGATE),
+	OF_DOUBLE(F_FLOAT8ABS, PM_FLOAT_ABS),
+	OF_DOUBLE(F_ABS_FLOAT8, PM_FLOAT_ABS),
+	OF_DOUBLE(F_FLOOR_FLOAT8, PM_FLOAT_FLOOR),
+	OF_DOUBLE(F_CEIL_FLOAT8, PM_FLOAT_CEILING),
+	OF_DOUBLE(F_CEILING_FLOAT8, PM_FLOAT_CEILING),
+	OF_DOUBLE(F_ROUND_FLOAT8, PM_FLOAT_ROUND),
+	OF_DOUBLE(F_TRUNC_FLOAT8, PM_FLOAT_TRUNCATE),
+	OF_DOUBLE(F_DSQRT, PM_FLOAT_SQRT),
+	OF_DOUBLE(F_SQRT_FLOAT8, PM_FLOAT_SQRT),
+	OF_DOUBLE(F_LN_FLOAT8, PM_FLOAT_LN),
+	OF_DOUBLE(F_LOG_FLOAT8, PM_FLOAT_LOG10),
+	OF_DOUBLE(F_LOG10_FLOAT8, PM_FLOAT_LOG10),
+	OF_DOUBLE(F_EXP_FLOAT8, PM_FLOAT_EXP),
+	OF_DOUBLE(F_DPOW, PM_FLOAT_POWER),
+	OF_DOUBLE(F_POW_FLOAT8_FLOAT8, PM_FLOAT_POWER),
+	OF_DOUBLE(F_POWER_FLOAT8_FLOAT8, PM_FLOAT_POWER),
+	{F_INT2_FLOAT8, pm_float_to_integer, NEEDS_BITS},
+	{F_INT4_FLOAT8, pm_float_to_integer, NEEDS_BITS},
+	{F_INT8_FLOAT8, pm_float_to_integer, NEEDS_BITS},
 	{F_NUMERIC_DIV, pm_decimals_divide},
 	{F_INT8GT, pm_compare_integers, NEEDS_NOTHING, PM_GREATER},
 	{F_NUMERIC_GT, pm_compare_decimals, NEEDS_NOTHING, PM_GREATER},
@@ -107,13 +132,17 @@ static const Function functions[] = {
 	{F_STRPOS, pm_text_position, NEEDS_BYTEWISE_EQUALITY},
 	{F_POSITION_TEXT_TEXT, pm_text_position, NEEDS_BYTEWISE_EQUALITY},
 	{F_SPLIT_PART, pm_text_split_part, NEEDS_BYTEWISE_EQUALITY},
+	{F_REPLACE, pm_text_replace, NEEDS_BYTEWISE_EQUALITY},
+	{F_LTRIM_TEXT, pm_text_trim, NEEDS_NOTHING, PM_TRIM_START},
+	{F_RTRIM_TEXT, pm_text_trim, NEEDS_NOTHING, PM_TRIM_END},
+	{F_BTRIM_TEXT, pm_text_trim, NEEDS_NOTHING, PM_TRIM_START | PM_TRIM_END},
 	{F_STARTS_WITH, pm_text_starts_with, NEEDS_BYTEWISE_EQUALITY},
 	{F_TEXTLIKE, pm_text_like, NEEDS_BYTEWISE_EQUALITY},
 	{F_TEXTNLIKE, pm_text_like, NEEDS_BYTEWISE_EQUALITY, true},
 };
 
-static bool
-compares_bytes(Oid collation)
+bool
+paimon_compares_bytes(Oid collation)
 {
 	return GetDatabaseEncoding() == PG_UTF8 && OidIsValid(collation) &&
 		   get_collation_isdeterministic(collation);
@@ -136,7 +165,7 @@ compile_listed(PaimonCompiler *compiler, const PaimonCall *call)
 		if ((function->need == NEEDS_UTF8 &&
 			 GetDatabaseEncoding() != PG_UTF8) ||
 			(function->need == NEEDS_BYTEWISE_EQUALITY &&
-			 !compares_bytes(call->collation)))
+			 !paimon_compares_bytes(call->collation)))
 			break;
 		return paimon_kernel_call(
 			compiler, call,
@@ -224,11 +253,10 @@ compile_decimal_to_integer(PaimonCompiler *compiler, const PaimonCall *call)
 					 .parameter = 8 * result_format(call).length});
 }
 
-/* In Turkish, even the letters of ASCII have other cases. */
-static bool
-has_usual_ascii_cases(Oid collation)
+bool
+paimon_has_usual_ascii_cases(Oid collation)
 {
-	return compares_bytes(collation) &&
+	return paimon_compares_bytes(collation) &&
 		   strcmp(str_tolower("I", 1, collation), "i") == 0 &&
 		   strcmp(str_toupper("i", 1, collation), "I") == 0;
 }
@@ -237,7 +265,7 @@ static PmExpr *
 compile_case_change(PaimonCompiler *compiler, const PaimonCall *call,
 					PmKernel kernel)
 {
-	if (!has_usual_ascii_cases(call->collation))
+	if (!paimon_has_usual_ascii_cases(call->collation))
 		return NULL;
 	return paimon_kernel_call(
 		compiler, call,
@@ -261,7 +289,7 @@ compile_ilike(PaimonCompiler *compiler, const PaimonCall *call, Oid like)
 	List	 *args = NIL;
 	ListCell *cell;
 
-	if (!compares_bytes(call->collation))
+	if (!paimon_compares_bytes(call->collation))
 		return NULL;
 	foreach(cell, call->args)
 		args =

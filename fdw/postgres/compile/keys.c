@@ -154,8 +154,8 @@ paimon_compile_key(PaimonCompiler *compiler, PmExpr *value, Oid typid, Oid eqop,
 		key.is_faithful = true;
 	else if (get_opcode(eqop) == F_BPCHAREQ && OidIsValid(collation) &&
 			 get_collation_isdeterministic(collation))
-		key.expr = paimon_sure_call(compiler, value->type, pm_text_trim_padding,
-									0, value, NULL);
+		key.expr = paimon_sure_call(compiler, value->type, pm_text_trim,
+									PM_TRIM_END, value, NULL);
 	else
 		key.hash_key.equality = own_equality(typid, eqop, collation);
 	key.hash_key.type = key.expr->type;

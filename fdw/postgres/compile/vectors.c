@@ -286,8 +286,8 @@ paimon_stored_reader_init(PaimonStoredReader *reader, PmArena *arena,
 	pm_builder_init(&reader->picked, arena, PM_STORAGE_INT64);
 }
 
-static bool
-is_text(const PaimonColumn *column)
+bool
+paimon_column_is_text(const PaimonColumn *column)
 {
 	return column->is_faithful && pm_type_is_string(column->source.type) &&
 		   (column->typid == TEXTOID || column->typid == VARCHAROID);
@@ -304,7 +304,8 @@ paimon_is_read_as_stored(const PaimonStoredReader *reader, int64 *epoch)
 	if (converter->shortcut == PAIMON_SHORTCUT_NUMERIC)
 		return reader->collector.format.type.scale == converter->type->scale &&
 			   pm_type_storage(converter->type) == PM_STORAGE_INT64;
-	return converter->shortcut != PAIMON_SHORTCUT_NONE || is_text(column) ||
+	return converter->shortcut != PAIMON_SHORTCUT_NONE ||
+		   paimon_column_is_text(column) ||
 		   (column->is_faithful &&
 			(column->typid == BOOLOID || column->typid == FLOAT4OID));
 }
@@ -347,31 +348,17 @@ read_numbers(PaimonStoredReader *reader, PmVector *vector, int count)
 static bool
 are_good_text(const PmVector *vector, int count, uint32 most)
 {
-	uint32 start = PG_UINT32_MAX;
-	uint32 end = 0;
-	uint32 longest = 0;
-	uint64 total = 0;
+	bool is_ascii = pm_lies_in_ascii(vector, count);
 
-	for (int i = 0; vector->codes == NULL && i < count; i++)
-	{
-		PmSpan span = vector->spans[i];
-
-		start = Min(start, span.offset);
-		end = Max(end, span.offset + span.length);
-		longest = Max(longest, span.length);
-		total += span.length;
-	}
-
-	/* Strings that lie close together are checked in one sweep. */
-	if (start < end && end - start <= 4 * total && longest <= most &&
-		pm_is_plain_ascii(pm_bytes(vector->heap + start, end - start)))
+	if (is_ascii && most == PG_UINT32_MAX)
 		return true;
 	for (int i = 0; i < count; i++)
 	{
 		PmBytes text = pm_vector_bytes(vector, i);
 
 		if (!pm_vector_is_null(vector, i) &&
-			(text.length > most || pm_utf8_valid_prefix(text) != text.length))
+			(text.length > most ||
+			 (!is_ascii && pm_utf8_valid_prefix(text) != text.length)))
 			return false;
 	}
 	return true;
@@ -417,7 +404,7 @@ read_directly(PaimonStoredReader *reader, PmVector *vector, int count)
 					  : pm_decimal_narrow(vector, scale, count, room);
 		return true;
 	}
-	if (is_text(reader->column))
+	if (paimon_column_is_text(reader->column))
 		return read_text(reader, vector, count);
 	return paimon_is_read_as_stored(reader, &epoch);
 }

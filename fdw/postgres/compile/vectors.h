@@ -98,4 +98,7 @@ extern PmVector paimon_read_stored(PaimonStoredReader *reader,
 extern bool paimon_is_read_as_stored(const PaimonStoredReader *reader,
 									 int64					  *epoch);
 
+/* Is it text or varchar, whose bytes are those that are stored? */
+extern bool paimon_column_is_text(const PaimonColumn *column);
+
 #endif

@@ -84,25 +84,33 @@ NUMBERS += each(
 )
 EXACT = [*NUMBERS, "a % b", "a * 1e30 * b", "a / 1e30", "coalesce(a, 0.000)", "a IN (1.0, 2147483648)", "trim_scale(a)"]
 EXACT += each("round(a, @)", 0, 2, 25, 70, -1) + each("@(a)", "ceil", "floor", "round", "trunc")
+FLOATS = NUMBERS + each("@(a)", "floor", "ceil", "round", "trunc", "sqrt", "ln", "log", "exp")
+FLOATS += ["a ^ b", "power(a, 2)", "exp(a - 740)", "(a + 32766.5)::smallint", "(a - 2147483647.5)::integer"]
 UNITS = ["second", "minute", "hour", "day", "week", "month", "quarter", "year", "decade", "century"]
 DATES = each("date_trunc('@', a)", *UNITS) + each(
     "extract(@ FROM a)", *UNITS, "dow", "isodow", "doy", "isoyear", "epoch"
 )
-DATES += each("date_part('@', a)", "minute", "hour", "year", "dow") + each("a::@", "date", "timestamp", "timestamptz")
+DATES += each("date_part('@', a)", "minute", "hour", "year", "dow", "epoch") + each(
+    "a::@", "date", "timestamp", "timestamptz"
+)
 DATES += each("to_char(a, '@')", "YYYY-MM", "Dy IW BC", "HH24:MI", "J") + ["a - b", "a < date '2024-03-10'"]
 DATES += each("a + interval '@'", "1 hour", "1 day", "-36 hours", "1 month") + ["a - interval '1 day 1 microsecond'"]
+TIMESTAMPS = DATES + each("a - b @", "> '30 minutes'", "<= '-1 day'", ">= '0'", "< '2 months'")
+TIMESTAMPS += ["extract(epoch FROM a - b)", "extract(day FROM a - b)"]
 STRINGS = each("@(a)", "length", "octet_length", "upper", "lower") + each("@(a, b)", "strpos", "starts_with")
 STRINGS += each("a @ b", "||", "LIKE", "NOT LIKE", "ILIKE", "< '' COLLATE english ||") + ["a IN ('a', 'é', '')"]
 STRINGS += each("a LIKE '@'", "", "%", "_", "%a", "a%", "%a%", "_a", "%_é", "%,%,%", "a\\%", "a\\")
 STRINGS += each("@(a COLLATE english)", "upper", "lower") + ["a COLLATE english ILIKE b", "a COLLATE english < b"]
 STRINGS += each("@(a, length(b) - 2)", "left", "right", "substr") + each("split_part(a, b, @)", 1, 2, -1, 0)
 STRINGS += each("substr(a, @)", "0, 2", "-5, 7", "2, length(b) - 1", "2, 2147483647", "2147483647, 2", "-2147483648, 5")
+STRINGS += each("@(' ' || a)", "ltrim", "rtrim", "btrim") + ["replace(a, b, 'é')", "replace(a, ',', b)", "a ~ b"]
+STRINGS += each("substr(a, @)", "9, 8", "299, 3") + ["strpos(a, 'xé')", "left(a, 301)"]
 EXPRESSIONS = dict.fromkeys(EDGES, EXACT) | {
-    "real": NUMBERS,
-    "double precision": NUMBERS,
+    "real": FLOATS,
+    "double precision": FLOATS,
     "date": DATES + each("a + @", 1, -2000000, 2147483647),
-    "timestamp": DATES,
-    "timestamptz": DATES,
+    "timestamp": TIMESTAMPS,
+    "timestamptz": TIMESTAMPS,
     "text": STRINGS,
     "char(4)": STRINGS[:12],
     "boolean": ["a AND b", "a OR b", "NOT a", "a IS NOT FALSE", "a IS UNKNOWN", "a::int"],
