@@ -72,7 +72,7 @@ init_node(PmArena *arena, Node *node, const PmPredicate *predicate)
 {
 	*node = (Node){.predicate = predicate,
 				   .calls_back = predicate->kind == PM_CALLBACK &&
-								 predicate->callback.select == NULL,
+								 predicate->callback.may_raise,
 				   .entries = pm_buffer(arena)};
 	if (predicate->kind != PM_AND && predicate->kind != PM_OR)
 		return;
@@ -140,6 +140,34 @@ flag_by_entry(const uint8_t *restrict known, const uint32_t *restrict codes,
 }
 
 /* Tests each entry of a dictionary once, when a row first uses it. */
+/* Has a callback test the entries that these rows are the first to use. */
+static void
+test_new_entries(Node *node, const PmVector *vector, PmSelection selection)
+{
+	const PmPredicate *leaf = node->predicate;
+	uint8_t			  *known = node->entries.data;
+	uint32_t		   codes[PM_BATCH_ROWS];
+	PmSpan			   spans[PM_BATCH_ROWS];
+	uint16_t		   passed[PM_SELECTION_ROOM];
+	PmVector entries = {PM_STORAGE_BYTES, .spans = spans, .heap = vector->heap};
+	int		 count = 0;
+
+	for (int i = 0; i < selection.count; i++)
+	{
+		uint32_t code = vector->codes[pm_selected(selection, i)];
+
+		if (known[code] != ENTRY_UNTESTED)
+			continue;
+		known[code] = false;
+		codes[count] = code;
+		spans[count++] = vector->spans[code];
+	}
+	count = leaf->callback.select(leaf->callback.argument, &entries,
+								  (PmSelection){count, NULL}, passed);
+	for (int i = 0; i < count; i++)
+		known[codes[passed[i]]] = true;
+}
+
 static int
 select_by_entry(Node *node, const PmVector *vector, PmSelection selection,
 				uint16_t *out)
@@ -159,6 +187,9 @@ select_by_entry(Node *node, const PmVector *vector, PmSelection selection,
 	if (selection.rows == NULL &&
 		flag_by_entry(known, codes, selection.count, flags))
 		return pm_select_flagged(flags, true, selection, out);
+	if (node->predicate->kind == PM_CALLBACK &&
+		node->predicate->callback.select != NULL)
+		test_new_entries(node, vector, selection);
 	for (int i = 0; i < selection.count; i++)
 	{
 		int row = pm_selected(selection, i);

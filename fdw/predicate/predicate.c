@@ -210,7 +210,32 @@ const PmPredicate *
 pm_callback(PmArena *arena, int column, PmStorage storage, PmValueTest test,
 			void *argument)
 {
-	return pm_vector_callback(arena, column, storage, test, NULL, argument);
+	PmPredicate *leaf = new_leaf(arena, PM_CALLBACK, column, storage, false);
+
+	leaf->callback.test = test;
+	leaf->callback.argument = argument;
+	leaf->callback.may_raise = true;
+	return leaf;
+}
+
+static PmPredicate *
+copy_callback(PmArena *arena, const PmPredicate *callback)
+{
+	PmPredicate *copy = pm_new(arena, PmPredicate);
+
+	pm_assert(callback->kind == PM_CALLBACK);
+	*copy = *callback;
+	return copy;
+}
+
+const PmPredicate *
+pm_batched_callback(PmArena *arena, const PmPredicate *callback,
+					PmVectorTest select)
+{
+	PmPredicate *copy = copy_callback(arena, callback);
+
+	copy->callback.select = select;
+	return copy;
 }
 
 const PmPredicate *
@@ -229,10 +254,8 @@ const PmPredicate *
 pm_keyed_callback(PmArena *arena, const PmPredicate *callback,
 				  const PmKeyedFunction *keyed)
 {
-	PmPredicate *copy = pm_new(arena, PmPredicate);
+	PmPredicate *copy = copy_callback(arena, callback);
 
-	pm_assert(callback->kind == PM_CALLBACK);
-	*copy = *callback;
 	copy->callback.keyed = keyed;
 	return copy;
 }

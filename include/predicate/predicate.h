@@ -134,6 +134,7 @@ struct PmPredicate
 			void				  *argument;
 			const PmKeyedFunction *keyed;  /* or NULL */
 			PmVectorTest		   select; /* or NULL */
+			bool				   may_raise;
 		} callback;
 	};
 };
@@ -171,6 +172,11 @@ extern const PmPredicate *pm_compare(PmArena *arena, int column, int other,
 extern const PmPredicate *pm_callback(PmArena *arena, int column,
 									  PmStorage storage, PmValueTest test,
 									  void *argument);
+
+/* A copy of a callback that can also test many values at once. */
+extern const PmPredicate *pm_batched_callback(PmArena			*arena,
+											  const PmPredicate *callback,
+											  PmVectorTest		 select);
 
 /*
  * A callback that never raises, so that it may see any row, and many at once.

@@ -9,17 +9,23 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 
+#include "postgres/compile/string_filter.h"
+#include "postgres/compile/vectors.h"
 #include "postgres/host.h"
 #include "postgres/expr/keyed_function.h"
 #include "postgres/expr/monotone.h"
 #include "postgres/expr/pattern.h"
 #include "postgres/expr/qual.h"
 #include "postgres/expr/spelling.h"
+#include "predicate/kernels.h"
 
 #define UNEQUAL (PM_LESS | PM_GREATER)
 
 /* More ranges than this are searched, rather than tried in turn. */
 #define MAX_RANGES 16
+
+/* Compiling a clause for the kernels costs about as much as so many calls. */
+#define FEW_STRINGS 128
 
 /* What compiling a leaf test needs, and what its callback is given. */
 typedef struct Leaf
@@ -31,6 +37,9 @@ typedef struct Leaf
 	int					number;
 	PmStorage			storage;
 	PaimonPlaces		doubts; /* ranges near a change of the clocks */
+
+	int64				strings_seen;
+	PaimonStringFilter *strings; /* NULL while those are few */
 } Leaf;
 
 /* The stored values that equal an item of a list. */
@@ -62,15 +71,38 @@ server_passes(void *argument, const PmValue *value)
 	return result_passes(leaf->test, result, isnull);
 }
 
+static int
+select_strings(void *argument, const PmVector *vector, PmSelection selection,
+			   uint16_t *out)
+{
+	Leaf *leaf = argument;
+	int	  kept = 0;
+
+	if ((leaf->strings_seen += selection.count) <= FEW_STRINGS)
+	{
+		PM_SELECT(selection, out, kept, row,
+				  server_passes(
+					  leaf, &(PmValue){.bytes = pm_vector_bytes(vector, row)}));
+		return kept;
+	}
+	if (leaf->strings == NULL)
+		leaf->strings = paimon_string_filter_create(
+			leaf->arena, leaf->evaluator, leaf->test);
+	return paimon_string_filter_select(leaf->strings, vector, selection, out);
+}
+
 /* Passes the values, not NULL, for which PostgreSQL says the leaf holds. */
 static const PmPredicate *
 ask_server(const Leaf *leaf)
 {
-	Leaf *lasting = pm_new(leaf->arena, Leaf);
+	Leaf			  *lasting = pm_new(leaf->arena, Leaf);
+	const PmPredicate *callback = pm_callback(
+		leaf->arena, leaf->number, leaf->storage, server_passes, lasting);
 
 	*lasting = *leaf;
-	return pm_callback(leaf->arena, leaf->number, leaf->storage, server_passes,
-					   lasting);
+	return paimon_column_is_text(leaf->column)
+			   ? pm_batched_callback(leaf->arena, callback, select_strings)
+			   : callback;
 }
 
 static const PmPredicate *
