@@ -19,7 +19,8 @@ typedef enum PmAggregateKind
 	PM_MAX,
 	PM_FIRST, /* it may be NULL */
 
-	/* These need an order by their argument, and a fraction. */
+	/* These need an order by their argument, and percentiles a fraction. */
+	PM_MODE,
 	PM_PERCENTILE_DISCRETE,
 	PM_PERCENTILE_CONTINUOUS,
 

@@ -114,13 +114,23 @@ ANY_KIND = ["CASE WHEN <b> THEN <?> ELSE <?> END", "CASE <i> % 3 WHEN 0 THEN <?>
 ANY_KIND += ["coalesce(<?>, <?>)", "nullif(<?>, <?!>)", "<least|greatest>(<?>, <?>)"]
 EXPRESSIONS = {
     "i": ["<i> <+|-> <i>", "<i> % 100 * <i!>", "<i> </|%> nullif(<i>, 0)", "length(<s>)", "<k.> % 50", "<d> - <d!>"],
-    "n": ["<n> <+|-> <n>", "<n> * (<i> % 9)", "round(<n> / <3|7.5>, 2)", "<i> * 0.25", "<abs|->(<n>)"],
-    "f": ["<f> <+|-> <f>", "<i>::float8 / 4", "abs(<f>)"],
+    "n": [
+        "<n> <+|-> <n>",
+        "<n> * (<i> % 9)",
+        "round(<n> / <3|7.5>, 2)",
+        "<i> * 0.25",
+        "<abs|->(<n>)",
+        "extract(epoch FROM <t> - <t!>)",
+    ],
+    "f": ["<f> <+|-> <f>", "<i>::float8 / 4", "<abs|floor|round|->(<f>)", "sqrt(abs(<f>))"],
     "s": [
         "<upper|lower|reverse>(<s>)",
         "<left|right>(<s>, <1|2|-1>)",
         "<s> || <s!>",
         "<i>::text",
+        "replace(trim(<s>), 'p', '')",
+        "regexp_replace(<s>, '([a-o]+)(.?)', '\\2', 'g')",
+        "substring(<s> FROM '[^a]+')",
         "to_char(<t>, 'Dy')",
     ],
     "d": ["<d> + <i> % 40", "<t>::date"],
@@ -150,7 +160,12 @@ ORDERED_AGGREGATES = {
     "i": ["count(DISTINCT <key>)", "sum(DISTINCT <i>)", "checksum(<i> ORDER BY <order>)"],
     "n": ["<sum|avg>(DISTINCT <n>)", "percentile_disc(<0|0.5|0.99>) WITHIN GROUP (ORDER BY <n><direction>)"],
     "f": ["percentile_cont(<0.25|0.5|1>) WITHIN GROUP (ORDER BY <f|i>_)"],
-    "s": ["string_agg(<s>, ',' ORDER BY <order>)", "array_agg(DISTINCT <any>)", "array_agg(<any> ORDER BY <order>)"],
+    "s": [
+        "string_agg(<s>, ',' ORDER BY <order>)",
+        "array_agg(DISTINCT <any>)",
+        "array_agg(<any> ORDER BY <order>)",
+        "mode() WITHIN GROUP (ORDER BY <s><direction>)",
+    ],
     "d": ["percentile_disc(0.5) WITHIN GROUP (ORDER BY <d>)", "mode() WITHIN GROUP (ORDER BY <d>)"],
 }
 ADDITIVE_AGGREGATES = {

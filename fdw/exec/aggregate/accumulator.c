@@ -46,6 +46,14 @@ typedef struct Percentile
 	int64_t seen;
 } Percentile;
 
+typedef struct Mode
+{
+	Kept	best;
+	int64_t best_rows;
+	Kept	last; /* kept only if it is the best, or its run may go on */
+	int64_t last_rows;
+} Mode;
+
 static size_t
 state_size_of(const PmAggregate *aggregate)
 {
@@ -58,6 +66,8 @@ state_size_of(const PmAggregate *aggregate)
 		case PM_PERCENTILE_DISCRETE:
 		case PM_PERCENTILE_CONTINUOUS:
 			return sizeof(Percentile);
+		case PM_MODE:
+			return sizeof(Mode);
 		case PM_HOST_AGGREGATE:
 			return aggregate->host->state_size;
 		default:
@@ -116,6 +126,7 @@ pm_accumulator_reset(PmAccumulator *accumulator)
 	accumulator->has_values = false;
 	if (aggregate->kind == PM_FIRST ||
 		aggregate->kind == PM_PERCENTILE_DISCRETE ||
+		aggregate->kind == PM_MODE ||
 		(is_extreme(accumulator) &&
 		 pm_least_storage(accumulator->arg_type) == PM_STORAGE_BYTES))
 		begin_keeping_values(accumulator);
@@ -569,7 +580,8 @@ find_percentiles(PmAccumulator *accumulator, const uint32_t *ids,
 									  : (int64_t) floor(place);
 		int64_t		row = i + low - state->seen;
 
-		end = (int) pm_min(count, i + counts[id] - state->seen);
+		for (end = i + 1; end < count && id_at(ids, end) == id;)
+			end++;
 		state->seen += end - i;
 		if (row >= i && row < end && is_discrete)
 			keep_value(accumulator, &state->kept, vector, (int) row);
@@ -583,6 +595,50 @@ find_percentiles(PmAccumulator *accumulator, const uint32_t *ids,
 
 			state->kept = pm_double_encode(below + (place - (double) low) *
 													   (above - below));
+		}
+	}
+}
+
+void
+pm_accumulator_skip(PmAccumulator *accumulator, const int64_t *skipped)
+{
+	for (uint32_t id = 0; id < accumulator->ngroups; id++)
+		((Percentile *) accumulator->states.data)[id].seen = skipped[id];
+}
+
+/* Takes each group's values in order, and keeps the first of the longest run.
+ */
+static void
+find_modes(PmAccumulator *accumulator, const uint32_t *ids,
+		   const PmVector *vector, int count)
+{
+	PmSortKey key = accumulator->aggregate->order.keys[0];
+	uint8_t	  is_first[PM_BATCH_ROWS];
+
+	key.column = 0;
+	for (int i = 1; i < count; i++)
+		is_first[i] = id_at(ids, i) != id_at(ids, i - 1);
+	pm_flag_changes(accumulator->executor, (PmOrder){1, &key}, vector, NULL,
+					count, is_first);
+	for (int i = 0, end; i < count; i = end)
+	{
+		Mode *state = (Mode *) accumulator->states.data + id_at(ids, i);
+
+		for (end = i + 1; end < count && !is_first[end];)
+			end++;
+		if (i > 0 || state->last == 0 ||
+			pm_compare_values(accumulator->executor, &key, vector, 0,
+							  accumulator->values.vectors,
+							  (int) state->last - 1) != 0)
+			state->last = state->last_rows = 0;
+		state->last_rows += end - i;
+		if (state->last == 0 &&
+			(state->last_rows > state->best_rows || end == count))
+			keep_value(accumulator, &state->last, vector, i);
+		if (state->last_rows > state->best_rows)
+		{
+			state->best = state->last;
+			state->best_rows = state->last_rows;
 		}
 	}
 }
@@ -626,6 +682,9 @@ pm_accumulate(PmAccumulator *accumulator, const uint32_t *ids,
 		case PM_PERCENTILE_DISCRETE:
 		case PM_PERCENTILE_CONTINUOUS:
 			find_percentiles(accumulator, ids, args, count, counts);
+			break;
+		case PM_MODE:
+			find_modes(accumulator, ids, args, count);
 			break;
 		case PM_HOST_AGGREGATE:
 			host->update(

@@ -48,6 +48,10 @@ extern void pm_accumulate(PmAccumulator *accumulator, const uint32_t *ids,
 						  const PmVector *args, int count,
 						  const int64_t *counts);
 
+/* Tells a percentile how many of each group's first rows it will not get. */
+extern void pm_accumulator_skip(PmAccumulator *accumulator,
+								const int64_t *skipped);
+
 /* The results of some groups, given the rows that each of those has counted. */
 extern PmVector pm_accumulator_finish(PmAccumulator *accumulator,
 									  uint32_t first, int count,

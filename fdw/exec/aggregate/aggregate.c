@@ -12,6 +12,7 @@
  * keeps no count of its own, only of those that it has missed, if any.
  */
 #include "exec/aggregate/accumulator.h"
+#include "exec/aggregate/bracket.h"
 #include "exec/aggregate/sieve.h"
 #include "exec/hash/grouper.h"
 #include "exec/sort/sorter.h"
@@ -48,6 +49,11 @@ typedef struct Feed
 	PmSorter	  *sorter;
 	const PmChunk *sorted; /* the sorter's present chunk */
 	int			   sorted_row;
+
+	/* A percentile's rows wait here before they are sorted; or NULL. */
+	PmBracket *bracket;
+	const int64_t
+		*skipped; /* by group: the first rows, which it has left out */
 } Feed;
 
 typedef struct Aggregation
@@ -263,14 +269,38 @@ staged_ids(Aggregation *aggregation, const PmVector *staged, int count)
 	return ids;
 }
 
+static bool
+suits_bracket(const Aggregation *aggregation, const Feed *feed)
+{
+	PmAggregateKind kind = feed->aggregate->kind;
+
+	return (kind == PM_PERCENTILE_DISCRETE ||
+			kind == PM_PERCENTILE_CONTINUOUS) &&
+		   feed->types.count == 2 &&
+		   aggregation->ngroups <= PM_MOST_BRACKETED_GROUPS &&
+		   (feed->types.items[1].form == PM_FORM_INTEGER ||
+			feed->types.items[1].form == PM_FORM_FLOAT);
+}
+
 static void
 sort_rows(Aggregation *aggregation, Feed *feed, const PmVector *staged,
 		  int count)
 {
+	PmExecutor *executor = aggregation->op.executor;
+
 	if (feed->sorter == NULL)
-		feed->sorter = pm_sorter_create(
-			aggregation->arena, aggregation->op.executor, &feed->sorting);
-	pm_sorter_add(feed->sorter, &(PmChunk){count, staged});
+	{
+		feed->sorter =
+			pm_sorter_create(aggregation->arena, executor, &feed->sorting);
+		if (suits_bracket(aggregation, feed))
+			feed->bracket =
+				pm_bracket_create(aggregation->arena, executor, &feed->sorting,
+								  feed->aggregate->fraction);
+	}
+	if (feed->bracket != NULL && suits_bracket(aggregation, feed))
+		pm_bracket_add(feed->bracket, &(PmChunk){count, staged});
+	else
+		pm_sorter_add(feed->sorter, &(PmChunk){count, staged});
 }
 
 static void
@@ -446,7 +476,11 @@ forget_groups(Aggregation *aggregation)
 		feed->tally.length = 0;
 		if (feed->sorter != NULL)
 			pm_sorter_delete(feed->sorter);
+		if (feed->bracket != NULL)
+			pm_bracket_delete(feed->bracket);
 		feed->sorter = NULL;
+		feed->bracket = NULL;
+		feed->skipped = NULL;
 		feed->sorted = NULL;
 	}
 	aggregation->rows.length = 0;
@@ -484,6 +518,13 @@ run_pass(Aggregation *aggregation)
 		while (feed->distinct != NULL && pm_grouper_next_pass(feed->distinct))
 			while ((chunk = pm_grouper_read(feed->distinct)) != NULL)
 				feed_distinct_rows(aggregation, feed, chunk);
+		if (feed->bracket != NULL && suits_bracket(aggregation, feed))
+			feed->skipped = pm_bracket_finish(
+				feed->bracket, aggregation->ngroups,
+				counts_of(aggregation, feed, 0, aggregation->ngroups),
+				feed->sorter);
+		else if (feed->bracket != NULL)
+			pm_bracket_give_up(feed->bracket, feed->sorter);
 	}
 	aggregation->is_giving = true;
 }
@@ -532,6 +573,8 @@ finish_feed(Aggregation *aggregation, Feed *feed, uint32_t first, int count)
 	{
 		pm_accumulator_reset(&feed->accumulator);
 		pm_accumulator_grow(&feed->accumulator, (uint32_t) count);
+		if (feed->skipped != NULL)
+			pm_accumulator_skip(&feed->accumulator, feed->skipped + first);
 		feed_sorted_rows(aggregation, feed, first, first + count);
 		first_state = 0;
 	}

@@ -91,6 +91,8 @@ paimon_classify_aggregate(Oid function, Oid argument_type, Oid collation)
 		case F_PERCENTILE_DISC_FLOAT8_ANYELEMENT:
 		case F_PERCENTILE_CONT_FLOAT8_FLOAT8:
 			return PAIMON_AGGREGATE_PERCENTILE;
+		case F_MODE:
+			return PAIMON_AGGREGATE_MODE;
 	}
 	if (function >= FirstGenbkiObjectId)
 		return PAIMON_AGGREGATE_OTHER;
@@ -151,9 +153,10 @@ paimon_aggregate_refusal(const Aggref *aggref)
 	if (DO_AGGSPLIT_COMBINE(aggref->aggsplit) || aggref->aggtype == INTERNALOID)
 		return "an aggregate combines the states of others";
 	if (aggref->aggkind != AGGKIND_NORMAL &&
+		class_of(aggref) != PAIMON_AGGREGATE_MODE &&
 		(class_of(aggref) != PAIMON_AGGREGATE_PERCENTILE ||
 		 !has_constant_fraction(aggref)))
-		return "an ordered-set aggregate is not a percentile with a constant fraction";
+		return "an ordered-set aggregate is neither mode() nor a percentile with a constant fraction";
 	foreach(cell, aggref->aggdistinct ? aggref->aggdistinct : aggref->aggorder)
 	{
 		SortGroupClause *clause = lfirst(cell);
@@ -382,6 +385,9 @@ add_other_simple(PaimonAggregates *aggregates, const PaimonRecipe *recipe,
 			simple.kind = order.descending ? PM_MAX : PM_MIN;
 			simple.comparator = order.comparator;
 			break;
+		case PAIMON_AGGREGATE_MODE:
+			simple.kind = PM_MODE;
+			break;
 		case PAIMON_AGGREGATE_PERCENTILE:
 			simple.kind = aggref->aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8
 							  ? PM_PERCENTILE_CONTINUOUS
@@ -410,7 +416,7 @@ paimon_plan_aggregate(PaimonAggregates *aggregates, Aggref *aggref)
 		add_distinct_keys(aggregates, aggref, &stages);
 	if (class == PAIMON_AGGREGATE_OTHER ||
 		class == PAIMON_AGGREGATE_PERCENTILE ||
-		class == PAIMON_AGGREGATE_FLOAT_SUM ||
+		class == PAIMON_AGGREGATE_MODE || class == PAIMON_AGGREGATE_FLOAT_SUM ||
 		class == PAIMON_AGGREGATE_FLOAT_AVERAGE)
 		add_order(aggregates, aggref, &stages);
 	if (class == PAIMON_AGGREGATE_OTHER)

@@ -52,7 +52,8 @@ typedef enum PaimonAggregateClass
 	PAIMON_AGGREGATE_FLOAT_AVERAGE,
 	PAIMON_AGGREGATE_EXTREME,
 	PAIMON_AGGREGATE_VARIANCE, /* or deviation, of exact numbers */
-	PAIMON_AGGREGATE_PERCENTILE
+	PAIMON_AGGREGATE_PERCENTILE,
+	PAIMON_AGGREGATE_MODE
 } PaimonAggregateClass;
 
 extern PaimonAggregateClass paimon_classify_aggregate(Oid function,
