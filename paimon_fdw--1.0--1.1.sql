@@ -50,7 +50,8 @@ EXECUTE FUNCTION paimon_follow_added_columns();
 
 -- The copy is published just before the swap commits. A failure between the two leaves the heap partition
 -- in place, and a Paimon table that nothing reads. An option names the partition that such a table was
--- made for, so that the next call may empty it and use it again, and will touch no other.
+-- made for, and its snapshot names this server, so that the next call may empty it and use it again, and
+-- will touch no other.
 CREATE FUNCTION paimon_archive_partition(
   rel regclass, server name, database text DEFAULT NULL, table_name text DEFAULT NULL,
   primary_key text[] DEFAULT NULL, partition_by text[] DEFAULT NULL, options jsonb DEFAULT NULL
@@ -71,6 +72,7 @@ DECLARE
   columns text;
   declarations text;
   origin text;
+  creation text;
   swap text[];
   command text;
   grantee text;
@@ -156,15 +158,17 @@ BEGIN
 
   origin := format('%s/%s/%s', (SELECT system_identifier FROM pg_control_system()),
                    (SELECT oid FROM pg_database WHERE datname = current_database()), heap.oid);
-  EXECUTE format('SELECT %s.paimon_create_table($1, $2, $3, $4)', extension)
-  USING staging::regclass, primary_key, partition_by,
-        coalesce(options, '{}') || jsonb_build_object('paimon_fdw.archived-from', origin);
+  options := coalesce(options, '{}') || jsonb_build_object('paimon_fdw.archived-from', origin);
+  creation := format('SELECT %s.paimon_create_table($1, $2, $3, $4)', extension);
+  EXECUTE creation USING staging::regclass, primary_key, partition_by, options;
 
   -- The first pass blocks nobody. Only if a row has changed by the time that the locks are held is there a second.
   FOR pass IN 1..2 LOOP
     EXECUTE format('SELECT ' || contents || ', ' || versions || ' FROM %s', columns, qualified)
     INTO nrows, checksum, versions_before;
     EXECUTE format('TRUNCATE %s', staging);
+    -- Whose rows those were is checked again, since a clone may have committed some meanwhile.
+    EXECUTE creation USING staging::regclass, primary_key, partition_by, options;
     EXECUTE format('INSERT INTO %s SELECT %s FROM %s', staging, columns, qualified);
     EXECUTE format('SELECT ' || contents || ' FROM %s', columns, staging) INTO copied_rows, copied_checksum;
     EXECUTE format('LOCK TABLE ONLY %s, ONLY %s IN ACCESS EXCLUSIVE MODE', parent, qualified);

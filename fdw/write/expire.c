@@ -24,36 +24,18 @@ typedef struct Expiry
 	PmBytesSet paths;	/* those that stay, and then those that go */
 } Expiry;
 
-/* The names of the files in a folder of the table that start with a prefix. */
 static PmNames
 list_names(const Expiry *expiry, const char *folder, const char *prefix)
 {
-	PmArena	 *arena = expiry->arena;
-	PmNames	  names = {0};
-	PmListing listing = pm_list_folder(
-		arena, pm_target_io(arena, expiry->target),
-		pm_sprintf(arena, "%s/%s", expiry->target->table->path, folder));
-
-	for (int i = 0; i < listing.count; i++)
-		if (pm_starts_with(listing.entries[i].name, prefix))
-			*PM_PUSH(arena, names) = listing.entries[i].name;
-	return names;
+	return pm_list_names(expiry->arena, expiry->target, folder, prefix);
 }
 
 static int64_t
-earliest_id(const Expiry *expiry)
+earliest_id(const PmTarget *target)
 {
-	PmNames names = list_names(expiry, "snapshot", "snapshot-");
-	int64_t earliest = pm_snapshot_id(expiry->target->base);
+	int64_t listed = pm_list_snapshots(target->work, target).first;
 
-	for (int i = 0; i < names.count; i++)
-	{
-		int64_t id = pm_numbered_name(names.items[i], "snapshot-");
-
-		if (id > 0)
-			earliest = pm_min(earliest, id);
-	}
-	return earliest;
+	return listed > 0 ? listed : pm_snapshot_id(target->base);
 }
 
 /* The first snapshot that some consumer has yet to read. */
@@ -191,8 +173,7 @@ delete_snapshots(const Expiry *expiry, int64_t first, int64_t end)
 
 	for (int64_t id = first; id < end; id++)
 	{
-		const char *path = pm_sprintf(
-			expiry->scratch, "%s/snapshot/snapshot-%" PRId64, table->path, id);
+		const char *path = pm_snapshot_path(expiry->scratch, table, id);
 
 		pm_delete_files(expiry->scratch, table->store, &path, 1);
 		pm_arena_reset(expiry->scratch);
@@ -245,7 +226,7 @@ pm_expire_snapshots(PmTarget *target, PmRetention retention)
 	Expiry	expiry = {target, target->work,
 					  pm_arena_create(target->work, "paimon expiry"),
 					  pm_bytes_set(target->work)};
-	int64_t first = earliest_id(&expiry);
+	int64_t first = earliest_id(target);
 	int64_t end = first;
 	int64_t limit = first_unconsumed(&expiry);
 

@@ -217,10 +217,25 @@ pm_wall_clock_ms(void)
 	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+static char *
+user_prefix(PmArena *arena, uint64_t server)
+{
+	return pm_sprintf(arena, PM_WRITER_NAME "%016" PRIx64 "-", server);
+}
+
+bool
+pm_was_committed_by(PmArena *arena, const PmTable *table, uint64_t server)
+{
+	const char *user = pm_json_string(
+		pm_json_parse(arena, table->snapshot->json), "commitUser");
+
+	return user != NULL && pm_starts_with(user, user_prefix(arena, server));
+}
+
 PmTarget *
 pm_target_open(PmArena *arena, const PmAccess *access,
 			   const PmTableRequest *request, PmTable *table,
-			   int64_t buffer_size)
+			   int64_t buffer_size, uint64_t server)
 {
 	PmTarget *target = pm_new(arena, PmTarget);
 
@@ -238,7 +253,8 @@ pm_target_open(PmArena *arena, const PmAccess *access,
 		.file_size = target_file_size(table->schema),
 		.uuid = pm_random_uuid(arena),
 	};
-	target->user = pm_sprintf(arena, PM_WRITER_NAME "%s", target->uuid);
+	target->user =
+		pm_sprintf(arena, "%s%s", user_prefix(arena, server), target->uuid);
 	pm_require_sole_writer(target, table);
 	if (!pm_target_entry(target->work, target).is_managed)
 		pm_require_atomic_create(target->work, table->store, table->path);

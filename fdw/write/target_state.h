@@ -57,6 +57,7 @@ struct PmTarget
 
 	PmCommitState state;
 	int64_t		  commit_id;
+	bool		  adds_files;
 };
 
 /* Raises 0A000 for the table.  The reason is a sentence. */
@@ -87,6 +88,12 @@ extern PmIo *pm_target_io(PmArena *arena, const PmTarget *target);
 
 /* Asks for the table's newest version.  Raises if it is another table now. */
 extern PmTable *pm_target_latest(PmArena *arena, const PmTarget *target);
+
+static inline char *
+pm_snapshot_path(PmArena *arena, const PmTable *table, int64_t id)
+{
+	return pm_sprintf(arena, "%s/snapshot/snapshot-%" PRId64, table->path, id);
+}
 
 static inline bool
 pm_has_key(const PmTable *table)

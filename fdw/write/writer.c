@@ -56,6 +56,7 @@ struct PmWriter
 	PM_ARRAY(int64_t) savepoints;
 	PM_ARRAY(Change)  changes; /* by position */
 	Preview			  preview;
+	int64_t truncated_at; /* the position after the first TRUNCATE, or 0 */
 
 	/* While files are written: from where an error would lose rows. */
 	int64_t lost_from;
@@ -454,6 +455,8 @@ void
 pm_writer_truncate(PmWriter *writer, PmTable *version)
 {
 	remove_rows(writer, version, NULL);
+	if (writer->truncated_at == 0)
+		writer->truncated_at = writer->position;
 }
 
 void
@@ -493,6 +496,8 @@ pm_writer_rollback(PmWriter *writer)
 		drop_output(&writer->output);
 	if (writer->lost_from >= position)
 		writer->lost_from = NOTHING_LOST;
+	if (writer->truncated_at > position)
+		writer->truncated_at = 0;
 	writer->position = position;
 	writer->changes.count = changes_up_to(writer, position);
 	if (writer->preview.nchanges > writer->changes.count)
@@ -542,6 +547,7 @@ pm_writer_commit(PmWriter *writer)
 
 	pm_writer_flush(writer);
 	commit = make_commit(writer->arena, writer, writer->changes.count);
+	commit.truncates = writer->truncated_at > 0;
 	if (commit.changes.count > 0)
 		pm_commit_publish(&commit);
 }

@@ -28,6 +28,10 @@ extern const char *pm_table_uuid(const PmTable *table);
 /* Are these two versions of the main branch of one table that we made? */
 extern bool pm_is_same_table(const PmTable *a, const PmTable *b);
 
+/* Did that server, as in pm_target_open, commit this version's snapshot? */
+extern bool pm_was_committed_by(PmArena *arena, const PmTable *table,
+								uint64_t server);
+
 /*
  * Raises 0A000, with the reason, unless the table's schema lets us change it.
  */
@@ -36,11 +40,12 @@ extern void pm_require_writable(PmArena *arena, const PmTable *table);
 /*
  * Checks that, and also the table's history and store.  The changes will be
  * based on this version.  The arguments must last as long as the arena.
- * "buffer_size" is how many bytes of rows may be held in memory.
+ * "buffer_size" is how many bytes of rows may be held in memory.  "server"
+ * tells the program that writes from any other, and goes into the commit user.
  */
 extern PmTarget *pm_target_open(PmArena *arena, const PmAccess *access,
 								const PmTableRequest *request, PmTable *table,
-								int64_t buffer_size);
+								int64_t buffer_size, uint64_t server);
 
 /* The version whose schema new files are written in. */
 extern PmTable *pm_target_table(const PmTarget *target);

@@ -177,6 +177,18 @@ paimon_create_table(PG_FUNCTION_ARGS)
 				   paimon_printable(table->name)),
 			errhint(
 				"If an earlier call left it with other columns, keys or options, delete it or choose another name."));
+
+	/* A clone of the database has the same partition, and may have moved it. */
+	if (!is_new && table->snapshot != NULL &&
+		!pm_was_committed_by(current_arena(), table, paimon_server_id()))
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+			errmsg("Paimon table \"%s\" already exists",
+				   paimon_printable(table->name)),
+			errdetail(
+				"It was made for this partition, but was last changed by another server, or before a failover or a restore."),
+			errhint(
+				"Choose another name, or delete the table if no server uses it."));
 	relation_close(rel, NoLock);
 	PG_RETURN_VOID();
 }

@@ -6,7 +6,13 @@
 
 #include "postgres/compat.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "commands/defrem.h"
 #include "common/hashfn.h"
 #include "foreign/foreign.h"
@@ -126,6 +132,27 @@ paimon_write_access(const PaimonOptions *options)
 	*access =
 		(PmAccess){&options->catalog, settings, palloc0(sizeof(PmIoCounters))};
 	return access;
+}
+
+/*
+ * Copied files get new inodes.  A copied disk is mounted on another host or in
+ * another place, and a recovery to an earlier time starts a new timeline.
+ */
+uint64
+paimon_server_id(void)
+{
+	char		host[HOST_NAME_MAX + 1] = "";
+	struct stat control;
+	const char *text;
+
+	if (stat(XLOG_CONTROL_FILE, &control) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not stat file \"%s\": %m", XLOG_CONTROL_FILE));
+	(void) gethostname(host, sizeof(host) - 1);
+	text = psprintf(UINT64_FORMAT " %u " UINT64_FORMAT " %s %s",
+					GetSystemIdentifier(), GetWALInsertionTimeLine(),
+					(uint64) control.st_ino, host, DataDir);
+	return XXH3_64bits(text, strlen(text));
 }
 
 /* The tag has no database, since any of them may name the same table. */
@@ -252,9 +279,9 @@ paimon_open_target(Oid relid, Oid userid, bool is_isolated)
 	table = is_isolated
 				? paimon_use_version(open->options, open->access->counters)
 				: open_newest(open);
-	open->target = pm_target_open(paimon_arena(open->context), open->access,
-								  &open->options->request, table,
-								  paimon_write_buffer_size * PM_KB);
+	open->target = pm_target_open(
+		paimon_arena(open->context), open->access, &open->options->request,
+		table, paimon_write_buffer_size * PM_KB, paimon_server_id());
 	MemoryContextSwitchTo(caller);
 	return open->target;
 }

@@ -27,6 +27,12 @@ extern PaimonOptions *paimon_write_options(Oid relid, Oid userid);
 /* What those options reach, under the present settings. */
 extern PmAccess *paimon_write_access(const PaimonOptions *options);
 
+/*
+ * Tells this server from every other, even from a physical copy or a promoted
+ * standby, which have its system identifier.  A restart or a crash keeps it.
+ */
+extern uint64 paimon_server_id(void);
+
 /* These order the sessions of one cluster.  Other writers meet conflicts. */
 typedef enum PaimonLock
 {

@@ -7,9 +7,13 @@
  * the table.  A writer that finds N taken checks for conflicts, and builds on
  * the newer snapshot.
  *
- * A step whose outcome is unknown is only ever sent again byte for byte, and
- * the same N cannot be taken twice.  The snapshot's commit user is unique to
- * the target, so reading snapshot N always tells whether it is ours.
+ * A step whose outcome is unknown is only ever sent again byte for byte.  The
+ * snapshot's commit user is unique to the target, so reading snapshot N tells
+ * whether it is ours.
+ *
+ * That the file was created does not prove the commit, so it is read back.
+ * Java's commit is a test and then a rename, which can replace it.  And expiry
+ * frees ids: a writer that stalls can create an N that others have long passed.
  */
 #include "write/commit/commit.h"
 
@@ -144,7 +148,7 @@ pm_commit_preview(PmArena *arena, const PmCommit *commit,
 	PmTarget	  *target = commit->target;
 	PmManifestList delta = {0};
 
-	pm_check_conflicts(target, version, commit->since, commit->changes, false);
+	pm_check_conflicts(commit, version);
 	pm_manifests_write(arena, target, commit->changes, &delta);
 	return pm_json_text(
 		arena,
@@ -236,8 +240,7 @@ make_proposal(PmArena *arena, const PmCommit *commit, const PmTable *version,
 
 	if (!entry.is_managed)
 		return (Proposal){version->store,
-						  pm_sprintf(arena, "%s/snapshot/snapshot-%" PRId64,
-									 version->path, id + 1),
+						  pm_snapshot_path(arena, version, id + 1),
 						  pm_json_text(arena, snapshot)};
 	previous = pm_commit_record(arena, commit->target, version, id);
 	return (Proposal){
@@ -260,6 +263,52 @@ send_proposal(PmArena *arena, const PmTarget *target, const Proposal *proposal,
 }
 
 /*
+ * Was our snapshot created under an id that nobody had used?  Expiry takes the
+ * oldest snapshots first, and never the newest.
+ */
+static bool
+has_fresh_id(PmArena *arena, const PmTarget *target)
+{
+	int64_t id = target->commit_id;
+
+	return pm_target_entry(arena, target).is_managed ||
+		   (id > 1 && pm_stored_record(arena, target, id - 1) != NULL) ||
+		   pm_list_snapshots(arena, target).last <= id;
+}
+
+/*
+ * Settles the state by what later snapshots build on, or else raises.  Only the
+ * very next one proves a loss, since any other may follow a compaction.
+ */
+static void
+look_for_successor(PmArena *arena, PmTarget *target, bool has_file)
+{
+	const PmCommitRecord *next;
+	const PmCommitRecord *later;
+
+	target->state = PM_COMMIT_IN_DOUBT;
+	later = next = pm_stored_record(arena, target, target->commit_id + 1);
+	if (later == NULL)
+		later = pm_stored_record(arena, target,
+								 pm_list_snapshots(arena, target).last);
+	if (later != NULL && pm_builds_on_target(arena, target, &later->snapshot))
+	{
+		target->state = PM_COMMIT_PUBLISHED;
+		return;
+	}
+	if (has_file)
+		pm_delete_files(arena, target->table->store,
+						(const char *[]){pm_snapshot_path(arena, target->table,
+														  target->commit_id)},
+						1);
+	if (next == NULL || !target->adds_files)
+		pm_error(PM_ERROR_IO,
+				 "snapshot %" PRId64 " expired as it was committed",
+				 target->commit_id);
+	target->state = PM_COMMIT_UNSENT;
+}
+
+/*
  * Settles the state if our id has been taken, by us or by another.  If it has
  * not, the state is settled only if no request is still on its way.
  */
@@ -271,12 +320,14 @@ look_for_commit(PmTarget *target, bool may_yet_arrive)
 	const PmCommitRecord *record =
 		pm_commit_record(arena, target, latest, target->commit_id);
 
-	if (record != NULL)
-		target->state = strcmp(record->user, target->user) == 0
-							? PM_COMMIT_PUBLISHED
-							: PM_COMMIT_UNSENT;
-	else if (pm_snapshot_id(latest) < target->commit_id && !may_yet_arrive)
+	if (pm_snapshot_id(latest) < target->commit_id)
+		target->state = may_yet_arrive ? target->state : PM_COMMIT_UNSENT;
+	else if (record != NULL && strcmp(record->user, target->user) != 0)
 		target->state = PM_COMMIT_UNSENT;
+	else if (record != NULL && has_fresh_id(arena, target))
+		target->state = PM_COMMIT_PUBLISHED;
+	else
+		look_for_successor(arena, target, record != NULL);
 	pm_arena_delete(arena);
 }
 
@@ -295,7 +346,7 @@ pm_commit_resolve(PmTarget *target, bool was_interrupted)
 static void
 settle(PmArena *arena, PmTarget *target, const Proposal *proposal)
 {
-	PmFailure failure = {PM_ERROR_IO, "a snapshot expired as it was committed"};
+	PmFailure failure = {PM_ERROR_IO, "the snapshot's id stayed in dispute"};
 
 	target->state = PM_COMMIT_SENDING;
 	for (int sends = 0; sends < MOST_SENDS; sends++)
@@ -304,9 +355,12 @@ settle(PmArena *arena, PmTarget *target, const Proposal *proposal)
 		PmOutcome outcome =
 			send_proposal(arena, target, proposal, &latest_failure);
 
+		/* If the store then stops answering, its last word stands. */
 		if (outcome == PM_OUTCOME_DONE)
 		{
 			target->state = PM_COMMIT_PUBLISHED;
+			if (proposal->request == NULL)
+				look_for_commit(target, true);
 			return;
 		}
 		if (outcome == PM_OUTCOME_UNKNOWN)
@@ -342,8 +396,7 @@ attempt_commit(PmArena *arena, const PmCommit *commit, PmManifestList delta)
 	pm_require_writable(arena, latest);
 	if (pm_snapshot_id(latest) != pm_snapshot_id(target->base))
 		pm_require_sole_writer(target, latest);
-	pm_check_conflicts(target, latest, commit->since, commit->changes,
-					   commit->is_compaction);
+	pm_check_conflicts(commit, latest);
 
 	base = pm_snapshot_manifests(arena, target, latest->snapshot);
 	pm_manifests_merge(arena, target, &base);
@@ -365,6 +418,7 @@ pm_commit_publish(const PmCommit *commit)
 	PmManifestList delta = {0};
 
 	pm_assert(target->state == PM_COMMIT_UNSENT && commit->changes.count > 0);
+	target->adds_files = pm_adds_files(commit->changes);
 	pm_manifests_write(target->work, target, commit->changes, &delta);
 	set_needed(target, first_file, true);
 	for (int i = 0; i < commit->changes.count; i++)
@@ -391,12 +445,13 @@ pm_commit_announce(PmTarget *target)
 	PmArena *arena = target->work;
 
 	pm_assert(target->state == PM_COMMIT_PUBLISHED);
-	if (!pm_target_entry(arena, target).is_managed)
+
+	/* Readers that accept a stale version take the one that was last seen. */
+	if (pm_target_entry(arena, target).is_managed)
+		pm_target_latest(arena, target);
+	else
 		pm_replace_file(
 			arena, target->table->store,
 			pm_sprintf(arena, "%s/snapshot/LATEST", target->table->path),
 			pm_cstring_bytes(pm_sprintf(arena, "%" PRId64, target->commit_id)));
-
-	/* Readers that accept a stale version take the one that was last seen. */
-	pm_target_latest(arena, target);
 }

@@ -13,6 +13,7 @@ typedef struct PmCommit
 	PmFileEntries changes; /* folded */
 	int64_t		  since;   /* the oldest snapshot that they depend on */
 	bool		  is_compaction;
+	bool		  truncates;
 } PmCommit;
 
 /*

@@ -5,6 +5,7 @@
  * Two commits conflict if
  *
  *	- both delete the same file;
+ *	- the later truncates the table, and has not seen what the earlier added;
  *	- both change the rows of one bucket of a table with a primary key, since
  *	  the later commit's sequence numbers may be the lower; or
  *	- both compact one such bucket, since a level must stay one sorted run.
@@ -14,6 +15,7 @@
 #include "base/bytes_set.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "table/paths.h"
 
 /* What some changes touch, as a set of names and buckets. */
 typedef struct Footprint
@@ -62,6 +64,13 @@ pm_commit_record_at(PmArena *arena, const PmTarget *target, const char *name)
 }
 
 const PmCommitRecord *
+pm_stored_record(PmArena *arena, const PmTarget *target, int64_t id)
+{
+	return pm_commit_record_at(
+		arena, target, pm_sprintf(arena, "snapshot/snapshot-%" PRId64, id));
+}
+
+const PmCommitRecord *
 pm_commit_record(PmArena *arena, const PmTarget *target, const PmTable *version,
 				 int64_t id)
 {
@@ -69,8 +78,59 @@ pm_commit_record(PmArena *arena, const PmTarget *target, const PmTable *version,
 		return NULL;
 	if (id == version->snapshot->id)
 		return parse_record(arena, version->snapshot->json, version->path);
-	return pm_commit_record_at(
-		arena, target, pm_sprintf(arena, "snapshot/snapshot-%" PRId64, id));
+	return pm_stored_record(arena, target, id);
+}
+
+PmNames
+pm_list_names(PmArena *arena, const PmTarget *target, const char *folder,
+			  const char *prefix)
+{
+	const char *path = pm_sprintf(arena, "%s/%s", target->table->path, folder);
+	PmListing	listing =
+		pm_list_folder(arena, pm_target_io(arena, target), path);
+	PmNames names = {0};
+
+	for (int i = 0; i < listing.count; i++)
+		if (pm_starts_with(listing.entries[i].name, prefix))
+			*PM_PUSH(arena, names) = listing.entries[i].name;
+	return names;
+}
+
+PmSnapshotRange
+pm_list_snapshots(PmArena *arena, const PmTarget *target)
+{
+	PmNames names = pm_list_names(arena, target, "snapshot", "snapshot-");
+	PmSnapshotRange range = {0};
+
+	for (int i = 0; i < names.count; i++)
+	{
+		int64_t id = pm_numbered_name(names.items[i], "snapshot-");
+
+		if (id > 0 && (range.first == 0 || id < range.first))
+			range.first = id;
+		range.last = pm_max(range.last, id);
+	}
+	return range;
+}
+
+bool
+pm_builds_on_target(PmArena *arena, const PmTarget *target,
+					const PmSnapshot *snapshot)
+{
+	PmManifestList base = {0};
+	PmFileEntries  entries = {0};
+
+	pm_list_read(arena, target, snapshot->base_list, &base);
+	for (int i = 0; i < base.count; i++)
+		if (strstr(pm_manifest_name(base.items[i]), target->uuid) != NULL)
+			return true;
+
+	/* Its manifests may have been merged. */
+	pm_manifests_read(arena, target, base, &entries);
+	for (int i = 0; i < entries.count; i++)
+		if (strstr(pm_entry_name(&entries.items[i]), target->uuid) != NULL)
+			return true;
+	return false;
 }
 
 static bool
@@ -115,17 +175,6 @@ require_own_files(PmArena *arena, const PmTarget *target,
 					pm_entry_name(&live.items[i])));
 }
 
-static bool
-adds_files(PmArena *arena, const PmTarget *target, const PmCommitRecord *record)
-{
-	PmFileEntries delta = pm_delta_files(arena, target, &record->snapshot);
-
-	for (int i = 0; i < delta.count; i++)
-		if (pm_entry_adds(&delta.items[i]))
-			return true;
-	return false;
-}
-
 /* All was well at our own last commit, so only the later ones are looked at. */
 void
 pm_require_sole_writer(const PmTarget *target, const PmTable *version)
@@ -141,7 +190,8 @@ pm_require_sole_writer(const PmTarget *target, const PmTable *version)
 			require_own_files(arena, target, version);
 		if (record == NULL || pm_starts_with(record->user, PM_WRITER_NAME))
 			break;
-		if (!is_compact(record) && adds_files(arena, target, record))
+		if (!is_compact(record) &&
+			pm_adds_files(pm_delta_files(arena, target, &record->snapshot)))
 			pm_refuse_writes(
 				version,
 				pm_sprintf(
@@ -170,6 +220,14 @@ has_member(Footprint *footprint)
 		   footprint->count;
 }
 
+static bool
+has_file(Footprint *footprint, const PmFileEntry *entry)
+{
+	footprint->key.length = 0;
+	pm_buffer_printf(&footprint->key, "file %s", pm_entry_name(entry));
+	return has_member(footprint);
+}
+
 /* Adds what an entry touches.  Returns how that clashes with ours, or NULL. */
 static const char *
 touch(Footprint *footprint, const PmTable *table, const PmFileEntry *entry,
@@ -188,13 +246,8 @@ touch(Footprint *footprint, const PmTable *table, const PmFileEntry *entry,
 		if (has_member(footprint))
 			clash = "changed the same bucket";
 	}
-	if (!pm_entry_adds(entry))
-	{
-		footprint->key.length = 0;
-		pm_buffer_printf(&footprint->key, "file %s", pm_entry_name(entry));
-		if (has_member(footprint))
-			clash = "removed the same file";
-	}
+	if (!pm_entry_adds(entry) && has_file(footprint, entry))
+		clash = "removed the same file";
 	return clash;
 }
 
@@ -229,24 +282,37 @@ was_rolled_back(PmArena *arena, const PmTarget *target, const PmTable *version)
 				  : pm_snapshot_id(version) < base->id;
 }
 
-void
-pm_check_conflicts(const PmTarget *target, const PmTable *version,
-				   int64_t since, PmFileEntries changes, bool is_compaction)
+static void
+require_all_removed(PmArena *arena, const PmTarget *target,
+					const PmTable *version, Footprint *ours)
 {
-	PmArena	 *arena = pm_arena_create(target->work, "paimon conflicts");
-	PmArena	 *each = pm_arena_create(arena, "paimon delta");
-	Footprint ours = {pm_bytes_set(arena), .key = pm_buffer(arena)};
+	PmFileEntries live = pm_live_files(arena, target, version->snapshot);
 
-	for (int i = 0; i < changes.count; i++)
-		touch(&ours, version, &changes.items[i], is_compaction);
+	for (int i = 0; i < live.count; i++)
+		if (!has_file(ours, &live.items[i]))
+			report_conflict(version, "Rows were added while it was truncated.");
+}
+
+void
+pm_check_conflicts(const PmCommit *commit, const PmTable *version)
+{
+	const PmTarget *target = commit->target;
+	PmArena		   *arena = pm_arena_create(target->work, "paimon conflicts");
+	PmArena		   *each = pm_arena_create(arena, "paimon delta");
+	Footprint		ours = {pm_bytes_set(arena), .key = pm_buffer(arena)};
+
+	for (int i = 0; i < commit->changes.count; i++)
+		touch(&ours, version, &commit->changes.items[i], commit->is_compaction);
 	ours.count = ours.set.members.count;
 	if (ours.count > 0 && was_rolled_back(arena, target, version))
 		report_conflict(version, "The table was rolled back.");
-	for (int64_t id = since + 1;
+	for (int64_t id = commit->since + 1;
 		 ours.count > 0 && id <= pm_snapshot_id(version); id++)
 	{
 		check_snapshot(each, target, version, id, &ours);
 		pm_arena_reset(each);
 	}
+	if (commit->truncates && pm_snapshot_id(version) > commit->since)
+		require_all_removed(each, target, version, &ours);
 	pm_arena_delete(arena);
 }

@@ -78,6 +78,15 @@ pm_entry_adds(const PmFileEntry *entry)
 	return pm_entry_number(entry, PM_ENTRY_KIND) == PM_KIND_ADD;
 }
 
+static inline bool
+pm_adds_files(PmFileEntries entries)
+{
+	for (int i = 0; i < entries.count; i++)
+		if (pm_entry_adds(&entries.items[i]))
+			return true;
+	return false;
+}
+
 /* The fields of an entry that adds a file: NULL, or empty where required. */
 extern PmValue *pm_entry_fields(PmArena *arena);
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.cluster import Cluster
 from support.writing import contents, files_below
 
 ARCHIVE = "SELECT paimon_archive_partition('old', 'cold')"
@@ -125,3 +126,20 @@ def test_a_row_that_changes_during_the_copy_is_not_lost(cluster, database, db, c
             rows = contents(db, "events")
         assert archiving.result() == 200
     assert (kind(db), contents(db, "events")) == ("f", rows)
+
+
+def test_a_clone_leaves_the_archive_of_the_original_alone(cold):
+    """Both have the same system identifier, and the same partition under the same OID."""
+    with Cluster() as original, original.connect() as db:
+        db.execute("CREATE EXTENSION paimon_fdw")
+        db.create_server(cold, "cold", updatable="true")
+        db.execute("CREATE TABLE events (k int) PARTITION BY LIST (k)")
+        db.execute("CREATE TABLE old PARTITION OF events FOR VALUES IN (1, 2); INSERT INTO events VALUES (1)")
+        clone = Cluster()
+        clone.run("pg_basebackup", "-h", original.folder, "-D", clone.data, "--checkpoint=fast", "--no-sync")
+        db.execute("INSERT INTO events VALUES (2)")
+        assert db.value(ARCHIVE) == 2
+        with clone, clone.connect() as other:
+            assert "another server" in other.error(ARCHIVE).message_detail
+            assert other.value("SELECT paimon_archive_partition('old', 'cold', table_name => 'own')") == 1
+        assert contents(db, "events") == ["(1)", "(2)"]

@@ -54,6 +54,8 @@ def test_an_update_waits_and_then_sees_the_other(cluster, database, db, cold, ke
         ([], "DELETE FROM t WHERE k = 1", "INSERT INTO far VALUES (9)", False),
         ([], "DELETE FROM t WHERE k = 1", "DELETE FROM far WHERE k = 3", False),
         ([], "DELETE FROM t WHERE k = 1", "DELETE FROM far WHERE k = 2", True),
+        ([], "TRUNCATE t; INSERT INTO t VALUES (9)", "INSERT INTO far VALUES (9)", True),
+        ([], "SAVEPOINT s; TRUNCATE t; ROLLBACK TO s; INSERT INTO t VALUES (8)", "INSERT INTO far VALUES (9)", False),
         ([], "TRUNCATE t", "SELECT paimon_compact('far', true)", True),
         (["k"], "INSERT INTO t VALUES (1)", "INSERT INTO far VALUES (1)", True),
         (["k"], "UPDATE t SET v = 1", "TRUNCATE far", True),
@@ -76,6 +78,20 @@ def test_conflicts(cluster, database, db, cold, far, key, ours, theirs, conflict
             rows = contents(db)
             db.execute("COMMIT")
         assert contents(other, "far") == rows
+
+
+@pytest.mark.parametrize("is_seen", [False, True])
+def test_a_truncation_of_an_empty_table_leaves_no_other_rows(cluster, database, db, cold, far, is_seen):
+    create(db)
+    far()
+    with cluster.connect(database) as other:
+        db.execute(f"BEGIN; {'' if is_seen else 'TRUNCATE t;'} INSERT INTO t VALUES (1)")
+        other.execute("TRUNCATE far; INSERT INTO far VALUES (2)")
+        if is_seen:
+            db.execute("TRUNCATE t; INSERT INTO t VALUES (3); COMMIT")
+        else:
+            assert db.error("COMMIT").sqlstate == "40001"
+    assert db.rows("SELECT k FROM t") == [(3 if is_seen else 2,)]
 
 
 @KINDS

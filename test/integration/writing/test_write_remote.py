@@ -31,6 +31,23 @@ def remote(db, scratch, request):
         yield made
 
 
+@pytest.fixture(scope="module")
+def second_cluster():
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def far(second_cluster, db, remote):
+    """A session of another cluster. Both have the new table t."""
+    create(db)
+    with second_cluster.connect() as session:
+        session.execute("DROP EXTENSION IF EXISTS paimon_fdw CASCADE; CREATE EXTENSION paimon_fdw")
+        remote.declare(session)
+        session.execute(f"CREATE FOREIGN TABLE t ({COLUMNS}) SERVER cold OPTIONS (database 'made')")
+        yield session
+
+
 def is_commit(request):
     return request.path.endswith("/commit") or (request.method == "PUT" and "/snapshot/snapshot-" in request.path)
 
@@ -58,15 +75,9 @@ def test_archiving(db, remote):
 
 
 @pytest.mark.thorough
-def test_eight_writers_of_two_clusters(cluster, database, db, remote):
-    create(db)
-    with Cluster() as second:
-        with second.connect() as session:
-            session.execute("CREATE EXTENSION paimon_fdw")
-            remote.declare(session)
-            session.execute(f"CREATE FOREIGN TABLE t ({COLUMNS}) SERVER cold OPTIONS (database 'made')")
-        turns = itertools.cycle([lambda: cluster.connect(database), second.connect])
-        race_writers(db, lambda: next(turns)(), ["t", "t"], 12)
+def test_eight_writers_of_two_clusters(cluster, second_cluster, database, db, remote, far):
+    turns = itertools.cycle([lambda: cluster.connect(database), second_cluster.connect])
+    race_writers(db, lambda: next(turns)(), ["t", "t"], 12)
     db.execute("SELECT paimon_expire_snapshots('t', 1, 'infinity')")
     assert_only_live_files(db, remote.files() / "made.db/t")
 
@@ -129,6 +140,64 @@ def test_a_commit_that_is_overtaken_while_in_doubt(db, remote, arrives):
     db.execute("INSERT INTO t VALUES (2)")
     assert db.rows("SELECT k FROM t ORDER BY k") == [(1,), (2,)]
     assert db.value("SELECT count(*) FROM paimon_snapshots('t')") == 3
+
+
+@ON_S3
+@pytest.mark.parametrize(
+    ("earlier", "stalls", "commits", "retained", "outcome"),
+    [
+        (0, "before", 2, 1, "committed"),
+        (1, "before", 2, 1, "committed"),
+        (1, "before", 3, 1, "unknown"),
+        (0, "after", 1, 2, "committed"),
+        (1, "after", 1, 1, "committed"),
+        (1, "after", 3, 1, "committed"),
+    ],
+)
+def test_a_commit_that_stalls_until_its_id_has_expired(db, remote, far, earlier, stalls, commits, retained, outcome):
+    """Creating the file then succeeds, though the table has long moved on."""
+    theirs = [(0,)] * earlier + [(2,)] * commits
+    db.execute("INSERT INTO t VALUES (0);" * earlier)
+
+    def stall(request):
+        if not is_commit(request):
+            return None
+        remote.intercept(lambda _: None)
+        reply = remote.apply(request) if stalls == "after" else None
+        for _ in range(commits):
+            far.execute("INSERT INTO t VALUES (2)")
+        far.execute(f"SELECT paimon_expire_snapshots('t', {retained}, 'infinity')")
+        return reply
+
+    remote.intercept(stall)
+    if outcome == "unknown":
+        assert db.error("INSERT INTO t VALUES (1)").sqlstate == "08007"
+    else:
+        db.execute("INSERT INTO t VALUES (1)")
+    assert db.rows("SELECT k FROM t ORDER BY k") == sorted(theirs + [(1,)] * (outcome == "committed"))
+    ids = sorted(int(path.name[9:]) for path in remote.files().glob("made.db/t/snapshot/snapshot-*"))
+    assert ids == list(range(ids[0], ids[-1] + 1))
+
+
+@ON_S3
+def test_a_snapshot_that_another_program_replaces_at_once(db, remote):
+    """Java tests that the file is absent, and then renames its own over whatever is there."""
+    create(db)
+    db.execute("INSERT INTO t VALUES (1)")
+
+    def replace(request):
+        if not is_commit(request):
+            return None
+        remote.intercept(lambda _: None)
+        reply = remote.apply(request)
+        first = json.loads((remote.files() / "made.db/t/snapshot/snapshot-1").read_text())
+        theirs = first | {"id": 2, "commitUser": "another", "commitKind": "COMPACT"}
+        running_store().put(f"{remote.prefix}/made.db/t/snapshot/snapshot-2", json.dumps(theirs).encode())
+        return reply
+
+    remote.intercept(replace)
+    db.execute("INSERT INTO t VALUES (2)")
+    assert db.rows("SELECT k FROM t ORDER BY k") == [(1,), (2,)]
 
 
 @pytest.mark.parametrize("is_applied", [False, True])
