@@ -2,12 +2,14 @@ import java.io.BufferedReader;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.*;
+import org.apache.paimon.append.*;
 import org.apache.paimon.catalog.*;
 import org.apache.paimon.data.*;
 import org.apache.paimon.disk.IOManager;
 import org.apache.paimon.fs.Path;
 import org.apache.paimon.io.DataFileMeta;
 import org.apache.paimon.migrate.FileMetaUtils;
+import org.apache.paimon.operation.BaseAppendFileStoreWrite;
 import org.apache.paimon.schema.*;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.*;
 import org.apache.paimon.table.FileStoreTable;
@@ -67,6 +69,7 @@ public final class Write {
             case "create" -> create(step);
             case "write" -> write(table(step), step);
             case "compact" -> compact(table(step), step.get("full").asBoolean());
+            case "compact_small_files" -> compactSmallFiles(table(step));
             case "migrate" -> migrate(table(step), step.get("format").asText(), name);
             case "mask" -> RowEdits.mask(table(step), step.get("every").asInt(), step.get("offset").asInt());
             case "patch" -> RowEdits.patch(table(step), strings(step.get("columns")), step.get("values"));
@@ -142,6 +145,17 @@ public final class Write {
             ((TableWrite) write).withIOManager(spill);
             for (Map.Entry<BinaryRow, Integer> bucket : buckets) write.compact(bucket.getKey(), bucket.getValue(), full);
             commit.commit(write.prepareCommit());
+        }
+    }
+
+    /** For an append table without buckets. */
+    private static void compactSmallFiles(FileStoreTable table) throws Exception {
+        BaseAppendFileStoreWrite write = (BaseAppendFileStoreWrite) table.store().newWrite("compact");
+        List<CommitMessage> messages = new ArrayList<>();
+        for (AppendCompactTask task : new AppendCompactCoordinator(table, false).run()) messages.add(task.doCompact(table, write));
+        write.close();
+        try (BatchTableCommit commit = table.newBatchWriteBuilder().newCommit()) {
+            commit.commit(messages);
         }
     }
 

@@ -1,4 +1,4 @@
-"""pypaimon_reader.py WAREHOUSE DATABASE: prints, as JSON, the rows that pypaimon reads from each table."""
+"""pypaimon_reader.py CATALOG-OPTIONS DATABASE: prints the rows that pypaimon reads from each table. All is JSON."""
 
 import json
 import sys
@@ -6,8 +6,8 @@ import sys
 from pypaimon import CatalogFactory
 
 
-def read_all(warehouse: str, database: str) -> dict[str, list[list[object]]]:
-    catalog, tables = CatalogFactory.create({"warehouse": warehouse}), {}
+def read_all(options: str, database: str) -> dict[str, list[list[object]]]:
+    catalog, tables = CatalogFactory.create(json.loads(options)), {}
     for name in catalog.list_tables(database):
         builder = catalog.get_table(f"{database}.{name}").new_read_builder()
         rows = builder.new_read().to_arrow(builder.new_scan().plan().splits())
