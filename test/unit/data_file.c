@@ -184,6 +184,40 @@ data_check_kept(const PmPredicate *leaf, const PmVector *values, int count,
 	return passing;
 }
 
+PmRows
+data_prune(DataAccess *access, const PmReaderFile *file, const PmField *field,
+		   const PmPredicate *leaf)
+{
+	PmColumn *column =
+		pm_reader_column(data_open(access, file), &field->name, 1, field->type);
+	PmRows all = pm_rows(access->arena);
+	PmRows kept = pm_rows(access->arena);
+
+	pm_rows_add(&all, 0, file->row_count);
+	while (column != NULL && !pm_column_prune(column, leaf, &all, &kept))
+		pm_io_wait(access->io);
+	return kept;
+}
+
+void
+data_check_pruning(DataAccess *access, const PmReaderFile *file,
+				   const PmField *field, const PmVector *values, int trials)
+{
+	int count = (int) file->row_count;
+
+	while (trials-- > 0)
+	{
+		const PmPredicate *leaf =
+			data_random_leaf(access->arena, values, count);
+		PmRows kept;
+
+		if (!data_is_leaf(leaf))
+			continue;
+		kept = data_prune(access, file, field, leaf);
+		data_check_kept(leaf, values, count, &kept);
+	}
+}
+
 PmBytes
 data_content(PmArena *arena, const char *path)
 {

@@ -45,6 +45,22 @@ extern const PmPredicate *data_random_leaf(PmArena		  *arena,
 extern int64_t data_check_kept(const PmPredicate *leaf, const PmVector *values,
 							   int count, const PmRows *kept);
 
+/* Simplifying may have made a constant of it. */
+static inline bool
+data_is_leaf(const PmPredicate *predicate)
+{
+	return predicate->kind >= PM_IS_NULL;
+}
+
+/* The rows that the file's own statistics and filters keep for a leaf. */
+extern PmRows data_prune(DataAccess *access, const PmReaderFile *file,
+						 const PmField *field, const PmPredicate *leaf);
+
+/* Checks those for some random leaves, given all of the column's values. */
+extern void data_check_pruning(DataAccess *access, const PmReaderFile *file,
+							   const PmField *field, const PmVector *values,
+							   int trials);
+
 extern PmBytes data_content(PmArena *arena, const char *path);
 
 /* A copy with a few bytes changed, most often near an end. */

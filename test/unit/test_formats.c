@@ -132,32 +132,9 @@ TEST(formats_read_alike_through_the_page_cache)
 	CHECK_EQUAL(unit_pinned_blobs(), 0);
 }
 
-static PmRows
-prune(DataAccess *access, const PmReaderFile *file, const PmField *field,
-	  const PmPredicate *leaf)
-{
-	PmColumn *column =
-		pm_reader_column(data_open(access, file), &field->name, 1, field->type);
-	PmRows all = pm_rows(access->arena);
-	PmRows kept = pm_rows(access->arena);
-
-	pm_rows_add(&all, 0, file->row_count);
-	while (column != NULL && !pm_column_prune(column, leaf, &all, &kept))
-		pm_io_wait(access->io);
-	return kept;
-}
-
-static bool
-is_leaf(const PmPredicate *predicate)
-{
-	return predicate->kind >= PM_IS_NULL;
-}
-
 static void
 check_pruning(PmArena *arena, const DataFile *file)
 {
-	int count = (int) file->source.row_count;
-
 	for (int i = 0;
 		 file->source.format == PM_FORMAT_ORC && i < file->row->nfields; i++)
 	{
@@ -165,16 +142,7 @@ check_pruning(PmArena *arena, const DataFile *file)
 		DataAccess	   *access = data_access(arena, i % 2);
 		const PmVector *values = data_column(access, &file->source, field);
 
-		for (int trial = 0; trial < 40; trial++)
-		{
-			const PmPredicate *leaf = data_random_leaf(arena, values, count);
-			PmRows			   kept;
-
-			if (!is_leaf(leaf))
-				continue;
-			kept = prune(access, &file->source, field, leaf);
-			data_check_kept(leaf, values, count, &kept);
-		}
+		data_check_pruning(access, &file->source, field, values, 40);
 	}
 }
 
@@ -195,9 +163,10 @@ TEST(formats_orc_reads_one_group_for_one_id)
 	const PmField *text = &file.row->fields[2];
 	DataAccess	  *whole = data_access(arena, false);
 	DataAccess	  *part = data_access(arena, false);
-	PmRows		   kept = prune(whole, &file.source, &file.row->fields[0],
-								equals(arena, PM_STORAGE_INT64, pm_number_value(4321)));
-	PmReader	  *reader = data_open(part, &file.source);
+	PmRows		   kept =
+		data_prune(whole, &file.source, &file.row->fields[0],
+				   equals(arena, PM_STORAGE_INT64, pm_number_value(4321)));
+	PmReader *reader = data_open(part, &file.source);
 	PmColumn *column = pm_reader_column(reader, &text->name, 1, text->type);
 
 	CHECK_EQUAL(kept.count, 1);
@@ -231,9 +200,9 @@ TEST(formats_orc_bloom_filters_reject_absent_values)
 	}
 	CHECK(least < INT64_MAX - 100);
 	for (int step = 0; step < 100; step++)
-		kept += prune(access, &file.source, field,
-					  equals(arena, PM_STORAGE_INT64,
-							 pm_number_value(least + step)))
+		kept += data_prune(access, &file.source, field,
+						   equals(arena, PM_STORAGE_INT64,
+								  pm_number_value(least + step)))
 					.count;
 	CHECK(kept >= 1 && kept < 50);
 }
@@ -347,8 +316,8 @@ read_damaged(PmArena *arena, const DataFile *file, const PmReaderFile *damaged)
 		(values = data_column(access, damaged, field)) == NULL)
 		return;
 	leaf = data_random_leaf(arena, values, (int) damaged->row_count);
-	if (is_leaf(leaf))
-		prune(access, damaged, field, leaf);
+	if (data_is_leaf(leaf))
+		data_prune(access, damaged, field, leaf);
 }
 
 static void
