@@ -213,6 +213,8 @@ VALUES = {
     "uuid": "md5(n::text)",
     "interval": "n * interval '-1 month 2 days -3.000004 s'",
     "inet": "'10.0.0.0/8'::inet + n",
+    "numeric": "CASE n % 50 WHEN 0 THEN 'NaN' WHEN 2 THEN '-Infinity' WHEN 3 THEN 1e50 ELSE round(n / 7.0, n % 30) END",
+    "tstzrange": "tstzrange(timestamptz '2024-02-01' + n * interval '1.5 s', NULL)",
 }
 
 

@@ -145,6 +145,26 @@ fields_of(Relation rel, List *attnums)
 	return fields;
 }
 
+/* Other readers would expect a DECIMAL, which is also far quicker. */
+static void
+note_numbers_as_text(Relation rel, List *attnums, const PmField *fields)
+{
+	for (int i = 0; i < list_length(attnums); i++)
+	{
+		Form_pg_attribute attribute =
+			TupleDescAttr(RelationGetDescr(rel), list_nth_int(attnums, i) - 1);
+
+		if (getBaseType(attribute->atttypid) == NUMERICOID &&
+			pm_type_is_string(fields[i].type))
+			ereport(
+				NOTICE,
+				errmsg("column \"%s\" is stored in Paimon as STRING",
+					   NameStr(attribute->attname)),
+				errdetail(
+					"A DECIMAL needs a precision of at most 38, and a scale from 0 to the precision."));
+	}
+}
+
 /*
  * A call that finds its own empty table succeeds, so that it can be repeated.
  */
@@ -169,6 +189,8 @@ paimon_create_table(PG_FUNCTION_ARGS)
 			errmsg("cannot create a Paimon table with the option \"branch\""));
 	is_new = pm_table_create(current_arena(), paimon_write_access(options),
 							 &options->request, &definition);
+	if (is_new)
+		note_numbers_as_text(rel, attnums, definition.fields);
 	table = open_newest(options);
 	if (!is_new && !pm_table_is_as_created(current_arena(), table, &definition))
 		ereport(
@@ -417,6 +439,7 @@ plan_additions(Oid parent, List *added)
 				(Addition){RelationGetRelid(rel), fields_of(rel, attnums),
 						   list_length(attnums)};
 			additions = lappend(additions, addition);
+			note_numbers_as_text(rel, attnums, addition->fields);
 		}
 		relation_close(rel, NoLock);
 	}

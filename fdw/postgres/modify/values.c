@@ -10,6 +10,7 @@
 #include "postgres/compat.h"
 
 #include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "mb/pg_wchar.h"
@@ -17,6 +18,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/float.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -45,6 +47,7 @@ typedef struct Encoder
 	Oid				typid;
 	int32			typmod;
 	FmgrInfo	   *output;	 /* of a type that is kept as its text */
+	pg_tz		   *utc;	 /* likewise */
 	struct Encoder *element; /* of an array */
 	int16			length;
 	bool			by_value;
@@ -71,15 +74,10 @@ decimal_type(int32 typmod)
 	int precision = paimon_typmod_precision(typmod);
 	int scale = paimon_typmod_scale(typmod);
 
+	/* Only text keeps every digit of the others, and each value's own scale. */
 	if (typmod < VARHDRSZ || precision > MAX_DECIMAL_DIGITS || scale < 0 ||
 		scale > precision)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("Paimon has no type for %s",
-				   format_type_with_typemod(NUMERICOID, typmod)),
-			errhint(
-				"Declare a precision of at most %d, and a scale from 0 to the precision.",
-				MAX_DECIMAL_DIGITS));
+		return *pm_type_simple(PM_VARCHAR);
 	return (PmType){PM_DECIMAL, .precision = precision, .scale = scale};
 }
 
@@ -90,18 +88,28 @@ refuse_type(Oid typid)
 			errmsg("Paimon has no type for %s", format_type_be(typid)));
 }
 
-/* Types that Paimon lacks, and whose text always reads back as the value. */
+/* Does the text that output_text makes read back alike in every session? */
 static bool
-is_kept_as_text(Oid typid)
+has_exact_text(Oid typid)
 {
-	static const Oid types[] = {UUIDOID,	 JSONOID, INTERVALOID,
-								INETOID,	 CIDROID, MACADDROID,
-								MACADDR8OID, BITOID,  VARBITOID};
+	Oid input;
+	Oid parameter;
 
-	for (size_t i = 0; i < lengthof(types); i++)
-		if (typid == types[i])
-			return true;
-	return type_is_enum(typid);
+	if (type_is_multirange(typid))
+		return has_exact_text(get_multirange_range(typid));
+	if (type_is_range(typid))
+		return has_exact_text(getBaseType(get_range_subtype(typid)));
+	getTypeInputInfo(typid, &input, &parameter);
+	return func_volatile(input) == PROVOLATILE_IMMUTABLE ||
+		   type_is_enum(typid) || typid == INTERVALOID || typid == TIMETZOID ||
+		   typid == DATEOID || typid == TIMESTAMPOID || typid == TIMESTAMPTZOID;
+}
+
+static bool
+is_text_or_bytes(Oid typid)
+{
+	return typid == TEXTOID || typid == VARCHAROID || typid == BPCHAROID ||
+		   typid == BYTEAOID;
 }
 
 static PmType
@@ -145,7 +153,7 @@ plain_type(Oid typid, int32 typmod)
 		case JSONBOID:
 			return (PmType){PM_VARIANT};
 		default:
-			if (!is_kept_as_text(typid))
+			if (!has_exact_text(typid))
 				refuse_type(typid);
 			return *pm_type_simple(PM_VARCHAR);
 	}
@@ -286,21 +294,43 @@ utf8_bytes(const char *text, int length)
 							 : pm_cstring_bytes(converted);
 }
 
-/* The one of those types whose text depends on a setting is the interval. */
+/* The settings that a type's text can depend on. */
+typedef struct TextStyle
+{
+	int	   dates;
+	int	   intervals;
+	int	   float_digits;
+	pg_tz *zone;
+} TextStyle;
+
+static TextStyle
+swap_style(TextStyle style)
+{
+	TextStyle old = {DateStyle, IntervalStyle, extra_float_digits,
+					 session_timezone};
+
+	DateStyle = style.dates;
+	IntervalStyle = style.intervals;
+	extra_float_digits = style.float_digits;
+	session_timezone = style.zone;
+	return old;
+}
+
+/* A value has one text in all sessions, since it may be a key. */
 static PmBytes
 output_text(const Encoder *encoder, Datum datum)
 {
-	int	  style = IntervalStyle;
+	TextStyle session = swap_style(
+		(TextStyle){USE_ISO_DATES, INTSTYLE_ISO_8601, 1, encoder->utc});
 	char *text;
 
 	PG_TRY();
 	{
-		IntervalStyle = INTSTYLE_ISO_8601;
 		text = OutputFunctionCall(encoder->output, datum);
 	}
 	PG_FINALLY();
 	{
-		IntervalStyle = style;
+		swap_style(session);
 	}
 	PG_END_TRY();
 	return utf8_bytes(text, (int) strlen(text));
@@ -529,9 +559,8 @@ can_encode(const PmType *type, Oid typid)
 {
 	if (typid == JSONBOID)
 		return type->kind == PM_VARIANT;
-	if (typid == TEXTOID || typid == VARCHAROID || typid == BPCHAROID ||
-		is_kept_as_text(typid))
-		return pm_type_is_string(type);
+	if (pm_type_is_string(type))
+		return is_text_or_bytes(typid) || has_exact_text(typid);
 	if (pm_type_is_packed(type))
 		return type->kind == PM_ARRAY && type_is_array(typid);
 	return (pm_type_storage(type) == PM_STORAGE_BYTES) == (typid == BYTEAOID);
@@ -560,11 +589,12 @@ make_encoder(const PmType *type, Oid typid, int32 typmod)
 	if (type->kind == PM_ARRAY)
 		encoder->element =
 			make_encoder(type->fields[0].type, get_element_type(typid), typmod);
-	else if (is_kept_as_text(typid))
+	else if (pm_type_is_string(type) && !is_text_or_bytes(typid))
 	{
 		getTypeOutputInfo(typid, &function, &is_varlena);
 		encoder->output = palloc(sizeof(FmgrInfo));
 		fmgr_info(function, encoder->output);
+		encoder->utc = pg_tzset("GMT");
 	}
 	return encoder;
 }

@@ -354,6 +354,8 @@ choose_maker(PaimonConverter *converter)
 			converter->make = make_double;
 			return pm_type_is_float(type);
 		case NUMERICOID:
+			if (pm_type_is_string(type))
+				return paimon_use_parser(converter);
 			use_numeric(converter);
 			return type->kind == PM_DECIMAL;
 		case DATEOID:

@@ -11,7 +11,7 @@ from support.remote_warehouse import remote_warehouse
 from support.writing import SHAPES, VALUES, Twins, contents, create, series, typed_columns, typed_rows
 
 # Java's rows are loaded into the types that an import declares, and the others would come as text.
-TYPES = [type_ for type_ in VALUES if type_ not in ("uuid", "interval", "inet")]
+TYPES = [type_ for type_ in VALUES if type_ not in ("uuid", "interval", "inet", "numeric", "tstzrange")]
 
 
 EVERYWHERE = pytest.mark.parametrize("peers", [on_local_disk, on_s3, through_rest], indirect=True)

@@ -58,7 +58,7 @@ def test_archiving(db, cold, events):
     [
         ("CREATE VIEW v AS TABLE old", ARCHIVE, "2BP01"),
         ('CREATE UNIQUE INDEX ON events (id, "Day")', ARCHIVE, "42809"),
-        ("ALTER TABLE events ADD place point", ARCHIVE, "0A000"),
+        ("ALTER TABLE events ADD price money", ARCHIVE, "0A000"),
         ("ALTER TABLE old ENABLE ROW LEVEL SECURITY", ARCHIVE, "0A000"),
         ("ALTER SERVER cold OPTIONS (DROP updatable)", ARCHIVE, "0A000"),
         ("SET default_transaction_isolation = 'repeatable read'", ARCHIVE, "0A000"),

@@ -74,6 +74,46 @@ def test_value_that_paimon_cannot_hold(db, type_, value, sqlstate):
     assert (error.sqlstate, 'column "c"' in error.context) == (sqlstate, True)
 
 
+@pytest.mark.parametrize(
+    ("type_", "value"),
+    [
+        ("numeric(50,3)", "1e45 + 0.001"),
+        ("numeric[]", "'{1.50,NULL,NaN}'"),
+        ("tstzmultirange", "'{[2024-02-01 10:00+01,infinity)}'"),
+        ("daterange", "'[2024-02-01,2024-03-01)'"),
+        ("timetz", "'10:00:00.000001+05:30'"),
+        ("interval", "'-1 day +2 hours'"),
+        ("point", "point(0.1::float8 + 0.2, 1)"),
+        ("tsvector", "'fat:2 ''c a''t'"),
+    ],
+)
+def test_a_type_that_is_kept_as_text_does_not_depend_on_settings(db, type_, value):
+    create(db, columns=f"c {type_}", key=[] if type_.endswith("]") else ["c"])
+    db.execute(f"CREATE TABLE twin AS SELECT ({value})::{type_} AS c")
+    db.execute("SET datestyle = 'SQL, DMY'; SET timezone = 'Asia/Shanghai'; SET intervalstyle = sql_standard")
+    db.execute("SET extra_float_digits = 0; INSERT INTO t TABLE twin")
+    db.execute("RESET ALL")
+    assert contents(db) == contents(db, "twin")
+    db.execute("DELETE FROM t")
+    assert contents(db) == []
+
+
+def test_a_numeric_without_a_precision_is_still_a_number(db):
+    notices = []
+    db.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    create(db, columns="k int, c numeric")
+    assert notices == ['column "c" is stored in Paimon as STRING']
+    db.execute("CREATE TABLE twin AS SELECT k, round((k % 40 - 9) / 4.0, 2 + k / 40) AS c FROM generate_series(1, 99) k")
+    db.execute("INSERT INTO t TABLE twin; ANALYZE t")
+    for query in (
+        "SELECT trim_scale(min(c)), trim_scale(max(c)), count(DISTINCT c), sum(c), avg(c) FROM {}",
+        "SELECT trim_scale(c), count(*) FROM {} GROUP BY c ORDER BY c",
+        "SELECT k, c FROM {} WHERE c = 1.5 OR c IN (2, 3) OR c > 7 ORDER BY c DESC, k LIMIT 12",
+        "SELECT count(*) FROM {} AS a JOIN twin USING (c)",
+    ):
+        assert repr(db.rows(query.format("t"))) == repr(db.rows(query.format("twin")))
+
+
 def test_deepest_json_reads_back(db):
     create(db, columns="c jsonb")
     deep = "(repeat('[', 63) || '1' || repeat(']', 63))::jsonb"
@@ -118,6 +158,13 @@ def test_partition_values(db, type_):
     db.execute(f"INSERT INTO t {rows}")
     assert contents(db) == contents(db, rows)
     assert db.rows("SELECT n FROM t WHERE p IS NULL") == [(8,)]
+
+
+def test_null_is_another_partition_than_zero(db):
+    create(db, columns="p int, s text, k int", partition=["p", "s"])
+    rows = "(VALUES (0, '', 1), (NULL, '', 2), (0, '', 3), (0, NULL, 4), (NULL, NULL, 5))"
+    db.execute(f"INSERT INTO t {rows}")
+    assert contents(db) == contents(db, rows)
 
 
 @KINDS

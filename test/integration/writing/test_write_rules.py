@@ -141,8 +141,9 @@ def test_prepare_is_refused(scratch):
 @pytest.mark.parametrize(
     ("columns", "arguments", "words"),
     [
-        ("a numeric", "", "no type for numeric"),
-        ("a point", "", "no type for point"),
+        ("a money", "", "no type for money"),
+        ("a regclass", "", "no type for regclass"),
+        ("a pg_am", "", "no type for pg_am"),
         ("a jsonb[]", "", "no type for jsonb[]"),
         ('"_KEY_a" int', "", "reserves"),
         ("a int", ", '{b}'", "does not exist"),
@@ -191,7 +192,7 @@ def test_a_column_added_to_the_parent_carries_over(db, key):
     db.execute("SELECT paimon_compact('t', true)")
     assert contents(db, "parent") == rows
 
-    for column in ("c int DEFAULT 1", "c point"):
+    for column in ("c int DEFAULT 1", "c money"):
         assert db.error(f"ALTER TABLE parent ADD d int, ADD {column}").sqlstate == "0A000"
     assert "could come back" in db.error("ALTER TABLE parent DROP a, ADD a text[]").message_detail
     assert db.value("SELECT count(*) FROM paimon_schemas('t')") == 2
