@@ -12,7 +12,7 @@ from tables import Lake
 
 COMPACTED = 2  # each later snapshot of `orders` updates a scattered 1% of its rows
 NEWEST = 5
-ROUNDS = 3
+ROUNDS = 4
 
 
 def cpu_ms(session: Session) -> float:
@@ -20,12 +20,14 @@ def cpu_ms(session: Session) -> float:
     return 1000 * (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(session: Session, title: str, sql: str) -> None:
+def measure(session: Session, title: str, sql: str) -> float:
+    """Prints a line, and returns the wall time."""
     began, used = time.perf_counter(), cpu_ms(session)
     cursor = session.execute(sql)
     wall, cpu = 1000 * (time.perf_counter() - began), cpu_ms(session) - used
     result = ", ".join(str(value) for value in cursor.fetchall()[0][:4]) if cursor.description else ""
     print(f"{title:<38}{wall:>9.0f}{cpu:>9.0f}  {result[:60]}", flush=True)
+    return wall
 
 
 def go_to(session: Session, snapshot: int) -> None:
@@ -33,15 +35,17 @@ def go_to(session: Session, snapshot: int) -> None:
 
 
 def first_copies(session: Session) -> None:
-    """The first round also pays for the caches and for new WAL files, so compare within the later ones."""
+    """The first round also pays for the caches and for new WAL files, so the best of each counts."""
+    plain, copied = [], []
     for _ in range(ROUNDS):
         session.execute("DROP TABLE IF EXISTS copy")
         session.execute("CHECKPOINT")
-        measure(session, "CREATE TABLE AS", "CREATE TABLE copy AS TABLE orders")
+        plain.append(measure(session, "CREATE TABLE AS", "CREATE TABLE copy AS TABLE orders"))
         measure(session, "  then its primary key", "ALTER TABLE copy ADD PRIMARY KEY (id)")
         session.execute("DROP TABLE copy")
         session.execute("CHECKPOINT")
-        measure(session, "paimon_create_copy, key included", "SELECT paimon_create_copy('orders', 'copy')")
+        copied.append(measure(session, "paimon_create_copy, key included", "SELECT paimon_create_copy('orders', 'copy')"))
+    print(f"The best copy took {min(copied) / min(plain):.2f} times the best CREATE TABLE AS.")
 
 
 def refreshes(session: Session) -> None:

@@ -98,7 +98,7 @@ def main() -> int:
     parser = argument_parser("load", __doc__)
     parser.add_argument("--runs", type=int, default=3, help="of each load; the best counts")
     arguments = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # the server and the JVM inherit this one core
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # the server and the JVM inherit this one core
     with (
         tempfile.TemporaryDirectory() as scratch,
         Cluster([*SETTINGS, *arguments.set]) as cluster,

@@ -20,7 +20,7 @@
 #define DICTIONARY_SIZE PM_MB
 
 /* Sorted rows lie scattered, so their values are asked for this far ahead. */
-#define LOOK_AHEAD 16
+#define LOOK_AHEAD 32
 
 /* The longest bound, in characters, that the footer and the index hold. */
 #define BOUND_LENGTH 64
@@ -124,6 +124,9 @@ gather_scalars(Chunk *chunk, const ChunkRequest *request)
 		int	 row = row_at(request, i);
 		bool is_present = !pm_vector_is_null(&column, row);
 
+		if (i + LOOK_AHEAD < request->nrows)
+			__builtin_prefetch((const char *) column.int64s +
+							   width * row_at(request, i + LOOK_AHEAD));
 		if (width == sizeof(int64_t))
 			slots[count] = column.int64s[row];
 		else
@@ -512,7 +515,7 @@ value_encoding(const Chunk *chunk)
 }
 
 static void
-put_data_page(Chunk *chunk, Page *page)
+put_page_body(Chunk *chunk, const Page *page)
 {
 	const ChunkLeaf *leaf = chunk->leaf;
 
@@ -531,6 +534,11 @@ put_data_page(Chunk *chunk, Page *page)
 		put_plain(&chunk->body, leaf,
 				  pm_vector_skip(&chunk->values, page->first_value),
 				  page->nvalues);
+}
+
+static void
+put_data_page(Chunk *chunk, Page *page)
+{
 	page->offset = chunk->offset + (int64_t) chunk->out.length;
 	put_page(chunk, PARQUET_DATA_PAGE, page->nlevels, value_encoding(chunk));
 	page->size = chunk->offset + (int64_t) chunk->out.length - page->offset;
@@ -660,8 +668,10 @@ put_pages(Chunk *chunk)
 
 		*page = next;
 		fill_page(chunk, page);
+		put_page_body(chunk, page);
+		bound_page(chunk,
+				   page); /* before compression empties the CPU's cache */
 		put_data_page(chunk, page);
-		bound_page(chunk, page);
 		next.first_level += page->nlevels;
 		next.first_value += page->nvalues;
 		next.first_row += page->nrows;
