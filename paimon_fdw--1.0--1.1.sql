@@ -41,12 +41,12 @@ CREATE FUNCTION paimon_expire_snapshots(
 ) RETURNS bigint
 AS 'MODULE_PATHNAME' LANGUAGE C;
 
-CREATE FUNCTION paimon_follow_added_columns() RETURNS event_trigger
+CREATE FUNCTION paimon_follow_columns() RETURNS event_trigger
 AS 'MODULE_PATHNAME' LANGUAGE C;
 
-CREATE EVENT TRIGGER paimon_follow_added_columns ON ddl_command_end
+CREATE EVENT TRIGGER paimon_follow_columns ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE')
-EXECUTE FUNCTION paimon_follow_added_columns();
+EXECUTE FUNCTION paimon_follow_columns();
 
 -- The copy is published just before the swap commits. A failure between the two leaves the heap partition
 -- in place, and a Paimon table that nothing reads. An option names the partition that such a table was
@@ -102,7 +102,8 @@ BEGIN
     RETURN 0;
   END IF;
   IF NOT FOUND OR NOT heap.relispartition OR heap.relkind <> 'r' THEN
-    RAISE wrong_object_type USING MESSAGE = format('"%s" is not a partition that holds its own rows', rel);
+    RAISE wrong_object_type USING MESSAGE = format('"%s" is not a partition that holds its own rows',
+                                                   coalesce(heap.relname, qualified));
   END IF;
   IF EXISTS (
     SELECT FROM pg_partition_ancestors(rel) a JOIN pg_class c ON c.oid = a.relid

@@ -27,6 +27,8 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "postgres/commands/import.h"
+#include "postgres/commands/owner.h"
 #include "postgres/host.h"
 #include "postgres/modify/targets.h"
 #include "postgres/modify/transaction.h"
@@ -39,7 +41,7 @@
 PG_FUNCTION_INFO_V1(paimon_create_table);
 PG_FUNCTION_INFO_V1(paimon_compact);
 PG_FUNCTION_INFO_V1(paimon_expire_snapshots);
-PG_FUNCTION_INFO_V1(paimon_follow_added_columns);
+PG_FUNCTION_INFO_V1(paimon_follow_columns);
 
 static PmArena *
 current_arena(void)
@@ -456,24 +458,14 @@ was_skipped(Oid relid, const ColumnDef *column)
 								HeapTupleHeaderGetXmin(tuple->t_data));
 }
 
-/*
- * The event trigger that ends ALTER TABLE.  It checks all before it adds any.
- */
-Datum
-paimon_follow_added_columns(PG_FUNCTION_ARGS)
+/* It checks all before it adds any. */
+static void
+follow_additions(const AlterTableStmt *command)
 {
-	AlterTableStmt *command;
-	List		   *added = NIL;
-	ListCell	   *cell;
-	Oid				relid;
+	List	 *added = NIL;
+	ListCell *cell;
+	Oid		  relid;
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function was not called as an event trigger"));
-	command =
-		(AlterTableStmt *) ((EventTriggerData *) fcinfo->context)->parsetree;
-	if (!IsA(command, AlterTableStmt))
-		PG_RETURN_VOID();
 	foreach(cell, command->cmds)
 		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_AddColumn)
 			added = lappend(added, lfirst_node(AlterTableCmd, cell)->def);
@@ -493,5 +485,65 @@ paimon_follow_added_columns(PG_FUNCTION_ARGS)
 		paimon_follow_schema(pm_target_table(target));
 		paimon_close_target(target);
 	}
+}
+
+/* Did a child's column, just renamed, read Paimon's field of its old name? */
+static bool
+has_lost_its_field(Relation rel, const RenameStmt *command)
+{
+	AttrNumber	   attnum = get_attnum(RelationGetRelid(rel), command->newname);
+	const PmTable *table;
+	PaimonColumnOptions options;
+
+	if (attnum <= 0 || (table = own_table(rel)) == NULL)
+		return false;
+	options = paimon_column_options(RelationGetRelid(rel), attnum);
+	return options.column_name == NULL && options.field_path == NULL &&
+		   pm_field_by_name(table->schema->row,
+							paimon_to_utf8(command->subname)) >= 0;
+}
+
+/*
+ * Whoever renames a parent's column means the same values by it, but a foreign
+ * child finds them by name.  Paimon keeps its name, so a rollback undoes all.
+ */
+static void
+follow_renaming(const RenameStmt *command)
+{
+	Oid	  parent = RangeVarGetRelid(command->relation, NoLock, true);
+	List *family =
+		OidIsValid(parent) ? find_all_inheritors(parent, NoLock, NULL) : NIL;
+	ListCell *cell;
+
+	for_each_from(cell, family, 1)
+	{
+		Relation child = relation_open(lfirst_oid(cell), AccessShareLock);
+		bool	 needs_name = has_lost_its_field(child, command);
+
+		relation_close(child, NoLock);
+		if (needs_name)
+			paimon_run(
+				"ALTER FOREIGN TABLE %s ALTER COLUMN %s OPTIONS (ADD column_name %s)",
+				paimon_qualified_name(lfirst_oid(cell)),
+				quote_identifier(command->newname),
+				quote_literal_cstr(command->subname));
+	}
+}
+
+/* The event trigger that ends ALTER TABLE. */
+Datum
+paimon_follow_columns(PG_FUNCTION_ARGS)
+{
+	Node *command;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function was not called as an event trigger"));
+	command = ((EventTriggerData *) fcinfo->context)->parsetree;
+	if (IsA(command, AlterTableStmt))
+		follow_additions((AlterTableStmt *) command);
+	else if (IsA(command, RenameStmt) &&
+			 ((RenameStmt *) command)->renameType == OBJECT_COLUMN)
+		follow_renaming((RenameStmt *) command);
 	PG_RETURN_VOID();
 }

@@ -671,7 +671,9 @@ paimon_require_round_trip(const PaimonRowEncoder *encoder, bool whole_row)
 					"It lacks Paimon's column \"%s\", or declares a type that rounds or pads it.",
 					paimon_printable(schema->row->fields[i].name)),
 				errhint(
-					"Use a foreign table that IMPORT FOREIGN SCHEMA made."));
+					whole_row
+						? "Delete the rows and insert new ones, or use a foreign table that IMPORT FOREIGN SCHEMA made."
+						: "Use a foreign table that IMPORT FOREIGN SCHEMA made."));
 	}
 }
 

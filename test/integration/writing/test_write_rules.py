@@ -202,11 +202,6 @@ def test_a_column_added_to_the_parent_carries_over(db, key):
     ("preparation", "column", "words"),
     [
         ("ALTER TABLE parent RENAME s TO old", "s text", "could come back"),
-        (
-            "ALTER TABLE parent RENAME s TO old; ALTER FOREIGN TABLE t ALTER old OPTIONS (column_name 's')",
-            "s text",
-            "could come back",
-        ),
         ("BEGIN; ALTER TABLE parent ADD c int; ROLLBACK", "c int NOT NULL DEFAULT 1", "would show NULL"),
     ],
 )
@@ -218,3 +213,14 @@ def test_a_new_column_does_not_show_what_paimon_has_under_its_name(db, preparati
     assert words in db.error(f"ALTER TABLE parent ADD {column}").message_detail
     db.execute("ALTER TABLE parent ADD c int; ALTER TABLE parent ALTER c SET DEFAULT 1")
     db.execute("ALTER TABLE parent ADD IF NOT EXISTS c int DEFAULT 1, ADD IF NOT EXISTS k int")
+
+
+def test_a_column_that_is_renamed_in_the_parent_keeps_its_values(db):
+    """Two that trade their names would otherwise show each other's."""
+    create(db, columns="""k int, "it's" int, b int""")
+    db.execute("CREATE TABLE parent (LIKE t) PARTITION BY RANGE (k); ALTER TABLE parent ATTACH PARTITION t DEFAULT")
+    db.execute("INSERT INTO parent VALUES (1, 10, 20)")
+    for old, new in (("it's", "c"), ("b", "it's"), ("c", "b"), ("k", "K")):
+        db.execute(f'ALTER TABLE parent RENAME "{old}" TO "{new}"')
+    db.execute("UPDATE parent SET b = b + 1; ALTER TABLE parent ADD c int; ALTER TABLE IF EXISTS none RENAME a TO b")
+    assert db.rows("""SELECT "K", b, "it's", c FROM parent""") == [(1, 11, 20, None)]
