@@ -44,7 +44,9 @@ def first_copies(session: Session) -> None:
         measure(session, "  then its primary key", "ALTER TABLE copy ADD PRIMARY KEY (id)")
         session.execute("DROP TABLE copy")
         session.execute("CHECKPOINT")
-        copied.append(measure(session, "paimon_create_copy, key included", "SELECT paimon_create_copy('orders', 'copy')"))
+        copied.append(
+            measure(session, "paimon_create_copy, key included", "SELECT paimon_create_copy('orders', 'copy')")
+        )
     print(f"The best copy took {min(copied) / min(plain):.2f} times the best CREATE TABLE AS.")
 
 

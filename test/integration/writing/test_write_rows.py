@@ -103,7 +103,9 @@ def test_a_numeric_without_a_precision_is_still_a_number(db):
     db.add_notice_handler(lambda notice: notices.append(notice.message_primary))
     create(db, columns="k int, c numeric")
     assert notices == ['column "c" is stored in Paimon as STRING']
-    db.execute("CREATE TABLE twin AS SELECT k, round((k % 40 - 9) / 4.0, 2 + k / 40) AS c FROM generate_series(1, 99) k")
+    db.execute(
+        "CREATE TABLE twin AS SELECT k, round((k % 40 - 9) / 4.0, 2 + k / 40) AS c FROM generate_series(1, 99) k"
+    )
     db.execute("INSERT INTO t TABLE twin; ANALYZE t")
     for query in (
         "SELECT trim_scale(min(c)), trim_scale(max(c)), count(DISTINCT c), sum(c), avg(c) FROM {}",
