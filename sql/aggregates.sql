@@ -165,8 +165,4 @@ SET min_parallel_table_scan_size = 0;
 SELECT judge('SELECT ' || :'functions' || ' FROM orders');
 SELECT judge('SELECT ' || :'functions' || ' FROM orders GROUP BY status, created::date');
 SELECT judge('SELECT sum(amount * -0.00001), sum(CASE WHEN id < 0 THEN amount ELSE 0 END), sum(id) FILTER (WHERE id < 0) FROM orders');
-
--- PostgreSQL expects a group for each timestamp, and would not trouble workers with so many.
-ANALYZE lake.orders;
-SET parallel_tuple_cost = 0.01;
 SELECT judge($$SELECT date_trunc('year', created), count(*), sum(amount) FROM orders GROUP BY 1 HAVING max(id) > 5$$);

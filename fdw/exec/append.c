@@ -2,7 +2,7 @@
  * append.c
  *		The operators that add rows: from other inputs, or copies of their own.
  */
-#include "exec/operator.h"
+#include "exec/parallel.h"
 
 typedef struct BlankRows
 {
@@ -78,12 +78,15 @@ pm_append(int ninputs, PmOperator *const *inputs)
 {
 	static const PmOperatorMethods methods = {append_next, append_rewind,
 											  append_narrow};
+	PmOperator *op = pm_operator_create(inputs[0]->executor, &methods,
+										sizeof(Append), ninputs, inputs);
 
 	for (int i = 1; i < ninputs; i++)
 		for (int c = 0; c < inputs[0]->ncolumns; c++)
 			pm_assert(pm_same_type(inputs[i]->types[c], inputs[0]->types[c]));
-	return pm_operator_create(inputs[0]->executor, &methods, sizeof(Append),
-							  ninputs, inputs);
+	for (int i = 0; i < ninputs && op->distribution == PM_DIVIDED; i++)
+		op->inputs[i] = pm_divide(inputs[i]);
+	return op;
 }
 
 typedef struct Repeat

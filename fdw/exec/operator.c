@@ -20,12 +20,29 @@ pm_operator_create(PmExecutor *executor, const PmOperatorMethods *methods,
 	{
 		op->inputs[i] = inputs[i];
 		op->is_repeatable &= inputs[i]->is_repeatable;
+		op->distribution = pm_max(op->distribution, inputs[i]->distribution);
+		op->has_exchange |= inputs[i]->has_exchange;
 	}
 	if (ninputs > 0)
 	{
 		op->ncolumns = inputs[0]->ncolumns;
 		op->types = inputs[0]->types;
 	}
+	return op;
+}
+
+void *
+pm_operator_create_beside(PmExecutor			  *executor,
+						  const PmOperatorMethods *methods, size_t size,
+						  const PmOperator *source)
+{
+	PmOperator *op = pm_operator_create(executor, methods, size, 0, NULL);
+
+	op->ncolumns = source->ncolumns;
+	op->types = source->types;
+	op->distribution = source->distribution;
+	op->has_exchange = source->has_exchange;
+	op->is_repeatable = source->is_repeatable;
 	return op;
 }
 

@@ -55,6 +55,15 @@ extern PGDLLEXPORT void _PG_init(void);
 							total, NIL, outer, NULL, \
 							PAIMON_FROM_17(NIL) private)
 
+/* From 18, a database's statistics count the workers that were wanted. */
+#if PG_VERSION_NUM >= 180000
+#define paimon_count_workers(estate, wanted, launched) \
+	((estate)->es_parallel_workers_to_launch += (wanted), \
+	 (estate)->es_parallel_workers_launched += (launched))
+#else
+#define paimon_count_workers(estate, wanted, launched) ((void) 0)
+#endif
+
 /* From 16, the planner groups by a list without the redundant keys. */
 #if PG_VERSION_NUM >= 160000
 #define paimon_group_clauses(root)	  ((root)->processed_groupClause)

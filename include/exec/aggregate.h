@@ -43,6 +43,11 @@ typedef struct PmHostAggregate
 	/* What all states point to: its size, and freeing it. */
 	size_t (*size)(void *argument);
 	void (*reset)(void *argument);
+
+	/* If set: one whose results are the states, and one that combines those. */
+	const struct PmHostAggregate *partial;
+	const struct PmHostAggregate *combining;
+	PmValueType					  partial_type;
 } PmHostAggregate;
 
 typedef struct PmAggregate
@@ -92,5 +97,11 @@ typedef struct PmAggregationSpec
  * Gives the keys and then the aggregates.  Copies the spec but not its arrays.
  */
 extern PmOperator *pm_aggregate(const PmAggregationSpec *spec);
+
+/*
+ * If the aggregates can be added up, makes the spec that of adding up groups
+ * that were made in part.  The keys are then the first columns of its input.
+ */
+extern void pm_aggregate_in_part(PmAggregationSpec *spec);
 
 #endif

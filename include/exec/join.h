@@ -106,4 +106,7 @@ extern int pm_number_filter_select(const PmNumberFilter *filter,
 								   const int64_t *numbers, int64_t epoch,
 								   PmSelection selection, uint16_t *out);
 
+/* The same for two filters that pass the same numbers, and else seldom. */
+extern uint64_t pm_number_filter_hash(const PmNumberFilter *filter);
+
 #endif

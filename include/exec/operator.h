@@ -11,11 +11,16 @@
 #include "exec/expr.h"
 
 typedef struct PmOperator PmOperator;
+typedef struct PmTeam	  PmTeam; /* exec/parallel.h */
 
 /* Temporary files.  The host removes those that are left open. */
 typedef struct PmTempFiles
 {
 	void *(*create)(void *host);
+
+	/* A member's file of an exchange: a new one if it is this member's. */
+	void *(*open_shared)(void *host, int slot, int member);
+
 	void (*write)(void *file, int64_t offset, const void *data, size_t size);
 	void (*read)(void *file, int64_t offset, void *data, size_t size);
 	void (*close)(void *host, void *file);
@@ -36,6 +41,7 @@ struct PmExecutor
 	void				*host;
 	const PmTempFiles	*files;
 	const PmDecimalHost *decimals;
+	PmTeam				*team; /* NULL if this process runs the tree alone */
 
 	/* Pulls the next chunk of an operator that has a watcher. */
 	const PmChunk *(*watch)(PmOperator *op);
@@ -75,6 +81,14 @@ typedef struct PmUsage
 	int64_t spilled;
 } PmUsage;
 
+/* Which of an operator's rows each member of a team gets from it. */
+typedef enum PmDistribution
+{
+	PM_REPLICATED, /* all of them, in any order */
+	PM_VARYING,	   /* all of one right answer, but there may be several */
+	PM_DIVIDED	   /* each row goes to one of the members that ask for all */
+} PmDistribution;
+
 struct PmOperator
 {
 	const PmOperatorMethods *methods;
@@ -83,6 +97,13 @@ struct PmOperator
 	const PmValueType		*types;
 	int						 ninputs;
 	PmOperator			   **inputs;
+
+	/*
+	 * Rows that go through an exchange are read by all members, so only what
+	 * holds for all of those may narrow them.
+	 */
+	PmDistribution distribution;
+	bool		   has_exchange;
 
 	bool	is_repeatable; /* running it twice has no effect but the time */
 	bool	has_ended;
@@ -97,6 +118,29 @@ struct PmOperator
 extern void *pm_operator_create(PmExecutor				*executor,
 								const PmOperatorMethods *methods, size_t size,
 								int ninputs, PmOperator *const *inputs);
+
+/*
+ * The same for one that gives the rows of a source which is not its input, and
+ * so is not rewound with it.
+ */
+extern void *pm_operator_create_beside(PmExecutor			   *executor,
+									   const PmOperatorMethods *methods,
+									   size_t size, const PmOperator *source);
+
+/* Another member may take the work that this one had, so it runs only once. */
+static inline void
+pm_set_divided(PmOperator *op)
+{
+	op->distribution = PM_DIVIDED;
+	op->is_repeatable = false;
+}
+
+/* For an operator whose rows depend on the order in which its input's come. */
+static inline void
+pm_set_varying(PmOperator *op)
+{
+	op->distribution = pm_max(op->distribution, PM_VARYING);
+}
 
 /* The next chunk, which lasts until the next call; NULL from the end on. */
 extern const PmChunk *pm_next(PmOperator *op);

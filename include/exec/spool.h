@@ -9,13 +9,24 @@
 
 typedef struct PmSpool PmSpool;
 
-/* Takes all of the input's rows when it is first read, spilling if need be. */
+/*
+ * Takes all of the input's rows when it is first read, spilling if need be.  If
+ * they are divided it is an exchange: it gets those of all members, and keeps
+ * them for good.
+ */
 extern PmSpool *pm_spool_create(PmOperator *input);
 
 /*
  * An operator that reads the spool from its start.  It may be another tree's.
  */
 extern PmOperator *pm_spool_reader(PmExecutor *executor, PmSpool *spool);
+
+/* The same, but the members divide the rows if the spool is an exchange. */
+extern PmOperator *pm_spool_divided_reader(PmExecutor *executor,
+										   PmSpool	  *spool);
+
+/* The reader of a new exchange that has no other, and so may narrow it. */
+extern PmOperator *pm_spool_sole_reader(PmOperator *input);
 
 /* Forgets the rows, and rewinds the input.  Every reader must be rewound. */
 extern void pm_spool_clear(PmSpool *spool);

@@ -27,9 +27,9 @@ def growing(db: Session, scratch: Path) -> Path:
     return table
 
 
-def run_across(cluster: Cluster, db: Session, sql: str, change: Callable[[], None]) -> object:
+def run_across(cluster: Cluster, db: Session, sql: str, change: Callable[[], None], kind: str = "VOLATILE") -> object:
     """Runs a query that calls pause(), and makes the change while it waits there."""
-    db.execute("""CREATE FUNCTION pause() RETURNS boolean PARALLEL SAFE LANGUAGE plpgsql
+    db.execute(f"""CREATE FUNCTION pause() RETURNS boolean {kind} PARALLEL SAFE LANGUAGE plpgsql
                   AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END'""")
     results: list[object] = []
     with cluster.connect(db.info.dbname) as gate:
@@ -51,14 +51,19 @@ def test_a_statement_reads_one_snapshot(cluster: Cluster, db: Session, growing: 
     assert db.value("SELECT sum(k) FROM growing") == 45
 
 
-def test_workers_read_the_leaders_snapshot(cluster: Cluster, db: Session, growing: Path) -> None:
+@pytest.mark.parametrize(("kind", "launcher"), [("VOLATILE", "Gather"), ("STABLE", "Custom Scan")])
+def test_workers_read_the_leaders_snapshot(
+    cluster: Cluster, db: Session, growing: Path, kind: str, launcher: str
+) -> None:
+    db.execute(f"SET paimon_fdw.enable_hash_join = {launcher != 'Gather'}")
     db.execute("CREATE TABLE probe AS SELECT n % 10 AS k FROM generate_series(1, 1000) n; ANALYZE probe")
     db.execute("SET enable_memoize = off; SET paimon_fdw.enable_batched_join = off")
     db.execute(f"{PARALLEL}; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off")
     sql = """SELECT (SELECT count(*) FROM growing), count(g.k)
              FROM (SELECT * FROM probe WHERE k < 0 OR pause()) p LEFT JOIN growing g USING (k)"""
-    assert run_across(cluster, db, sql, lambda: fixtures.set_latest(growing, 10)) == [(4, 400)]
+    assert run_across(cluster, db, sql, lambda: fixtures.set_latest(growing, 10), kind) == [(4, 400)]
     gather = next(node for node in db.plan(sql) if node.get("Workers Launched"))
+    assert gather["Node Type"] == launcher
     assert any("Access" in node and not node["Parallel Aware"] for node in walk(gather))
 
 

@@ -71,6 +71,22 @@ OWN_AGGREGATES = """
                                            finalfunc = numeric_uminus, parallel = safe)
 """
 
+# The views of the schema `slow` take so long that every worker comes in time for a share.
+FOR_WORKERS = """
+    CREATE FUNCTION dawdle(int) RETURNS bool STABLE PARALLEL SAFE COST 1 LANGUAGE sql
+        AS 'SELECT CASE WHEN $1 % 250 = 1 THEN public.nap() ELSE true END';
+    CREATE FUNCTION process() RETURNS int STABLE PARALLEL SAFE LANGUAGE internal AS 'pg_backend_pid';
+    CREATE SCHEMA slow;
+    CREATE VIEW slow.facts AS SELECT * FROM lake.facts WHERE dawdle(k);
+    CREATE VIEW slow.keyed AS SELECT * FROM lake.keyed WHERE dawdle(k)
+"""
+NAP = """CREATE FUNCTION public.nap() RETURNS bool STABLE PARALLEL SAFE COST 1 LANGUAGE plpgsql
+         AS 'BEGIN PERFORM pg_sleep(0.001); RETURN true; END'"""
+PARALLEL = {"max_parallel_workers_per_gather": 3} | dict.fromkeys(
+    ["parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"], 0
+)
+IN_WORKERS = PARALLEL | {"parallel_leader_participation": "off", "search_path": "slow, lake, public"}
+
 
 def make_tables(db: Session, has_icu: bool) -> None:
     """Puts the same rows in the schemas `lake`, on the server `cold`, and `heap`."""
@@ -91,7 +107,7 @@ def make_tables(db: Session, has_icu: bool) -> None:
         db.execute(f"ANALYZE heap.{name}")
         for half in ("", "NOT"):
             db.execute(f"INSERT INTO {name} SELECT * FROM heap.{name} WHERE b IS {half} TRUE")
-    db.execute("ANALYZE local")
+    db.execute(f"ANALYZE local; {NAP}; {FOR_WORKERS}")
     for name, rows in CLAIMED_ROWS.items():
         for schema in ("heap", "lake"):
             db.execute(f"CREATE TABLE {schema}.{name} WITH (autovacuum_enabled = off) AS TABLE local")

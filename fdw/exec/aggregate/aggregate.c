@@ -14,6 +14,7 @@
 #include "exec/aggregate/accumulator.h"
 #include "exec/aggregate/bracket.h"
 #include "exec/aggregate/sieve.h"
+#include "exec/aggregate/stages.h"
 #include "exec/hash/grouper.h"
 #include "exec/sort/sorter.h"
 
@@ -492,7 +493,7 @@ static const PmChunk *
 read_chunk(Aggregation *aggregation)
 {
 	if (aggregation->spec.is_partial && aggregation->is_first_pass &&
-		aggregation->ngroups > 0 &&
+		aggregation->grouper != NULL && aggregation->ngroups > 0 &&
 		total_size(aggregation) >
 			pm_min(PARTIAL_MEMORY, aggregation->memory / 2))
 		return NULL;
@@ -637,7 +638,7 @@ aggregation_rewind(PmOperator *op)
 static bool
 begin_next_pass(Aggregation *aggregation)
 {
-	if (aggregation->spec.is_partial &&
+	if (aggregation->spec.is_partial && aggregation->grouper != NULL &&
 		aggregation->ngroups >
 			POOR_REDUCTION * (double) aggregation->rows_added)
 		aggregation->rows_to_skip = UNGROUPED_FACTOR * aggregation->rows_added;
@@ -716,8 +717,22 @@ aggregation_narrow(PmOperator *op, const PmNarrowing *narrowing)
 		pm_narrow_mapped(spec->input, &own, spec->key_columns);
 }
 
-PmOperator *
-pm_aggregate(const PmAggregationSpec *spec)
+/* Are the results the same, bit for bit, in whatever order the rows come? */
+static bool
+ignores_order(const PmAggregationSpec *spec)
+{
+	for (int i = 0; i < spec->nkeys; i++)
+		if (spec->keys[i].equality != NULL)
+			return false;
+	for (int i = 0; i < spec->naggregates; i++)
+		if (spec->aggregates[i].kind > PM_SUM ||
+			spec->aggregates[i].type.scale == PM_ANY_SCALE)
+			return false;
+	return !spec->is_partial;
+}
+
+static PmOperator *
+create_aggregation(const PmAggregationSpec *spec)
 {
 	static const PmOperatorMethods methods = {
 		aggregation_next, aggregation_rewind, aggregation_narrow};
@@ -727,7 +742,8 @@ pm_aggregate(const PmAggregationSpec *spec)
 	int			 ncolumns = spec->nkeys + spec->naggregates;
 	PmValueType *types = pm_new_array(executor->arena, PmValueType, ncolumns);
 
-	pm_assert(spec->nkeys > 0 || !spec->is_partial);
+	if (!ignores_order(spec))
+		pm_set_varying(&aggregation->op);
 	for (int i = 0; i < ncolumns; i++)
 		types[i] = i < spec->nkeys ? spec->keys[i].type
 								   : spec->aggregates[i - spec->nkeys].type;
@@ -735,4 +751,12 @@ pm_aggregate(const PmAggregationSpec *spec)
 	aggregation->op.types = types;
 	aggregation->spec = *spec;
 	return &aggregation->op;
+}
+
+PmOperator *
+pm_aggregate(const PmAggregationSpec *spec)
+{
+	return spec->input->distribution == PM_DIVIDED && !spec->is_partial
+			   ? pm_aggregate_divided(*spec)
+			   : create_aggregation(spec);
 }

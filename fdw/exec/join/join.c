@@ -13,11 +13,16 @@
  *	- Else both are partitioned, and each pair is joined in the same way.
  *	- A pair that will not get smaller, as under one very common key, is joined
  *	  a memory's worth at a time, with a pass over the other side for each.
+ *
+ * In a team, each member usually joins its own rows of one side with all of the
+ * other.  If both are divided, or it matters which build rows have a match, the
+ * join is shared: its partitions are exchanged, and members claim the pairs.
  */
 #include "base/host.h"
 #include "exec/hash/partition.h"
 #include "exec/join/number_filter.h"
 #include "exec/join/probe.h"
+#include "exec/parallel.h"
 #include "exec/sort.h"
 
 /* Under a LIMIT the first lookup is small, and the next ones grow. */
@@ -46,6 +51,7 @@ typedef struct Level
 	PmPartitions *sides[2];
 	int64_t		  rows[2];
 	int			  next;
+	bool		  is_claimed; /* by members, a pair at a time */
 } Level;
 
 typedef enum Phase
@@ -64,6 +70,8 @@ typedef struct Join
 	PmJoinCounters counters;
 	PmKeyFilter	   filter;
 	Phase		   phase;
+	bool		   is_shared;
+	int			   slots[2];
 
 	/* A cutoff has made this the smaller side, while its generation holds. */
 	const PmCutoff *cutoff;
@@ -109,6 +117,11 @@ gives_unmatched(const Join *join, int side)
 static bool
 may_narrow(const Join *join, int side)
 {
+	PmOperator *const *inputs = join->spec.inputs;
+
+	if (inputs[side]->has_exchange && !join->is_shared &&
+		inputs[!side]->distribution != PM_REPLICATED)
+		return false;
 	return !gives_unmatched(join, side) && join->spec.type != PM_JOIN_IN;
 }
 
@@ -250,21 +263,25 @@ load(Join *join, int side, int64_t most_rows)
 	return false;
 }
 
-/* Moves the rows in memory to new partitions. */
 static PmPartitions *
+create_partitions(Join *join, Level *level, int side)
+{
+	return level->sides[side] = pm_partitions_create(
+			   join->arena, join->op.executor, &join->sides[side].layout,
+			   memory_of(join), join->levels.count, &join->op.usage);
+}
+
+/* Moves the rows in memory to new partitions. */
+static void
 partition_loaded(Join *join, Level *level)
 {
-	PmPartitions *partitions = pm_partitions_create(
-		join->arena, join->op.executor, &join->sides[join->build].layout,
-		memory_of(join), join->levels.count, &join->op.usage);
+	PmPartitions *partitions = create_partitions(join, level, join->build);
 
 	pm_note_memory(&join->op.usage, size_of_rows(join));
-	level->sides[join->build] = partitions;
 	level->rows[join->build] = join->rows.count;
 	pm_partitions_add_store(partitions, &join->rows);
 	pm_arena_reset(join->rows_arena);
 	join->rows = (PmRowStore){0};
-	return partitions;
 }
 
 static void
@@ -471,9 +488,8 @@ begin_first_part(Join *join, int64_t part_rows)
 static int
 choose_build_side(const Join *join)
 {
-	if (join->spec.type == PM_JOIN_IN)
-		return PM_RIGHT;
-	if (join->cutoff && join->cutoff->generation == join->cutoff_generation)
+	if (join->spec.type != PM_JOIN_IN && join->cutoff &&
+		join->cutoff->generation == join->cutoff_generation)
 		return join->cutoff_side;
 	return join->spec.build_side;
 }
@@ -499,6 +515,63 @@ begin_inputs(Join *join)
 	else
 		spill(join,
 			  spec->type != PM_JOIN_IN && spec->rows[!side] < join->rows.count);
+}
+
+/*
+ * Has the side read the partitions of all members' rows from now on.  Returns
+ * whether they should fit in memory, on which all members agree.
+ */
+static bool
+exchange_side(Join *join, Level *level, int side)
+{
+	PmPartitions *partitions = create_partitions(join, level, side);
+	int64_t		  size = 0;
+
+	if (pm_spill_enter(partitions->file, join->slots[side]))
+		partition_rest(join, level, side);
+	pm_partitions_finish(partitions);
+	pm_spill_exchange(partitions->file, partitions->runs, partitions->count);
+	level->rows[side] = 0;
+	for (int i = 0; i < partitions->count; i++)
+	{
+		level->rows[side] += partitions->runs[i].rows;
+		size += partitions->runs[i].size;
+	}
+	join->sides[side].op = NULL;
+	join->sides[side].reader =
+		pm_partitions_read(partitions, 0, partitions->count);
+	size += level->rows[side] * partitions->layout.ncolumns *
+			(int64_t) sizeof(int64_t);
+	return size < (int64_t) memory_of(join) &&
+		   size + pm_probe_size_for(&join->spec, (int) level->rows[side]) <
+			   memory_of(join);
+}
+
+static void
+begin_shared_inputs(Join *join)
+{
+	int	   side = join->spec.build_side;
+	Level *level = PM_PUSH(join->arena, join->levels);
+	bool   is_small = exchange_side(join, level, side);
+	bool   is_loaded = is_small && load(join, side, INT64_MAX);
+
+	/* With few build rows, each member can keep to its own probe rows. */
+	if (is_small &&
+		(level->rows[side] == 0 || !pm_tracks_matches(join->spec.type, side)))
+	{
+		level->next = level->sides[side]->count;
+		if (is_loaded)
+			begin_probing(join);
+		else
+			spill(join, false);
+		return;
+	}
+	if (is_loaded)
+		pm_probe_build(join->probe, side, &join->rows);
+	narrow_other_side(join, side, is_loaded ? NULL : level);
+	exchange_side(join, level, !side);
+	expire_filter(join);
+	level->is_claimed = true;
 }
 
 /* Begins with the two runs of one number, unless they can give no row. */
@@ -570,7 +643,10 @@ begin_run(Join *join)
 			.op = input,
 			.rest_columns = pm_new_array(arena, PmVector, 2 * input->ncolumns)};
 	}
-	begin_inputs(join);
+	if (join->is_shared)
+		begin_shared_inputs(join);
+	else
+		begin_inputs(join);
 }
 
 /*
@@ -579,7 +655,8 @@ begin_run(Join *join)
 static void
 begin_next(Join *join)
 {
-	Level *level;
+	PmTeam *team = join->op.executor->team;
+	Level  *level;
 
 	if (join->arena == NULL)
 	{
@@ -593,6 +670,8 @@ begin_next(Join *join)
 		return;
 	}
 	level = &join->levels.items[join->levels.count - 1];
+	if (level->is_claimed)
+		level->next = (int) team->claim(team, join->slots[0]);
 	if (level->next <
 		(level->sides[0] ? level->sides[0] : level->sides[1])->count)
 		begin_partitions(join, level, level->next++);
@@ -744,8 +823,59 @@ join_narrow(PmOperator *op, const PmNarrowing *narrowing)
 	}
 }
 
-PmOperator *
-pm_join(const PmJoinSpec *spec)
+static bool
+must_be_shared(const PmJoinSpec *spec)
+{
+	int build = spec->build_side;
+
+	return spec->nkeys > 0 && spec->type != PM_JOIN_IN &&
+		   spec->inputs[!build]->distribution == PM_DIVIDED &&
+		   (spec->inputs[build]->distribution == PM_DIVIDED ||
+			pm_tracks_matches(spec->type, build));
+}
+
+/* The side of which each member may join its own rows alone; or -1. */
+static int
+side_left_divided(const PmJoinSpec *spec)
+{
+	int				  build = spec->build_side;
+	const PmOperator *probe = spec->inputs[!build];
+
+	if (probe->distribution == PM_DIVIDED)
+		return pm_tracks_matches(spec->type, build) ? -1 : !build;
+	return spec->inputs[build]->distribution == PM_DIVIDED &&
+				   !pm_tracks_matches(spec->type, !build) &&
+				   probe->distribution == PM_REPLICATED && !probe->has_exchange
+			   ? build
+			   : -1;
+}
+
+/* Gives the inputs distributions that the join is right for. */
+static void
+distribute_inputs(PmJoinSpec *spec, bool is_shared)
+{
+	int			 build = spec->build_side;
+	int			 divided = side_left_divided(spec);
+	PmOperator **inputs = spec->inputs;
+
+	if (is_shared)
+		inputs[build] = pm_divide(inputs[build]);
+	else if (divided >= 0)
+		inputs[!divided] = pm_replicate(inputs[!divided]);
+	else
+	{
+		inputs[!build] = pm_collect(inputs[!build]);
+		inputs[build] = inputs[!build]->has_exchange
+							? pm_replicate(inputs[build])
+							: pm_collect(inputs[build]);
+	}
+	for (int side = 0; side < 2; side++)
+		if (!inputs[side]->is_repeatable)
+			spec->lookups[side] = 0;
+}
+
+static Join *
+create_join(const PmJoinSpec *spec)
 {
 	static const PmOperatorMethods methods = {join_next, join_rewind,
 											  join_narrow};
@@ -764,6 +894,24 @@ pm_join(const PmJoinSpec *spec)
 	join->op.ncolumns = spec->noutputs + (spec->type >= PM_JOIN_EXISTS);
 	join->op.types = types;
 	join->spec = *spec;
+	return join;
+}
+
+PmOperator *
+pm_join(const PmJoinSpec *spec)
+{
+	PmJoinSpec own = *spec;
+	bool	   is_shared;
+	Join	  *join;
+
+	own.build_side = own.type == PM_JOIN_IN ? PM_RIGHT : own.build_side;
+	is_shared = must_be_shared(&own);
+	distribute_inputs(&own, is_shared);
+	join = create_join(&own);
+	join->is_shared = is_shared;
+	join->op.has_exchange |= is_shared;
+	for (int side = 0; side < 2 && is_shared; side++)
+		join->slots[side] = pm_new_slot(join->op.executor);
 	return &join->op;
 }
 

@@ -5,6 +5,8 @@
  * Keys that lie close together get a bit each.  Others get a Bloom filter that
  * sets three bits of one word, so that a test costs one read either way.
  */
+#include <xxhash.h>
+
 #include "exec/join/number_filter.h"
 
 #define BLOOM_BITS_PER_KEY 16
@@ -20,12 +22,17 @@ bloom_bits(uint64_t hash)
 		   UINT64_C(1) << (hash >> 32 & 63);
 }
 
+static uint64_t
+words_of_bitmap(const PmNumberFilter *filter)
+{
+	return ((uint64_t) filter->high - (uint64_t) filter->low) / 64 + 1;
+}
+
 size_t
 pm_number_filter_allocate(PmNumberFilter *filter, PmArena *arena, int64_t count,
 						  size_t memory)
 {
-	uint64_t words =
-		((uint64_t) filter->high - (uint64_t) filter->low) / 64 + 1;
+	uint64_t words = words_of_bitmap(filter);
 	uint64_t most = memory / sizeof(uint64_t);
 
 	filter->shift = 0;
@@ -58,6 +65,16 @@ pm_number_filter_add(PmNumberFilter *filter, const PmVector *vector, int count)
 		else
 			filter->words[hash >> filter->shift] |= bloom_bits(hash);
 	}
+}
+
+uint64_t
+pm_number_filter_hash(const PmNumberFilter *filter)
+{
+	uint64_t words = filter->shift == 0 ? words_of_bitmap(filter)
+										: UINT64_C(1) << (64 - filter->shift);
+
+	return XXH3_64bits_withSeed(filter->words, words * sizeof(uint64_t),
+								pm_hash_mix(filter->low) + filter->high);
 }
 
 static pm_always_inline int

@@ -120,6 +120,7 @@ pm_limit(PmOperator *input, PmOperator *sort, PmOrder groups,
 	Limit						  *limit =
 		pm_operator_create(input->executor, &methods, sizeof(Limit), 1, &input);
 
+	pm_set_varying(&limit->op);
 	limit->sort = sort;
 	limit->groups = groups;
 	limit->source = source;

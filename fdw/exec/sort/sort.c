@@ -2,6 +2,7 @@
  * sort.c
  *		The sort operator, and its search for the first rows.
  */
+#include "exec/parallel.h"
 #include "exec/sort/sorter.h"
 
 /*
@@ -21,6 +22,9 @@ typedef struct Sort
 	PmSortLimit limit;
 	PmCutoff	cutoff;
 	PmSorter   *sorter;
+
+	/* Of divided rows, each member first finds its own best if few will do. */
+	struct Sort *first_stage;
 } Sort;
 
 static void
@@ -108,6 +112,8 @@ sort_next(PmOperator *op)
 	Sort		  *sort = (Sort *) op;
 	const PmChunk *chunk;
 
+	if (op->distribution == PM_DIVIDED && sort->limit.rows == 0)
+		return pm_next(op->inputs[0]);
 	for (int attempt = 0; sort->sorter == NULL && !try_sorting(sort, attempt);
 		 attempt++)
 	{
@@ -133,8 +139,8 @@ sort_narrow(PmOperator *op, const PmNarrowing *narrowing)
 		pm_narrow(op->inputs[0], narrowing);
 }
 
-PmOperator *
-pm_sort(PmOperator *input, PmOrder order)
+static Sort *
+create_sort(PmOperator *input, PmOrder order)
 {
 	static const PmOperatorMethods methods = {sort_next, sort_rewind,
 											  sort_narrow};
@@ -143,7 +149,20 @@ pm_sort(PmOperator *input, PmOrder order)
 
 	pm_assert(order.nkeys > 0);
 	sort->order = order;
-	return &sort->op;
+	return sort;
+}
+
+PmOperator *
+pm_sort(PmOperator *input, PmOrder order)
+{
+	Sort *first = create_sort(input, order);
+	Sort *last;
+
+	if (input->distribution != PM_DIVIDED)
+		return &first->op;
+	last = create_sort(pm_collect(&first->op), order);
+	last->first_stage = first;
+	return &last->op;
 }
 
 PmOrder
@@ -158,5 +177,6 @@ pm_sort_keep_first(PmOperator *sort, int group_keys, int64_t rows,
 				   bool with_ties)
 {
 	pm_assert(group_keys <= pm_sort_order(sort).nkeys);
-	((Sort *) sort)->limit = (PmSortLimit){rows, group_keys, with_ties};
+	for (Sort *stage = (Sort *) sort; stage != NULL; stage = stage->first_stage)
+		stage->limit = (PmSortLimit){rows, group_keys, with_ties};
 }

@@ -9,10 +9,14 @@
  *	the numbers or codes, less their least, in 0, 1, 2, 4, 8 or 16 bytes each
  *	for bytes, the spans and the heap of the block's own dictionary
  *
- * Only the process that wrote a file reads it, so its bytes are trusted.
+ * In an exchange each member of a team publishes its list of blocks, with those
+ * that it has not yet written out.  So a few rows need no file.
+ *
+ * Only the query that wrote a file reads it, so its bytes are trusted.
  */
 #include "exec/spill/spill.h"
 #include "base/host.h"
+#include "exec/parallel.h"
 #include "exec/row_store.h"
 
 /* Writes are gathered up to this size, or this share of the memory. */
@@ -29,6 +33,14 @@ typedef struct ColumnHeader
 	bool	 has_nulls;
 } ColumnHeader;
 
+/* One member's blocks of an exchange. */
+typedef struct Part
+{
+	void		  *file; /* NULL until it is read */
+	int64_t		   written;
+	const uint8_t *unwritten;
+} Part;
+
 struct PmSpillFile
 {
 	PmArena	   *arena;
@@ -40,6 +52,10 @@ struct PmSpillFile
 	PmBuffer	pending;
 	PmBuilder  *picked;
 	PmRowStore	strings; /* gives a column of a block its own dictionary */
+
+	bool  has_entered;
+	int	  slot;
+	Part *parts; /* NULL until they are exchanged */
 };
 
 PmSpillFile *
@@ -61,9 +77,15 @@ pm_spill_create(PmArena *arena, PmExecutor *executor, int ncolumns,
 void
 pm_spill_close(PmSpillFile *file)
 {
+	PmExecutor *executor = file->executor;
+
 	if (file->file != NULL)
-		file->executor->files->close(file->executor->host, file->file);
+		executor->files->close(executor->host, file->file);
+	for (int i = 0; file->parts != NULL && i < executor->team->nmembers; i++)
+		if (file->parts[i].file != NULL)
+			executor->files->close(executor->host, file->parts[i].file);
 	file->file = NULL;
+	file->parts = NULL;
 }
 
 static void
@@ -74,7 +96,10 @@ flush(PmSpillFile *file)
 	if (file->pending.length == 0)
 		return;
 	if (file->file == NULL)
-		file->file = files->create(file->executor->host);
+		file->file = file->has_entered
+						 ? files->open_shared(file->executor->host, file->slot,
+											  file->executor->team->member)
+						 : files->create(file->executor->host);
 	files->write(file->file, file->written, file->pending.data,
 				 file->pending.length);
 	file->written += (int64_t) file->pending.length;
@@ -202,6 +227,14 @@ put_column(PmSpillFile *file, const PmVector *vector, int count)
 	memcpy(file->pending.data + start, &header, sizeof(header));
 }
 
+static void
+add_block(PmSpillFile *file, PmRun *run, PmBlock block)
+{
+	*PM_PUSH(file->arena, run->blocks) = block;
+	run->rows += block.rows;
+	run->size += block.size;
+}
+
 void
 pm_spill_write(PmSpillFile *file, PmRun *run, const PmVector *vectors,
 			   const uint32_t *rows, int count)
@@ -210,7 +243,7 @@ pm_spill_write(PmSpillFile *file, PmRun *run, const PmVector *vectors,
 	{
 		size_t	start = file->pending.length;
 		PmBlock block = {file->written + (int64_t) start, 0,
-						 pm_min(count - first, PM_BATCH_ROWS)};
+						 (uint16_t) pm_min(count - first, PM_BATCH_ROWS)};
 
 		pm_check_interrupts();
 		for (int i = 0; i < file->ncolumns; i++)
@@ -222,13 +255,108 @@ pm_spill_write(PmSpillFile *file, PmRun *run, const PmVector *vectors,
 			put_column(file, &vector, block.rows);
 		}
 		block.size = (uint32_t) (file->pending.length - start);
-		*PM_PUSH(file->arena, run->blocks) = block;
-		run->rows += block.rows;
-		run->size += block.size;
+		add_block(file, run, block);
 		if (file->pending.length >=
 			pm_min(WRITE_SIZE, file->executor->sort_memory / WRITE_SHARE))
 			flush(file);
 	}
+}
+
+bool
+pm_spill_enter(PmSpillFile *file, int slot)
+{
+	PmTeam *team = file->executor->team;
+
+	file->slot = slot;
+	return file->has_entered = team->enter(team, slot);
+}
+
+static void
+put_number(PmBuffer *part, int64_t number)
+{
+	pm_buffer_append(part, &number, sizeof(number));
+}
+
+static int64_t
+take_number(const uint8_t **at)
+{
+	return *(const int64_t *) take(at, sizeof(int64_t));
+}
+
+static void
+publish_part(PmSpillFile *file, const PmRun *runs, int nruns)
+{
+	PmTeam	*team = file->executor->team;
+	PmBuffer part = pm_buffer(file->arena);
+
+	put_number(&part, file->written);
+	for (int i = 0; i < nruns; i++)
+	{
+		put_number(&part, runs[i].blocks.count);
+		pm_buffer_append(&part, runs[i].blocks.items,
+						 runs[i].blocks.count * sizeof(PmBlock));
+	}
+	pm_buffer_append(&part, file->pending.data, file->pending.length);
+	pm_buffer_free(&file->pending);
+	team->leave(team, file->slot, pm_bytes(part.data, part.length));
+	pm_buffer_free(&part);
+}
+
+static void
+add_part(PmSpillFile *file, int member, const uint8_t *at, PmRun *runs,
+		 int nruns)
+{
+	file->parts[member].written = take_number(&at);
+	for (int i = 0; i < nruns; i++)
+		for (int64_t left = take_number(&at); left > 0; left--)
+		{
+			PmBlock block = *(const PmBlock *) take(&at, sizeof(PmBlock));
+
+			block.member = (uint16_t) member;
+			add_block(file, &runs[i], block);
+		}
+	file->parts[member].unwritten = at;
+}
+
+void
+pm_spill_exchange(PmSpillFile *file, PmRun *runs, int nruns)
+{
+	PmTeam *team = file->executor->team;
+
+	if (file->has_entered)
+		publish_part(file, runs, nruns);
+	memset(runs, 0, nruns * sizeof(PmRun));
+	file->parts = pm_new_array(file->arena, Part, team->nmembers);
+	file->parts[team->member].file = file->file;
+	file->file = NULL;
+	for (int member = 0; member < team->nmembers; member++)
+	{
+		PmBytes part = team->part(team, file->slot, member);
+
+		if (part.length > 0)
+			add_part(file, member, part.data, runs, nruns);
+	}
+}
+
+static void
+read_block(PmSpillFile *file, const PmBlock *block, uint8_t *bytes)
+{
+	PmExecutor *executor = file->executor;
+	Part	   *part = file->parts ? &file->parts[block->member] : NULL;
+
+	if (part != NULL && block->offset >= part->written)
+	{
+		memcpy(bytes, part->unwritten + (block->offset - part->written),
+			   block->size);
+		return;
+	}
+	if (part == NULL)
+		flush(file);
+	else if (part->file == NULL)
+		part->file = executor->files->open_shared(executor->host, file->slot,
+												  block->member);
+	executor->files->read(part ? part->file : file->file, block->offset, bytes,
+						  block->size);
 }
 
 static void
@@ -285,11 +413,9 @@ pm_spill_read(PmSpillFile *file, const PmBlock *block, PmBlockBuffer *buffer)
 		buffer->rooms = pm_rooms_create(file->arena, file->ncolumns);
 		buffer->vectors = pm_new_array(file->arena, PmVector, file->ncolumns);
 	}
-	flush(file);
 	at = pm_room(&buffer->bytes, block->size, 1);
 	if (block->size > 0)
-		file->executor->files->read(file->file, block->offset,
-									buffer->bytes.data, block->size);
+		read_block(file, block, buffer->bytes.data);
 	for (int i = 0; i < file->ncolumns; i++)
 		buffer->vectors[i] = take_column(&at, block->rows, &buffer->rooms[i]);
 	buffer->chunk = (PmChunk){block->rows, buffer->vectors};

@@ -15,7 +15,8 @@ typedef struct PmBlock
 {
 	int64_t	 offset;
 	uint32_t size;
-	int		 rows;
+	uint16_t rows;
+	uint16_t member; /* that wrote it, once it is exchanged */
 } PmBlock;
 
 /* A sequence of rows.  All zeroes is an empty one. */
@@ -40,6 +41,18 @@ extern void pm_spill_close(PmSpillFile *file);
 extern void pm_spill_write(PmSpillFile *file, PmRun *run,
 						   const PmVector *vectors, const uint32_t *rows,
 						   int count);
+
+/*
+ * Makes a new file this member's part of an exchange.  Returns false if the
+ * others have finished, and then nothing may be written.
+ */
+extern bool pm_spill_enter(PmSpillFile *file, int slot);
+
+/*
+ * Ends the writing, in either case, and waits for the others to end theirs.
+ * Each run then has the rows that all members wrote to it, in one order.
+ */
+extern void pm_spill_exchange(PmSpillFile *file, PmRun *runs, int nruns);
 
 /* Holds the block that was last read.  All zeroes is ready for use. */
 typedef struct PmBlockBuffer

@@ -3,8 +3,10 @@
  *		Rows that are computed once, and read any number of times.
  *
  * The last rows stay in memory, and those before them are one run of a file.
+ * In an exchange all the rows are in the run, for other members to read.
  */
 #include "exec/spool.h"
+#include "exec/parallel.h"
 #include "exec/row_store.h"
 #include "exec/spill/spill.h"
 
@@ -16,12 +18,14 @@ struct PmSpool
 	PmRowStore	 rows;
 	PmSpillFile *file;
 	PmRun		 run;
+	int			 slot; /* of an exchange */
 };
 
 typedef struct Reader
 {
 	PmOperator	  op;
 	PmSpool		 *spool;
+	int			  slot; /* of its claims, if it divides the rows */
 	bool		  has_started;
 	PmRunReader	  spilled;
 	PmBlockBuffer buffer;
@@ -46,44 +50,101 @@ typedef struct Reuse
 	bool		is_spooled;
 } Reuse;
 
+static bool
+is_exchange(const PmSpool *spool)
+{
+	return spool->input->distribution == PM_DIVIDED;
+}
+
 PmSpool *
 pm_spool_create(PmOperator *input)
 {
 	PmSpool *spool = pm_new(input->executor->arena, PmSpool);
 
 	spool->input = input;
+	if (is_exchange(spool))
+		spool->slot = pm_new_slot(input->executor);
 	return spool;
+}
+
+static void
+write_rows(PmSpool *spool)
+{
+	pm_spill_write(spool->file, &spool->run, spool->rows.vectors, NULL,
+				   spool->rows.count);
+	pm_row_store_reset(&spool->rows);
+}
+
+static void
+fill_alone(PmSpool *spool)
+{
+	const PmChunk *chunk;
+
+	while ((chunk = pm_next(spool->input)) != NULL)
+	{
+		if (pm_row_store_size(&spool->rows) >
+			spool->input->executor->sort_memory)
+			write_rows(spool);
+		pm_row_store_append(&spool->rows, chunk->columns, NULL, chunk->count);
+		pm_note_memory(&spool->usage, pm_row_store_size(&spool->rows));
+	}
+}
+
+/* Only small chunks are copied, to make blocks of a fair size. */
+static void
+write_own_part(PmSpool *spool)
+{
+	const PmChunk *chunk;
+
+	while ((chunk = pm_next(spool->input)) != NULL)
+	{
+		bool is_large = chunk->count >= PM_BATCH_ROWS / 2;
+
+		if (is_large || spool->rows.count + chunk->count > PM_BATCH_ROWS ||
+			pm_row_store_size(&spool->rows) >
+				spool->input->executor->sort_memory)
+			write_rows(spool);
+		if (is_large)
+			pm_spill_write(spool->file, &spool->run, chunk->columns, NULL,
+						   chunk->count);
+		else
+			pm_row_store_append(&spool->rows, chunk->columns, NULL,
+								chunk->count);
+	}
+	write_rows(spool);
+}
+
+static void
+fill_exchange(PmSpool *spool)
+{
+	if (pm_spill_enter(spool->file, spool->slot))
+		write_own_part(spool);
+	pm_spill_exchange(spool->file, &spool->run, 1);
 }
 
 static void
 fill(PmSpool *spool)
 {
-	PmOperator	  *input = spool->input;
-	PmExecutor	  *executor = input->executor;
-	PmRowStore	  *rows = &spool->rows;
-	const PmChunk *chunk;
+	PmOperator *input = spool->input;
+	PmExecutor *executor = input->executor;
 
 	spool->arena = pm_arena_create(executor->arena, "paimon_fdw spool");
 	spool->file =
 		pm_spill_create(spool->arena, executor, input->ncolumns, &spool->usage);
 	spool->run = (PmRun){0};
-	pm_row_store_init(rows, spool->arena, input->ncolumns, input->types);
-	while ((chunk = pm_next(input)) != NULL)
-	{
-		if (pm_row_store_size(rows) > executor->sort_memory)
-		{
-			pm_spill_write(spool->file, &spool->run, rows->vectors, NULL,
-						   rows->count);
-			pm_row_store_reset(rows);
-		}
-		pm_row_store_append(rows, chunk->columns, NULL, chunk->count);
-		pm_note_memory(&spool->usage, pm_row_store_size(rows));
-	}
+	pm_row_store_init(&spool->rows, spool->arena, input->ncolumns,
+					  input->types);
+	if (is_exchange(spool))
+		fill_exchange(spool);
+	else
+		fill_alone(spool);
 }
 
 void
 pm_spool_clear(PmSpool *spool)
 {
+	if (is_exchange(spool))
+		return;
 	pm_rewind(spool->input);
 	if (spool->arena == NULL)
 		return;
@@ -115,6 +176,9 @@ reader_next(PmOperator *op)
 		reader->buffer = (PmBlockBuffer){0};
 		reader->next_row = 0;
 	}
+	if (op->distribution == PM_DIVIDED)
+		reader->spilled.block =
+			(int) op->executor->team->claim(op->executor->team, reader->slot);
 	if ((chunk = pm_run_reader_next(&reader->spilled)) != NULL)
 		return chunk;
 	if (reader->next_row == spool->rows.count)
@@ -135,19 +199,65 @@ reader_rewind(PmOperator *op)
 	reader->has_started = false;
 }
 
+static Reader *
+create_reader(PmExecutor *executor, PmSpool *spool,
+			  const PmOperatorMethods *methods)
+{
+	Reader *reader = pm_operator_create_beside(executor, methods,
+											   sizeof(Reader), spool->input);
+
+	if (is_exchange(spool))
+	{
+		reader->op.distribution = PM_REPLICATED;
+		reader->op.has_exchange = true;
+	}
+	reader->spool = spool;
+	reader->vectors =
+		pm_new_array(executor->arena, PmVector, reader->op.ncolumns);
+	return reader;
+}
+
 PmOperator *
 pm_spool_reader(PmExecutor *executor, PmSpool *spool)
 {
 	static const PmOperatorMethods methods = {reader_next, reader_rewind};
-	PmOperator					  *input = spool->input;
-	Reader						  *reader =
-		pm_operator_create(executor, &methods, sizeof(Reader), 0, NULL);
+	Reader *reader = create_reader(executor, spool, &methods);
 
-	reader->op.ncolumns = input->ncolumns;
-	reader->op.types = input->types;
-	reader->spool = spool;
-	reader->vectors = pm_new_array(executor->arena, PmVector, input->ncolumns);
+	reader->op.is_repeatable = true;
 	return &reader->op;
+}
+
+PmOperator *
+pm_spool_divided_reader(PmExecutor *executor, PmSpool *spool)
+{
+	PmOperator *op = pm_spool_reader(executor, spool);
+
+	if (!is_exchange(spool) || executor->team == NULL)
+		return op;
+	pm_set_divided(op);
+	((Reader *) op)->slot = pm_new_slot(executor);
+	return op;
+}
+
+static void
+sole_reader_narrow(PmOperator *op, const PmNarrowing *narrowing)
+{
+	PmSpool *spool = ((Reader *) op)->spool;
+
+	if (spool->arena == NULL)
+		pm_narrow(spool->input, narrowing);
+}
+
+/* It is not repeatable, so that none tries it with another narrowing. */
+PmOperator *
+pm_spool_sole_reader(PmOperator *input)
+{
+	static const PmOperatorMethods methods = {reader_next, reader_rewind,
+											  sole_reader_narrow};
+
+	pm_assert(input->distribution == PM_DIVIDED && !input->is_repeatable);
+	return &create_reader(input->executor, pm_spool_create(input), &methods)
+				->op;
 }
 
 static const PmChunk *
@@ -230,12 +340,9 @@ pm_reuse(PmOperator *input)
 {
 	static const PmOperatorMethods methods = {reuse_next, reuse_rewind,
 											  reuse_narrow};
-	Reuse						  *reuse =
-		pm_operator_create(input->executor, &methods, sizeof(Reuse), 0, NULL);
+	Reuse *reuse = pm_operator_create_beside(input->executor, &methods,
+											 sizeof(Reuse), input);
 
-	reuse->op.ncolumns = input->ncolumns;
-	reuse->op.types = input->types;
-	reuse->op.is_repeatable = input->is_repeatable;
 	reuse->source = input;
 	return &reuse->op;
 }

@@ -219,6 +219,7 @@ pm_window(const PmWindowSpec *spec)
 					   : spec->functions[i - input->ncolumns].type;
 	window->op.ncolumns = ncolumns;
 	window->op.types = types;
+	pm_set_varying(&window->op);
 	window->spec = *spec;
 	return &window->op;
 }

@@ -16,6 +16,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "exec/join.h"
+#include "exec/parallel.h"
 #include "postgres/executor/cte.h"
 #include "postgres/expr/comparison.h"
 
@@ -104,7 +105,7 @@ narrow(PaimonCte *cte)
 {
 	ListCell *cell;
 
-	if (!knows_all_readers(cte))
+	if (cte->readers == NIL || !knows_all_readers(cte))
 		return;
 	foreach(cell, cte->node->plan->targetlist)
 		if (IsA(lfirst_node(TargetEntry, cell)->expr, Var))
@@ -141,7 +142,8 @@ paimon_cte_create(PlanState *node, PmOperator *rows, const int *columns)
 
 	cte->node = node;
 	cte->columns = columns;
-	cte->spool = pm_spool_create(&cte->op);
+	cte->spool = pm_spool_create(
+		rows->distribution == PM_REPLICATED ? &cte->op : pm_divide(&cte->op));
 	return cte;
 }
 

@@ -6,15 +6,18 @@
 
 #include "postgres/compat.h"
 
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "postgres/executor/cte.h"
 #include "postgres/executor/executor.h"
 #include "postgres/executor/stage.h"
+#include "postgres/executor/team.h"
 #include "postgres/host.h"
 #include "postgres/translate/translate.h"
 
@@ -26,46 +29,36 @@ typedef struct ExecutorNode
 	const int	 *columns; /* of each attribute of the scan tuple, if used */
 	PaimonFormat *formats;
 	PaimonCte	 *cte; /* NULL unless other nodes read its rows too */
+	PmTeam *team; /* NULL unless this is the node at the top of a team's plan */
 
 	const PmChunk *chunk;
 	int			   next_row;
 } ExecutorNode;
 
+/* The fields that are not pointers travel as a constant of type bytea. */
+#define ADVICE_SIZE offsetof(PaimonAdvice, refusal)
+
 List *
 paimon_advice_write(const PaimonAdvice *advice)
 {
-	PaimonEnabled enabled = advice->enabled;
-	List *numbers = list_make5_int(advice->is_ordered, advice->is_shared,
-								   advice->subplans_vary, advice->rows_wanted,
-								   advice->stops_early);
-
-	for (int side = 0; side < 2; side++)
-		numbers = lappend_int(lappend_int(numbers, advice->access[side]),
-							  advice->lookups[side]);
-	return list_make3(
-		numbers,
-		list_make5_int(enabled.hash_join, enabled.aggregate, enabled.sort,
-					   enabled.window, enabled.subquery),
-		advice->refusal ? makeString(pstrdup(advice->refusal)) : NULL);
+	return list_make2(makeConst(BYTEAOID, -1, InvalidOid, -1,
+								PointerGetDatum(cstring_to_text_with_len(
+									(const char *) advice, ADVICE_SIZE)),
+								false, false),
+					  advice->refusal ? makeString(pstrdup(advice->refusal))
+									  : NULL);
 }
 
 PaimonAdvice
 paimon_advice_read(List *nodes)
 {
-	const ListCell *numbers = list_head(linitial(nodes));
-	List		   *enabled = lsecond(nodes);
+	PaimonAdvice advice;
 
-	return (PaimonAdvice){lfirst_int(&numbers[0]),
-						  lfirst_int(&numbers[1]),
-						  lfirst_int(&numbers[2]),
-						  lfirst_int(&numbers[3]),
-						  lfirst_int(&numbers[4]),
-						  {lfirst_int(&numbers[5]), lfirst_int(&numbers[7])},
-						  {lfirst_int(&numbers[6]), lfirst_int(&numbers[8])},
-						  {linitial_int(enabled), lsecond_int(enabled),
-						   lthird_int(enabled), lfourth_int(enabled),
-						   llast_int(enabled)},
-						  lthird(nodes) ? strVal(lthird(nodes)) : NULL};
+	memcpy(&advice,
+		   VARDATA(DatumGetPointer(linitial_node(Const, nodes)->constvalue)),
+		   ADVICE_SIZE);
+	advice.refusal = lsecond(nodes) ? strVal(lsecond(nodes)) : NULL;
+	return advice;
 }
 
 /*
@@ -104,6 +97,13 @@ describe_columns(ExecutorNode *node)
 }
 
 static void
+spool_rows(ExecutorNode *node)
+{
+	node->cte = paimon_cte_create(&node->css.ss.ps, node->op, node->columns);
+	node->op = pm_spool_reader(node->op->executor, paimon_cte_spool(node->cte));
+}
+
+static void
 begin_node(CustomScanState *state, EState *estate, int eflags)
 {
 	ExecutorNode *node = (ExecutorNode *) state;
@@ -119,6 +119,7 @@ begin_node(CustomScanState *state, EState *estate, int eflags)
 						 Min((size_t) work_mem * PM_KB, PM_MAX_OPERATOR_MEMORY),
 					 .epoch = 1,
 					 .decimals = &paimon_decimal_host,
+					 .team = advice.is_steady ? paimon_team_of(estate) : NULL,
 					 .watch = paimon_watch_operator},
 		.econtext = CreateExprContext(estate),
 		.subplans_vary = advice.subplans_vary};
@@ -130,7 +131,33 @@ begin_node(CustomScanState *state, EState *estate, int eflags)
 	node->op = rows.op;
 	node->columns = rows.columns;
 	state->custom_ps = rows.nodes;
+	if (advice.team.workers > 0)
+	{
+		/*
+		 * The planner allows this only below a Gather.  It gets us a DSM area.
+		 */
+		plan->scan.plan.parallel_aware = true;
+		node->team = node->environment.executor.team;
+	}
+	if (advice.is_shared && node->environment.executor.team != NULL)
+		spool_rows(node);
+	else if (advice.is_replicated)
+		node->op = pm_replicate(node->op);
 	describe_columns(node);
+}
+
+/*
+ * A worker helps until the first rows are ready, and the leader returns them.
+ */
+static const PmChunk *
+next_chunk(ExecutorNode *node)
+{
+	const PmChunk *chunk;
+
+	if (node->team != NULL)
+		paimon_team_start(node->team, &node->css.ss.ps);
+	chunk = pm_next(node->op);
+	return node->team != NULL && IsParallelWorker() ? NULL : chunk;
 }
 
 static TupleTableSlot *
@@ -146,7 +173,7 @@ next_row(CustomScanState *state)
 	ExecClearTuple(slot);
 	if (node->chunk == NULL || node->next_row == node->chunk->count)
 	{
-		node->chunk = pm_next(node->op);
+		node->chunk = next_chunk(node);
 		node->next_row = 0;
 	}
 	if (node->chunk == NULL)
@@ -186,8 +213,16 @@ rescan_node(CustomScanState *state)
 }
 
 static void
+shutdown_node(CustomScanState *state)
+{
+	if (((ExecutorNode *) state)->team != NULL)
+		paimon_team_finish(((ExecutorNode *) state)->team);
+}
+
+static void
 end_node(CustomScanState *state)
 {
+	shutdown_node(state);
 	paimon_end_children(state);
 	paimon_close_temp_files(&((ExecutorNode *) state)->environment.executor);
 }
@@ -199,11 +234,31 @@ explain_node(CustomScanState *state, List *ancestors, ExplainState *es)
 	PaimonAdvice  advice =
 		paimon_advice_read(((CustomScan *) state->ss.ps.plan)->custom_private);
 
+	if (node->team != NULL)
+		paimon_team_explain(node->team, es);
 	if (es->verbose && advice.refusal != NULL)
 		ExplainPropertyText("Aggregate Not Pushed", advice.refusal, es);
 	if (es->analyze && node->cte != NULL)
 		paimon_explain_usage("Memory", "Spilled",
 							 pm_spool_usage(paimon_cte_spool(node->cte)), es);
+}
+
+static Size
+estimate_dsm(CustomScanState *state, ParallelContext *pcxt)
+{
+	return paimon_team_estimate_dsm(((ExecutorNode *) state)->team);
+}
+
+static void
+initialize_dsm(CustomScanState *state, ParallelContext *pcxt, void *area)
+{
+	paimon_team_initialize_dsm(((ExecutorNode *) state)->team, pcxt, area);
+}
+
+static void
+initialize_worker(CustomScanState *state, shm_toc *toc, void *area)
+{
+	paimon_team_initialize_worker(((ExecutorNode *) state)->team, area);
 }
 
 PmSpool *
@@ -214,11 +269,7 @@ paimon_executor_spool(PlanState *state, const CteScan *reader,
 
 	Assert(paimon_is_executor_plan(state->plan) && node->chunk == NULL);
 	if (node->cte == NULL)
-	{
-		node->cte = paimon_cte_create(state, node->op, node->columns);
-		node->op =
-			pm_spool_reader(node->op->executor, paimon_cte_spool(node->cte));
-	}
+		spool_rows(node);
 	paimon_cte_add_reader(node->cte, reader);
 	*columns = node->columns;
 	return paimon_cte_spool(node->cte);
@@ -237,13 +288,17 @@ create_state(const CustomExecMethods *methods)
 static Node *
 create_executor_state(CustomScan *plan)
 {
-	static const CustomExecMethods methods = {.CustomName = "Paimon Executor",
-											  .BeginCustomScan = begin_node,
-											  .ExecCustomScan = next_row,
-											  .EndCustomScan = end_node,
-											  .ReScanCustomScan = rescan_node,
-											  .ExplainCustomScan =
-												  explain_node};
+	static const CustomExecMethods methods = {
+		.CustomName = "Paimon Executor",
+		.BeginCustomScan = begin_node,
+		.ExecCustomScan = next_row,
+		.EndCustomScan = end_node,
+		.ReScanCustomScan = rescan_node,
+		.EstimateDSMCustomScan = estimate_dsm,
+		.InitializeDSMCustomScan = initialize_dsm,
+		.InitializeWorkerCustomScan = initialize_worker,
+		.ShutdownCustomScan = shutdown_node,
+		.ExplainCustomScan = explain_node};
 
 	return create_state(&methods);
 }

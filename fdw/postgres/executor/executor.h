@@ -25,6 +25,15 @@ typedef struct PaimonEnabled
 	bool subquery;
 } PaimonEnabled;
 
+/* For the node at the top of a plan that parallel workers run too. */
+typedef struct PaimonTeamPlan
+{
+	int workers;
+	int param;	   /* the executor parameter that points to the team */
+	int threshold; /* the least cost that is worth dividing */
+	int delay_us;  /* for which the leader works alone */
+} PaimonTeamPlan;
+
 /* What the planner tells the node, beside its child plan. */
 typedef struct PaimonAdvice
 {
@@ -33,13 +42,16 @@ typedef struct PaimonAdvice
 	bool subplans_vary; /* some subquery is volatile */
 	int	 rows_wanted;	/* if the query will probably stop early; else 0 */
 	bool stops_early;	/* it may, as a cursor does */
+	bool is_steady;		/* it depends on no parameter that can change */
+	bool is_replicated; /* all members of a team must get the same rows */
 
 	/* For the child's own scans: of a join's two sides, or of an aggregate. */
 	PmAccessKind access[2];
 	int			 lookups[2]; /* the most keys worth looking up there */
 
-	PaimonEnabled enabled;
-	const char	 *refusal; /* why no aggregate was computed above it; or NULL */
+	PaimonTeamPlan team;
+	PaimonEnabled  enabled;
+	const char *refusal; /* why no aggregate was computed above it; or NULL */
 } PaimonAdvice;
 
 /* For custom_private, and back. */

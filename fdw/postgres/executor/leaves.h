@@ -37,6 +37,8 @@ typedef struct PaimonScanLeafSpec
 	 * more column, which has its type too, then tells for how many each stands.
 	 */
 	const PaimonSummaryNeed *needs;
+
+	bool is_divided; /* among the members of the executor's team */
 } PaimonScanLeafSpec;
 
 /* Reads a Paimon table, and narrows the reading as joins and sorts ask. */

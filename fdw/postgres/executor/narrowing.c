@@ -6,15 +6,12 @@
  * or skip partitions by them.  Otherwise each column gets a range, which skips
  * files and pages, and a bitmap or a Bloom filter.  Either way the other
  * columns are fetched only for the rows that pass.
- *
- * Parallel workers must all list the same splits, but each builds its own hash
- * tables and may narrow in its own way.  So a scan that they divide gets only
- * the filters, which skip no split.
  */
 #include "postgres.h"
 
 #include "postgres/compat.h"
 
+#include "common/hashfn.h"
 #include "utils/memutils.h"
 
 #include "exec/join.h"
@@ -62,6 +59,7 @@ struct PaimonNarrower
 	PaimonStoredReader *readers;
 	MemoryContext		query_context;
 	MemoryContext		context; /* of the predicate; NULL until needed */
+	uint64				hash;	 /* of the predicate */
 	PM_ARRAY(Request)	requests;
 };
 
@@ -113,8 +111,7 @@ can_narrow_by(const PaimonNarrower *narrower, int column, int64 *epoch)
 }
 
 static bool
-is_key_or_partition(const PaimonNarrower *narrower, int column,
-					bool only_partition)
+is_key_or_partition(const PaimonNarrower *narrower, int column)
 {
 	const PmSchema *schema = paimon_source_table(narrower->scan.source)->schema;
 	const PmScanColumn *read = &narrower->readers[column].column->source;
@@ -122,7 +119,7 @@ is_key_or_partition(const PaimonNarrower *narrower, int column,
 	for (int i = 0; i < schema->partition.count && read->depth == 1; i++)
 		if (schema->partition.positions[i] == read->positions[0])
 			return true;
-	return !only_partition && read->depth == 1 && schema->key.count > 0 &&
+	return read->depth == 1 && schema->key.count > 0 &&
 		   schema->key.positions[0] == read->positions[0];
 }
 
@@ -144,8 +141,7 @@ suits_set(const PaimonNarrower *narrower, const PmNarrowing *narrowing)
 	bool			   seeks = false;
 	bool			   has_text = false;
 
-	if (keys->tuples == NULL || !paimon_enable_batched_join ||
-		paimon_source_is_divided(narrower->scan.source))
+	if (keys->tuples == NULL || !paimon_enable_batched_join)
 		return false;
 	for (int k = 0; k < narrowing->ncolumns; k++)
 	{
@@ -156,7 +152,7 @@ suits_set(const PaimonNarrower *narrower, const PmNarrowing *narrowing)
 		if (keys->tuples[k].storage !=
 			pm_least_storage(narrower->scan.types[column]))
 			return false;
-		seeks |= is_key_or_partition(narrower, column, false);
+		seeks |= is_key_or_partition(narrower, column);
 		has_text |= holds_text(narrower, column);
 	}
 	return keys->count <= (has_text ? FEW_STRINGS : FEW_KEYS) ||
@@ -194,8 +190,7 @@ paimon_narrower_add(PaimonNarrower *narrower, const PmNarrowing *narrowing)
 	{
 		if (narrowing->cutoff->rows > PM_MAX_TOP_COUNT ||
 			(double) narrowing->cutoff->rows * ROWS_PER_WINNER >
-				narrower->scan.rows ||
-			paimon_source_is_divided(narrower->scan.source))
+				narrower->scan.rows)
 			return;
 		narrowing->cutoff->is_taken = true;
 	}
@@ -209,6 +204,33 @@ paimon_narrower_add(PaimonNarrower *narrower, const PmNarrowing *narrowing)
 	narrower->requests.count = kept;
 	*PM_PUSH(paimon_arena(narrower->query_context), narrower->requests) =
 		request;
+}
+
+/* The sum over the tuples does not depend on their order. */
+static uint64
+hash_tuples(const PmVector *tuples, int width, int count)
+{
+	uint64 sum = 0;
+
+	for (int row = 0; row < count; row++)
+	{
+		uint64 hash = 0;
+
+		for (int k = 0; k < width; k++)
+		{
+			PmBytes bytes;
+
+			hash = pm_hash_mix(hash + 1);
+			if (pm_vector_is_null(&tuples[k], row))
+				continue;
+			bytes = tuples[k].storage == PM_STORAGE_BYTES
+						? pm_vector_bytes(&tuples[k], row)
+						: pm_bytes(&tuples[k].int64s[row], sizeof(int64));
+			hash = hash_bytes_extended(bytes.data, (int) bytes.length, hash);
+		}
+		sum += hash;
+	}
+	return sum;
 }
 
 static const PmPredicate *
@@ -239,6 +261,9 @@ key_set(PaimonNarrower *narrower, const PmNarrowing *narrowing)
 		}
 		width++;
 	}
+	if (narrower->scan.is_divided)
+		narrower->hash = pm_hash_mix(narrower->hash) +
+						 hash_tuples(tuples, width, keys->ntuples);
 	return pm_set(arena_of(narrower), width, columns, tuples, keys->ntuples,
 				  false);
 }
@@ -304,15 +329,13 @@ number_tests(PaimonNarrower *narrower, const PmNarrowing *narrowing)
 }
 
 static const PmPredicate *
-number_filters(PaimonNarrower *narrower, Request *request)
+number_filters(PaimonNarrower *narrower, const PmNarrowing *narrowing)
 {
-	PmArena *arena = arena_of(narrower);
-	bool	 is_divided = paimon_source_is_divided(narrower->scan.source);
+	PmArena			  *arena = arena_of(narrower);
 	const PmPredicate *predicate = pm_constant(true);
 	ListCell		  *cell;
 
-	request->tests = number_tests(narrower, &request->narrowing);
-	foreach(cell, request->tests)
+	foreach(cell, number_tests(narrower, narrowing))
 	{
 		NumberTest *test = lfirst(cell);
 		PmBound		low = {
@@ -320,17 +343,16 @@ number_filters(PaimonNarrower *narrower, Request *request)
 		PmBound high = {
 			pm_number_value((PmInt128) test->filter->high + test->epoch)};
 
-		if (is_divided && is_key_or_partition(narrower, test->column, true))
-			continue;
-		if (!is_divided)
-			predicate = pm_and2(
-				arena, predicate,
-				pm_range(arena, test->column, PM_STORAGE_INT64, low, high));
+		if (narrower->scan.is_divided)
+			narrower->hash = pm_hash_mix(narrower->hash + test->column) +
+							 pm_number_filter_hash(test->filter);
+		predicate =
+			pm_and2(arena, predicate,
+					pm_range(arena, test->column, PM_STORAGE_INT64, low, high));
 		predicate =
 			pm_and2(arena, predicate,
 					pm_vector_callback(arena, test->column, PM_STORAGE_INT64,
 									   number_passes, select_numbers, test));
-		request->tests = foreach_delete_current(request->tests, cell);
 	}
 	return predicate;
 }
@@ -391,14 +413,21 @@ paimon_narrower_start(PaimonNarrower *narrower)
 		if (request->narrowing.cutoff != NULL)
 			cutoff = request;
 		else
-			predicate = pm_and2(arena_of(narrower), predicate,
-								suits_set(narrower, &request->narrowing)
-									? key_set(narrower, &request->narrowing)
-									: number_filters(narrower, request));
+			predicate =
+				pm_and2(arena_of(narrower), predicate,
+						suits_set(narrower, &request->narrowing)
+							? key_set(narrower, &request->narrowing)
+							: number_filters(narrower, &request->narrowing));
 	}
 	if (cutoff != NULL)
 		predicate = cut_off(narrower, &cutoff->narrowing, predicate);
 	return predicate->kind == PM_TRUE ? NULL : predicate;
+}
+
+uint64
+paimon_narrower_hash(const PaimonNarrower *narrower)
+{
+	return narrower->hash;
 }
 
 PmSelection

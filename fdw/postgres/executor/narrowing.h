@@ -20,9 +20,12 @@ extern void paimon_narrower_add(PaimonNarrower	  *narrower,
 /* For a start of the scan: a predicate that lasts until the next, or NULL. */
 extern const PmPredicate *paimon_narrower_start(PaimonNarrower *narrower);
 
+/* Tells that predicate from any other that the narrower might have made. */
+extern uint64 paimon_narrower_hash(const PaimonNarrower *narrower);
+
 /*
- * Applies the filters that came too late for that, or that the scan could not
- * be given.  "room" takes PM_BATCH_ROWS.
+ * Applies the filters that came too late for the start.  "room" takes
+ * PM_BATCH_ROWS.
  */
 extern PmSelection paimon_narrower_select(PaimonNarrower *narrower,
 										  const PmBatch *batch, uint16 *room);

@@ -14,6 +14,7 @@
 
 #include "exec/join.h"
 #include "postgres/executor/leaves.h"
+#include "postgres/executor/team.h"
 
 /* The query may stop early, so chunks start small. */
 #define FIRST_CHUNK_ROWS 16
@@ -136,6 +137,7 @@ row_leaf_next(PmOperator *op)
 
 	while (collect_chunk(leaf) != NULL)
 	{
+		paimon_team_poll(op->executor->team);
 		drop_rows_out_of_range(leaf);
 		if (leaf->chunk.count > 0)
 			return &leaf->chunk;

@@ -15,6 +15,7 @@
 
 #include "exec/row_store.h"
 #include "postgres/executor/narrowing.h"
+#include "postgres/executor/team.h"
 #include "postgres/host.h"
 
 /* Summaries are put aside until the scan returns, up to this many rows. */
@@ -36,6 +37,7 @@ typedef struct ScanLeaf
 	bool				has_readers;
 	PaimonNarrower	   *narrower;
 	MemoryContext		converted; /* for what making Datums allocates */
+	int					slot;	   /* of the splits, if they are divided */
 	bool				has_started;
 	bool				is_exhausted;
 
@@ -214,20 +216,46 @@ read_batch(ScanLeaf *leaf, const PmBatch *batch)
 	return count;
 }
 
+static int64_t
+claim_split(void *argument)
+{
+	ScanLeaf *leaf = argument;
+	PmTeam	 *team = leaf->op.executor->team;
+
+	return team->claim(team, leaf->slot);
+}
+
+/*
+ * Members that are narrowed in different ways would list different splits.
+ * That is rare, and those that differ from the first leave the scan to the
+ * others.
+ */
+static void
+start_reading(ScanLeaf *leaf)
+{
+	const PmPredicate *narrowed;
+
+	create_readers(leaf);
+	narrowed = paimon_narrower_start(leaf->narrower);
+	leaf->has_started = true;
+	leaf->is_exhausted =
+		leaf->spec.is_divided &&
+		!paimon_team_agrees(leaf->op.executor->team, leaf->slot,
+							paimon_narrower_hash(leaf->narrower));
+	if (!leaf->is_exhausted)
+		paimon_source_start(leaf->spec.source, narrowed,
+							leaf->spec.rows_wanted);
+}
+
 static const PmChunk *
 scan_leaf_next(PmOperator *op)
 {
 	ScanLeaf	  *leaf = (ScanLeaf *) op;
 	const PmChunk *summaries;
 
+	paimon_team_poll(op->executor->team);
 	if (!leaf->has_started)
-	{
-		create_readers(leaf);
-		paimon_source_start(leaf->spec.source,
-							paimon_narrower_start(leaf->narrower),
-							leaf->spec.rows_wanted);
-		leaf->has_started = true;
-	}
+		start_reading(leaf);
 	while ((summaries = give_summaries(leaf)) == NULL && !leaf->is_exhausted)
 	{
 		const PmBatch *batch = paimon_source_next(leaf->spec.source);
@@ -274,9 +302,12 @@ paimon_scan_leaf(PmExecutor *executor, const PaimonScanLeafSpec *spec)
 	leaf->spec = *spec;
 	leaf->op.ncolumns = spec->ncolumns + (spec->needs != NULL);
 	leaf->op.types = spec->types;
-
-	/* Another worker may have taken the splits that this one had. */
-	leaf->op.is_repeatable = !paimon_source_is_divided(spec->source);
+	if (spec->is_divided)
+	{
+		pm_set_divided(&leaf->op);
+		leaf->slot = pm_new_slot(executor);
+		paimon_source_divide(spec->source, claim_split, leaf);
+	}
 	leaf->readers = pm_new_array(arena, PaimonStoredReader, spec->ncolumns);
 	leaf->narrower = paimon_narrower_create(spec, leaf->readers);
 	leaf->converted = AllocSetContextCreate(

@@ -15,12 +15,14 @@
 #include "utils/wait_event.h"
 
 #include "postgres/executor/executor.h"
+#include "postgres/executor/team.h"
 #include "postgres/host.h"
 
 typedef struct OpenFiles
 {
 	MemoryContext context;
 	ResourceOwner owner; /* a cursor outlives the subtransaction of a FETCH */
+	PmTeam		 *team;
 	List		 *files;
 } OpenFiles;
 
@@ -30,8 +32,10 @@ file_of(void *file)
 	return (File) (intptr_t) file;
 }
 
+#define NOT_SHARED (-1)
+
 static void *
-create_file(void *host)
+open_file(void *host, int slot, int member)
 {
 	OpenFiles	 *open = host;
 	MemoryContext caller = MemoryContextSwitchTo(open->context);
@@ -40,11 +44,18 @@ create_file(void *host)
 
 	PrepareTempTablespaces();
 	CurrentResourceOwner = open->owner;
-	file = OpenTemporaryFile(false);
+	file = slot == NOT_SHARED ? OpenTemporaryFile(false)
+							  : paimon_team_file(open->team, slot, member);
 	CurrentResourceOwner = owner;
 	open->files = lappend_int(open->files, file);
 	MemoryContextSwitchTo(caller);
 	return (void *) (intptr_t) file;
+}
+
+static void *
+create_file(void *host)
+{
+	return open_file(host, NOT_SHARED, 0);
 }
 
 static void
@@ -84,11 +95,12 @@ close_file(void *host, void *file)
 void
 paimon_provide_temp_files(PmExecutor *executor)
 {
-	static const PmTempFiles files = {create_file, write_file, read_file,
-									  close_file};
+	static const PmTempFiles files = {create_file, open_file, write_file,
+									  read_file, close_file};
 	OpenFiles				*open = palloc(sizeof(OpenFiles));
 
-	*open = (OpenFiles){CurrentMemoryContext, CurrentResourceOwner};
+	*open =
+		(OpenFiles){CurrentMemoryContext, CurrentResourceOwner, executor->team};
 	executor->files = &files;
 	executor->host = open;
 }

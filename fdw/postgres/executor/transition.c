@@ -16,14 +16,13 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "executor/nodeAgg.h"
-#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_agg.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/expandeddatum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/numeric.h"
@@ -48,6 +47,8 @@ typedef struct Transition
 	int16			state_length;
 	bool			state_by_value;
 
+	FmgrInfo		 decode;
+	FunctionCallInfo decode_call; /* NULL unless it takes serialized states */
 	FmgrInfo		 step;
 	FunctionCallInfo step_call;
 	FmgrInfo		 finish;
@@ -88,10 +89,7 @@ paimon_check_aggregate(const Aggref *aggref)
 
 	check_function(aggref->aggfnoid, GetUserId(), OBJECT_AGGREGATE);
 	check_function(aggregate->aggtransfn, owner, OBJECT_FUNCTION);
-	check_function(DO_AGGSPLIT_SKIPFINAL(aggref->aggsplit)
-					   ? aggregate->aggserialfn
-					   : aggregate->aggfinalfn,
-				   owner, OBJECT_FUNCTION);
+	check_function(aggregate->aggfinalfn, owner, OBJECT_FUNCTION);
 	ReleaseSysCache(tuple);
 	ReleaseSysCache(procedure);
 }
@@ -145,6 +143,20 @@ replace_state(const Transition *transition, State *state, Datum value,
 	*state = (State){is_null ? (Datum) 0 : value, is_null, true};
 }
 
+/* A serialized state is never NULL unless the state is. */
+static void
+deserialize(Transition *transition, NullableDatum *state)
+{
+	FunctionCallInfo call = transition->decode_call;
+
+	if (call == NULL || state->isnull)
+		return;
+	call->args[0] = *state;
+	call->isnull = false;
+	state->value = FunctionCallInvoke(call);
+	state->isnull = call->isnull;
+}
+
 static void
 advance(Transition *transition, State *state, const PmVector *args, int row)
 {
@@ -162,6 +174,7 @@ advance(Transition *transition, State *state, const PmVector *args, int row)
 				? (Datum) 0
 				: paimon_row_datum(&transition->formats[i], &args[i], row);
 	}
+	deserialize(transition, &call->args[1]);
 	if (!state->is_set)
 		set_initial_value(transition, state);
 	if (is_strict && !state->is_set)
@@ -264,25 +277,39 @@ prepare_call(Transition *transition, FmgrInfo *info, Expr *expr, Oid collation)
 }
 
 static void
-prepare_functions(Transition *transition, Aggref *aggref,
-				  Form_pg_aggregate aggregate)
+prepare_step(Transition *transition, Aggref *aggref,
+			 Form_pg_aggregate aggregate, AggSplit split)
+{
+	Oid	  types[FUNC_MAX_ARGS] = {aggref->aggtranstype};
+	bool  combines = DO_AGGSPLIT_COMBINE(split);
+	int	  nargs = combines ? 1 : get_aggregate_argtypes(aggref, types);
+	Expr *expr = NULL;
+
+	build_aggregate_transfn_expr(types, nargs, 0, aggref->aggvariadic,
+								 aggref->aggtranstype, aggref->inputcollid,
+								 combines ? aggregate->aggcombinefn
+										  : aggregate->aggtransfn,
+								 InvalidOid, &expr, NULL);
+	transition->step_call =
+		prepare_call(transition, &transition->step, expr, aggref->inputcollid);
+	if (!combines || aggref->aggtranstype != INTERNALOID)
+		return;
+	build_aggregate_deserialfn_expr(aggregate->aggdeserialfn, &expr);
+	transition->decode_call =
+		prepare_call(transition, &transition->decode, expr, InvalidOid);
+}
+
+static void
+prepare_finish(Transition *transition, Aggref *aggref,
+			   Form_pg_aggregate aggregate, AggSplit split)
 {
 	Oid	  types[FUNC_MAX_ARGS];
 	int	  nargs = get_aggregate_argtypes(aggref, types);
 	Expr *expr = NULL;
 
-	build_aggregate_transfn_expr(
-		types, nargs, 0, aggref->aggvariadic, aggref->aggtranstype,
-		aggref->inputcollid, aggregate->aggtransfn, InvalidOid, &expr, NULL);
-	transition->step_call =
-		prepare_call(transition, &transition->step, expr, aggref->inputcollid);
-
-	expr = NULL;
-	if (DO_AGGSPLIT_SERIALIZE(aggref->aggsplit) &&
-		aggref->aggtranstype == INTERNALOID)
+	if (DO_AGGSPLIT_SERIALIZE(split) && aggref->aggtranstype == INTERNALOID)
 		build_aggregate_serialfn_expr(aggregate->aggserialfn, &expr);
-	else if (!DO_AGGSPLIT_SKIPFINAL(aggref->aggsplit) &&
-			 OidIsValid(aggregate->aggfinalfn))
+	else if (!DO_AGGSPLIT_SKIPFINAL(split) && OidIsValid(aggregate->aggfinalfn))
 		build_aggregate_finalfn_expr(
 			types, aggregate->aggfinalextra ? nargs + 1 : 1,
 			aggref->aggtranstype, aggref->aggtype, aggref->inputcollid,
@@ -322,129 +349,98 @@ create_caller(EState *estate, Aggref *aggref)
 	return caller;
 }
 
-const PmHostAggregate *
-paimon_host_aggregate(EState *estate, Aggref *aggref,
-					  const PmValueType *arg_types, PmValueType *result_type)
+static Transition *
+create_transition(EState *estate, Aggref *aggref, AggSplit split, int nargs,
+				  PaimonFormat *formats, PaimonFormat result)
 {
-	Transition	*transition = palloc0(sizeof(Transition));
-	HeapTuple	 tuple = catalog_row(AGGFNOID, aggref->aggfnoid);
-	PaimonFormat result = paimon_format(aggref->aggtype, -1);
+	Transition		 *transition = palloc0(sizeof(Transition));
+	HeapTuple		  tuple = catalog_row(AGGFNOID, aggref->aggfnoid);
+	Form_pg_aggregate aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
 
 	transition->host =
 		(PmHostAggregate){sizeof(State), transition,	 update_states,
 						  finish_states, size_of_states, free_states};
 	transition->caller = create_caller(estate, aggref);
-	transition->nargs = list_length(aggref->aggargtypes);
-	transition->formats = palloc(transition->nargs * sizeof(PaimonFormat));
-	for (int i = 0; i < transition->nargs; i++)
-		transition->formats[i] = paimon_format_as(
-			list_nth_oid(aggref->aggargtypes, i), arg_types[i]);
+	transition->nargs = nargs;
+	transition->formats = formats;
 	get_typlenbyval(aggref->aggtranstype, &transition->state_length,
 					&transition->state_by_value);
 	transition->initial = initial_value(tuple, aggref->aggtranstype);
-	prepare_functions(transition, aggref, (Form_pg_aggregate) GETSTRUCT(tuple));
+	prepare_step(transition, aggref, aggregate, split);
+	prepare_finish(transition, aggref, aggregate, split);
 	ReleaseSysCache(tuple);
-
 	paimon_collector_init(&transition->results,
 						  (PmArena *) CurrentMemoryContext, result);
+	return transition;
+}
+
+static bool
+may_call(Oid function, Oid role)
+{
+	return OidIsValid(function) &&
+		   paimon_function_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+}
+
+/*
+ * Aggregates that build arrays serialize their elements, which not every type
+ * can do.
+ */
+bool
+paimon_can_combine(const Aggref *aggref)
+{
+	HeapTuple		  procedure = catalog_row(PROCOID, aggref->aggfnoid);
+	HeapTuple		  tuple = catalog_row(AGGFNOID, aggref->aggfnoid);
+	Form_pg_aggregate aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
+	Oid				  owner = ((Form_pg_proc) GETSTRUCT(procedure))->proowner;
+	bool			  can_combine = may_call(aggregate->aggcombinefn, owner) &&
+					   (aggref->aggtranstype != INTERNALOID ||
+						(!type_is_array(aggref->aggtype) &&
+						 may_call(aggregate->aggserialfn, owner) &&
+						 may_call(aggregate->aggdeserialfn, owner)));
+
+	ReleaseSysCache(tuple);
+	ReleaseSysCache(procedure);
+	return can_combine;
+}
+
+static void
+add_stages(Transition *whole, EState *estate, Aggref *aggref)
+{
+	PaimonFormat *state = palloc(sizeof(PaimonFormat));
+
+	*state = paimon_format(
+		aggref->aggtranstype == INTERNALOID ? BYTEAOID : aggref->aggtranstype,
+		-1);
+	whole->host.partial_type = state->type;
+	whole->host.partial =
+		&create_transition(estate, aggref, AGGSPLIT_INITIAL_SERIAL,
+						   whole->nargs, whole->formats, *state)
+			 ->host;
+	whole->host.combining =
+		&create_transition(estate, aggref, AGGSPLIT_FINAL_DESERIAL, 1, state,
+						   paimon_format(aggref->aggtype, -1))
+			 ->host;
+}
+
+const PmHostAggregate *
+paimon_host_aggregate(EState *estate, Aggref *aggref,
+					  const PmValueType *arg_types, bool in_stages,
+					  PmValueType *result_type)
+{
+	int			  nargs = list_length(aggref->aggargtypes);
+	PaimonFormat *formats = palloc(nargs * sizeof(PaimonFormat));
+	PaimonFormat  result = paimon_format(aggref->aggtype, -1);
+	Transition	 *transition;
+
+	for (int i = 0; i < nargs; i++)
+		formats[i] = paimon_format_as(list_nth_oid(aggref->aggargtypes, i),
+									  arg_types[i]);
+	transition = create_transition(estate, aggref, AGGSPLIT_SIMPLE, nargs,
+								   formats, result);
+	if (in_stages && paimon_can_combine(aggref))
+		add_stages(transition, estate, aggref);
 	*result_type = result.type;
 	return &transition->host;
-}
-
-/* The state as int8_avg_serialize or numeric_avg_serialize would write it. */
-static Datum
-serialized_sum(Datum sum, int64 count, bool is_numeric)
-{
-	bytea *sent = DatumGetByteaPP(DirectFunctionCall1(numeric_send, sum));
-	StringInfoData in = {.data = VARDATA_ANY(sent),
-						 .len = (int) VARSIZE_ANY_EXHDR(sent)};
-	bool		   is_nan = numeric_is_nan(DatumGetNumeric(sum));
-	bool		   is_infinite = numeric_is_inf(DatumGetNumeric(sum));
-	bool		   is_negative =
-		is_infinite &&
-		DatumGetFloat8(DirectFunctionCall1(numeric_float8, sum)) < 0;
-	StringInfoData out;
-
-	pq_begintypsend(&out);
-	pq_sendint64(&out, count);
-
-	/* The number of digits, the weight, the sign and the scale, only wider. */
-	for (int i = 0; i < 4; i++)
-	{
-		int word = (int) pq_getmsgint(&in, 2);
-
-		pq_sendint32(&out, is_nan || is_infinite ? 0
-						   : i == 1				 ? (int16) word
-												 : word);
-	}
-	pq_sendbytes(&out, in.data + in.cursor, in.len - in.cursor);
-	if (is_numeric)
-	{
-		/* The highest scale and its count, and the counts of special values. */
-		pq_sendint32(&out, paimon_numeric_scale(sum));
-		pq_sendint64(&out, count);
-		pq_sendint64(&out, is_nan);
-		pq_sendint64(&out, is_infinite && !is_negative);
-		pq_sendint64(&out, is_negative);
-	}
-	return PointerGetDatum(pq_endtypsend(&out));
-}
-
-/* The same, where int8_avg_serialize writes the sum as two halves. */
-static Datum
-serialized_int128_sum(Datum sum, int64 count)
-{
-	char  *text = DatumGetCString(DirectFunctionCall1(numeric_out, sum));
-	int	   sign = text[0] == '-' ? -1 : 1;
-	int128 value = 0;
-	StringInfoData out;
-
-	for (char *digit = text + (sign < 0); *digit != '\0'; digit++)
-		value = value * 10 + sign * (*digit - '0');
-	pq_begintypsend(&out);
-	pq_sendint64(&out, count);
-	pq_sendint64(&out, (uint64) (value >> 64));
-	pq_sendint64(&out, (uint64) value);
-	return PointerGetDatum(pq_endtypsend(&out));
-}
-
-static Datum
-numeric_state(PG_FUNCTION_ARGS)
-{
-	return serialized_sum(PG_GETARG_DATUM(0), PG_GETARG_INT64(1), true);
-}
-
-static Datum
-bigint_state(PG_FUNCTION_ARGS)
-{
-	if (PAIMON_SENDS_INT128_SUMS)
-		return serialized_int128_sum(PG_GETARG_DATUM(0), PG_GETARG_INT64(1));
-	return serialized_sum(PG_GETARG_DATUM(0), PG_GETARG_INT64(1), false);
-}
-
-static Datum
-integer_state(PG_FUNCTION_ARGS)
-{
-	Datum items[] = {PG_GETARG_DATUM(1),
-					 DirectFunctionCall1(numeric_int8, PG_GETARG_DATUM(0))};
-
-	PG_RETURN_POINTER(construct_array(items, 2, INT8OID, sizeof(int64), true,
-									  TYPALIGN_DOUBLE));
-}
-
-/* As a partial state, NULL is skipped by every combining function. */
-PmExpr *
-paimon_partial_sum(PaimonCompiler *compiler, const Aggref *aggref, PmExpr *sum,
-				   PmExpr *count)
-{
-	Oid		   typid = getBaseType(linitial_oid(aggref->aggargtypes));
-	PmCallSpec spec = {PM_BYTES_TYPE, 2, (PmExpr *[]){sum, count}};
-
-	return paimon_direct_call(compiler, &spec,
-							  typid == NUMERICOID ? numeric_state
-							  : typid == INT8OID  ? bigint_state
-												  : integer_state,
-							  aggref->aggtype, (Oid[]){NUMERICOID, INT8OID});
 }
 
 /* The extra digits are enough for the second rounding to be exact. */

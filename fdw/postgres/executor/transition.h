@@ -13,21 +13,16 @@
  */
 extern void paimon_check_aggregate(const Aggref *aggref);
 
+/* Can states that were reached in several processes be made into one? */
+extern bool paimon_can_combine(const Aggref *aggref);
+
 /*
- * Runs any plain aggregate through its transition function.  A partial one
- * gives its state.  The types are those of the vectors of its arguments.
+ * Runs any plain aggregate through its transition function, and if asked and
+ * possible in stages too.  The types are those of the vectors of its arguments.
  */
 extern const PmHostAggregate *paimon_host_aggregate(
 	EState *estate, Aggref *aggref, const PmValueType *arg_types,
-	PmValueType *result_type);
-
-/*
- * The state that PostgreSQL's own sum() or avg() of exact numbers would have
- * reached, for a Finalize Aggregate node to combine.
- */
-extern PmExpr *paimon_partial_sum(PaimonCompiler *compiler,
-								  const Aggref *aggref, PmExpr *sum,
-								  PmExpr *count);
+	bool in_stages, PmValueType *result_type);
 
 /* The root of a variance, to that variance's scale, as stddev() gives it. */
 extern PmExpr *paimon_deviation(PaimonCompiler *compiler, PmExpr *variance);

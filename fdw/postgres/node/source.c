@@ -64,9 +64,20 @@ paimon_source_adapt(PaimonSource *source, List *outputs, Bitmapset *dropped,
 }
 
 bool
-paimon_source_is_divided(const PaimonSource *source)
+paimon_source_can_divide(const PaimonSource *source)
 {
-	return source->plan.is_divided;
+	return source->plan.key_order == NIL && source->plan.limit == NIL &&
+		   source->plan.access != PM_ACCESS_KEY_LOOKUP &&
+		   source->plan.access != PM_ACCESS_METADATA;
+}
+
+void
+paimon_source_divide(PaimonSource *source, int64_t (*claim)(void *argument),
+					 void		  *argument)
+{
+	Assert(source->scan == NULL);
+	source->claim_split = claim;
+	source->claim_argument = argument;
 }
 
 PaimonOptions *
@@ -170,6 +181,14 @@ takes_summary(void *argument, const PmSummary *summary)
 	return source->takes_summary(source->summary_argument, summary);
 }
 
+static int64_t
+claim_split(void *argument)
+{
+	PaimonSource *source = argument;
+
+	return source->claim_split(source->claim_argument);
+}
+
 /* The spec of an unordered scan of all the rows, by this process alone. */
 static PmScanSpec
 whole_scan_spec(PaimonSource *source)
@@ -227,8 +246,8 @@ create_scan(PaimonSource *source)
 		report_outdated(source);
 	if (source->takes_summary != NULL && !has_row_quals)
 		spec.takes_summary = takes_summary;
-	if (plan->is_divided && source->parallel.shared != NULL)
-		spec.claim_split = paimon_source_claim_split;
+	if (source->claim_split != NULL)
+		spec.claim_split = claim_split;
 
 	context = AllocSetContextCreate(source->context, "paimon_fdw scan",
 									ALLOCSET_DEFAULT_SIZES);

@@ -64,8 +64,14 @@ extern PaimonSource *paimon_source_create(PlanState *node, List *plan,
 extern void paimon_source_adapt(PaimonSource *source, List *outputs,
 								Bitmapset *dropped, PmAccessKind access);
 
-/* Do parallel processes share out its rows? */
-extern bool paimon_source_is_divided(const PaimonSource *source);
+/* Is it free of an order, a limit and a key lookup, so that it may be divided?
+ */
+extern bool paimon_source_can_divide(const PaimonSource *source);
+
+/* Sets PmScanSpec's claim_split, before the first start. */
+extern void paimon_source_divide(PaimonSource *source,
+								 int64_t (*claim)(void *argument),
+								 void *argument);
 
 /* These two choose the table's version if that has not been done. */
 extern PmTable			  *paimon_source_table(PaimonSource *source);

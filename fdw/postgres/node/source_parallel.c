@@ -5,8 +5,8 @@
  * The leader chooses the version and writes it down in the query's shared
  * memory, next to the number of the next split and the workers' counters.
  *
- * A node that is parallel safe but not parallel aware runs whole in every
- * worker, and PostgreSQL gives it no shared memory.  Its workers would each ask
+ * A node that is not parallel aware may yet run in every worker, and PostgreSQL
+ * gives it no shared memory.  Its workers would each ask
  * for the newest snapshot, and could get different ones.  So while such a node
  * runs, it has a stand-in for its Plan that claims to be parallel aware.  Right
  * below a Gather, the stand-in is what the workers are sent, so that flag never
@@ -47,7 +47,7 @@ paimon_source_expect_workers(PaimonSource *source)
 {
 	PlanState *node = source->node;
 
-	if (node->plan->parallel_aware || !node->plan->parallel_safe ||
+	if (node->plan->parallel_aware ||
 		!(IsParallelWorker() ||
 		  node->state->es_plannedstmt->parallelModeNeeded))
 		return;
@@ -70,6 +70,23 @@ paimon_source_estimate_dsm(PaimonSource *source)
 {
 	return add_size(offsetof(PaimonSharedScan, description),
 					describe_version(source).length);
+}
+
+static int64_t
+claim_split(void *source)
+{
+	PaimonSharedScan *share = ((PaimonSource *) source)->parallel.shared;
+
+	return share ? (int64_t) pg_atomic_fetch_add_u64(&share->next_split, 1)
+				 : INT64_MAX;
+}
+
+static void
+attach(PaimonSource *source, PaimonSharedScan *share)
+{
+	source->parallel.shared = share;
+	if (source->plan.is_divided && source->claim_split == NULL)
+		paimon_source_divide(source, claim_split, source);
 }
 
 /* Runs once the workers have ended, which may be after the node's shutdown. */
@@ -111,7 +128,7 @@ paimon_source_initialize_dsm(PaimonSource *source, ParallelContext *pcxt,
 	/* Without a segment there will be no workers. */
 	if (pcxt->seg == NULL)
 		return;
-	source->parallel.shared = share;
+	attach(source, share);
 	attachment = MemoryContextAlloc(source->context, sizeof(Attachment));
 	*attachment =
 		(Attachment){source, share, pcxt->seg, {forget_attachment, attachment}};
@@ -142,17 +159,8 @@ paimon_source_initialize_worker(PaimonSource *source, void *area)
 		options, pm_bytes(share->description, share->description_size),
 		&source->counters.io);
 	MemoryContextSwitchTo(caller);
-	source->parallel.shared = share;
+	attach(source, share);
 	paimon_source_bind(source, options, table);
-}
-
-int64_t
-paimon_source_claim_split(void *source)
-{
-	PaimonSharedScan *share = ((PaimonSource *) source)->parallel.shared;
-
-	return share ? (int64_t) pg_atomic_fetch_add_u64(&share->next_split, 1)
-				 : INT64_MAX;
 }
 
 void
@@ -169,7 +177,7 @@ paimon_source_shutdown(PaimonSource *source)
 		PmScanCounters counters = source->counters;
 
 		/* The leader looks up the same keys. */
-		if (source->plan.is_divided && parallel_leader_participation)
+		if (source->claim_split != NULL && parallel_leader_participation)
 			counters.lookup_keys = 0;
 		SpinLockAcquire(&share->lock);
 		pm_scan_counters_add(&share->counters, &counters);

@@ -96,6 +96,8 @@ struct PaimonSource
 
 	bool (*takes_summary)(void *argument, const PmSummary *summary);
 	void *summary_argument;
+	int64_t (*claim_split)(void *argument);
+	void *claim_argument;
 
 	PaimonSourcePlan	 plan;
 	PaimonSourceVersion *version; /* NULL until it is chosen */
@@ -150,8 +152,5 @@ extern void paimon_params_apply(PaimonSourceParams	   *params,
 
 /* Sees to it that the node's DSM callbacks are called if it has workers. */
 extern void paimon_source_expect_workers(PaimonSource *source);
-
-/* PmScanSpec's claim_split, for a source that has workers. */
-extern int64_t paimon_source_claim_split(void *source);
 
 #endif

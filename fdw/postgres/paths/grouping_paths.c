@@ -28,12 +28,6 @@
 /* HAVING mostly looks for the few groups that stand out. */
 #define HAVING_SHARE 0.05
 
-/*
- * The leader combines its workers' groups slowly, so a guess must be a high
- * one.
- */
-#define ROWS_PER_UNKNOWN_GROUP 10
-
 typedef struct GroupingOffer
 {
 	PlannerInfo *root;
@@ -120,13 +114,12 @@ is_function_of_time(Node *key)
 
 /* PostgreSQL would expect as many months or days as there are timestamps. */
 static double
-estimate_groups(const GroupingOffer *offer, double rows, bool is_wary)
+estimate_groups(const GroupingOffer *offer, double rows)
 {
-	EstimationInfo info = {0};
-	double		   groups;
-	List		  *others = NIL;
-	double		   periods = 1;
-	ListCell	  *cell;
+	double	  groups;
+	List	 *others = NIL;
+	double	  periods = 1;
+	ListCell *cell;
 
 	foreach(cell, offer->keys)
 		if (is_function_of_time(lfirst(cell)))
@@ -134,9 +127,7 @@ estimate_groups(const GroupingOffer *offer, double rows, bool is_wary)
 		else
 			others = lappend(others, lfirst(cell));
 	groups =
-		periods * estimate_num_groups(offer->root, others, rows, NULL, &info);
-	if (is_wary && info.flags & SELFLAG_USED_DEFAULT)
-		groups = Max(groups, rows / ROWS_PER_UNKNOWN_GROUP);
+		periods * estimate_num_groups(offer->root, others, rows, NULL, NULL);
 	return clamp_row_est(Min(groups, rows));
 }
 
@@ -183,50 +174,17 @@ wrap_description(const GroupingOffer *offer, Path *described, Path *input,
 
 static Path *
 create_path(const GroupingOffer *offer, RelOptInfo *rel, PathTarget *target,
-			Path *input, AggSplit split)
+			Path *input)
 {
-	double groups =
-		estimate_groups(offer, input->rows, split != AGGSPLIT_SIMPLE);
+	double groups = estimate_groups(offer, input->rows);
 
 	return wrap_description(
 		offer,
 		(Path *) create_agg_path(offer->root, rel, input, target,
 								 offer->is_plain ? AGG_PLAIN : AGG_HASHED,
-								 split, offer->clauses,
-								 split == AGGSPLIT_SIMPLE ? offer->having : NIL,
+								 AGGSPLIT_SIMPLE, offer->clauses, offer->having,
 								 &(AggClauseCosts){0}, groups),
 		input, groups);
-}
-
-/* Has each worker aggregate its share, for PostgreSQL to combine. */
-static void
-add_divided_path(const GroupingOffer *offer, RelOptInfo *output,
-				 const GroupPathExtraData *extra)
-{
-	PlannerInfo *root = offer->root;
-	Path		*input = paimon_batch_input(offer->input->partial_pathlist);
-	RelOptInfo	*partial;
-	Path		*path;
-	double		 rows;
-
-	if (input == NULL || !output->consider_parallel ||
-		!extra->partial_costs_set || IS_OTHER_REL(offer->input) ||
-		!(extra->flags & GROUPING_CAN_PARTIAL_AGG) ||
-		!(offer->is_plain ||
-		  (offer->clauses != NIL && extra->flags & GROUPING_CAN_USE_HASH)))
-		return;
-	partial = fetch_upper_rel(root, UPPERREL_PARTIAL_GROUP_AGG, output->relids);
-	path = create_path(offer, partial, partial->reltarget, input,
-					   AGGSPLIT_INITIAL_SERIAL);
-	rows = path->rows * path->parallel_workers;
-	path = (Path *) create_gather_path(root, partial, path, partial->reltarget,
-									   NULL, &rows);
-	add_path(output, (Path *) create_agg_path(
-						 root, output, path, output->reltarget,
-						 offer->is_plain ? AGG_PLAIN : AGG_HASHED,
-						 AGGSPLIT_FINAL_DESERIAL, offer->clauses, offer->having,
-						 &extra->agg_final_costs,
-						 estimate_groups(offer, offer->input->rows, true)));
 }
 
 /*
@@ -259,7 +217,7 @@ paimon_add_grouping_paths(PlannerInfo *root, RelOptInfo *input,
 	GroupingOffer offer = {root, input, paimon_group_clauses(root),
 						   .having = (List *) extra->havingQual,
 						   .is_plain = query->groupClause == NIL};
-	Path		 *rows = paimon_batch_input(input->pathlist);
+	Path		 *rows = paimon_batch_input(root, input->pathlist);
 	const char	 *refusal;
 	Path		 *path;
 
@@ -272,14 +230,11 @@ paimon_add_grouping_paths(PlannerInfo *root, RelOptInfo *input,
 		return;
 	}
 	offer.from_metadata = expects_summaries(&offer);
-	path = query->groupingSets ? create_sets_path(&offer, output, rows)
-							   : create_path(&offer, output, output->reltarget,
-											 rows, AGGSPLIT_SIMPLE);
-	if (path == NULL)
-		return;
-	paimon_replace_paths(root, output, path);
-	if (query->groupingSets == NIL && !offer.from_metadata)
-		add_divided_path(&offer, output, extra);
+	path = query->groupingSets
+			   ? create_sets_path(&offer, output, rows)
+			   : create_path(&offer, output, output->reltarget, rows);
+	if (path != NULL)
+		paimon_replace_paths(root, output, path);
 }
 
 void
@@ -287,7 +242,7 @@ paimon_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 						  RelOptInfo *output)
 {
 	GroupingOffer offer = {root, input, paimon_distinct_clauses(root)};
-	Path		 *rows = paimon_batch_input(input->pathlist);
+	Path		 *rows = paimon_batch_input(root, input->pathlist);
 	const char	 *refusal;
 
 	if (rows == NULL || offer.clauses == NIL)
@@ -301,7 +256,6 @@ paimon_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 	if (contain_volatile_functions((Node *) rows->pathtarget->exprs))
 		return;
 	offer.from_metadata = expects_summaries(&offer);
-	paimon_replace_paths(
-		root, output,
-		create_path(&offer, output, rows->pathtarget, rows, AGGSPLIT_SIMPLE));
+	paimon_replace_paths(root, output,
+						 create_path(&offer, output, rows->pathtarget, rows));
 }

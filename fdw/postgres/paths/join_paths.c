@@ -145,8 +145,8 @@ narrowed_cost(const JoinOffer *offer, int side, Path **paths,
 	PaimonCost narrowed;
 
 	if (offer->keyed[side] == NIL || !can_narrow(offer->rels[side]) ||
-		paths[side]->parallel_workers > 0 || offer->type == JOIN_FULL ||
-		(side == 0 && IS_OUTER_JOIN(offer->type)) || keys >= prel->chosen.rows)
+		offer->type == JOIN_FULL || (side == 0 && IS_OUTER_JOIN(offer->type)) ||
+		keys >= prel->chosen.rows)
 		return whole;
 	narrowed = paimon_source_cost(
 		offer->root, prel,
@@ -220,7 +220,7 @@ rows_wanted(const PlannerInfo *root)
 }
 
 static Path *
-create_path(const JoinOffer *offer, Path **inputs, double rows)
+create_path(const JoinOffer *offer, Path **inputs)
 {
 	NestPath	*described = makeNode(NestPath);
 	Path		*path = &described->jpath.path;
@@ -231,35 +231,13 @@ create_path(const JoinOffer *offer, Path **inputs, double rows)
 	path->pathtarget = offer->joinrel->reltarget;
 	path->parallel_safe = offer->joinrel->consider_parallel &&
 						  inputs[0]->parallel_safe && inputs[1]->parallel_safe;
-	path->parallel_workers =
-		Max(inputs[0]->parallel_workers, inputs[1]->parallel_workers);
-	path->rows = clamp_row_est(rows);
+	path->rows = clamp_row_est(offer->joinrel->rows);
 	described->jpath.jointype = offer->type;
 	described->jpath.outerjoinpath = inputs[0];
 	described->jpath.innerjoinpath = inputs[1];
 	described->jpath.joinrestrictinfo = offer->clauses;
 	cost_join(offer, path, inputs, &advice);
 	return paimon_executor_path(offer->root, offer->joinrel, path, advice);
-}
-
-/* Each worker joins its share of the larger side with all of the other. */
-static void
-add_divided_path(const JoinOffer *offer, Path **inputs)
-{
-	int	  side = offer->type == JOIN_INNER && inputs[1]->rows > inputs[0]->rows;
-	Path *divided[2];
-
-	divided[side] = paimon_batch_input(offer->rels[side]->partial_pathlist);
-	divided[!side] = inputs[!side];
-	if (divided[side] == NULL || !divided[!side]->parallel_safe ||
-		!offer->joinrel->consider_parallel || offer->type == JOIN_FULL)
-		return;
-	offer->joinrel->partial_pathlist = NIL;
-	add_partial_path(offer->joinrel,
-					 create_path(offer, divided,
-								 offer->joinrel->rows /
-									 paimon_parallel_divisor(
-										 divided[side]->parallel_workers)));
 }
 
 /*
@@ -322,7 +300,12 @@ deserves_keeping(const JoinOffer *offer, const Path *path)
 		needs_loop(offer->root, inner,
 				   expected_probes(offer->root, (const JoinPath *) path)))
 		return true;
-	return offer->root->tuple_fraction > 0 &&
+
+	/*
+	 * A loop that reads all of its inner side is slow unless its guess holds.
+	 */
+	return (inner == NULL || inner->param_info != NULL) &&
+		   offer->root->tuple_fraction > 0 &&
 		   offer->root->sort_pathkeys != NIL &&
 		   pathkeys_contained_in(offer->root->sort_pathkeys, path->pathkeys);
 }
@@ -331,9 +314,10 @@ static void
 offer_join(JoinOffer *offer)
 {
 	RelOptInfo *joinrel = offer->joinrel;
-	Path	   *inputs[] = {paimon_batch_input(offer->rels[0]->pathlist),
-							paimon_batch_input(offer->rels[1]->pathlist)};
-	ListCell   *cell;
+	Path	   *inputs[] = {
+			  paimon_batch_input(offer->root, offer->rels[0]->pathlist),
+			  paimon_batch_input(offer->root, offer->rels[1]->pathlist)};
+	ListCell *cell;
 
 	/* A full join that PostgreSQL refuses is refused on these tables too. */
 	if (joinrel->pathlist == NIL || inputs[0] == NULL || inputs[1] == NULL ||
@@ -344,8 +328,8 @@ offer_join(JoinOffer *offer)
 	foreach(cell, joinrel->pathlist)
 		if (!deserves_keeping(offer, lfirst(cell)))
 			joinrel->pathlist = foreach_delete_current(joinrel->pathlist, cell);
-	add_path(joinrel, create_path(offer, inputs, joinrel->rows));
-	add_divided_path(offer, inputs);
+	add_path(joinrel, create_path(offer, inputs));
+	joinrel->partial_pathlist = NIL;
 }
 
 /*

@@ -76,8 +76,8 @@ paimon_rel_reads_lake(PlannerInfo *root, RelOptInfo *rel)
 	return false;
 }
 
-static bool
-is_initplan(const PlannerInfo *root, int plan_id)
+bool
+paimon_is_initplan(const PlannerInfo *root, int plan_id)
 {
 	ListCell *cell;
 
@@ -97,7 +97,7 @@ paimon_subplan_reads_lake(PlannerInfo *root)
 		PlannerInfo *subroot = lfirst(cell);
 
 		if (subroot != NULL && subroot->parent_root == root &&
-			!is_initplan(root, foreach_current_index(cell) + 1) &&
+			!paimon_is_initplan(root, foreach_current_index(cell) + 1) &&
 			paimon_query_reads_lake(subroot))
 			return true;
 	}
@@ -111,6 +111,66 @@ paimon_query_reads_lake(PlannerInfo *root)
 		if (base_rel_reads_lake(root, relid))
 			return true;
 	return paimon_subplan_reads_lake(root);
+}
+
+bool
+paimon_is_steady(const PlannerInfo *root)
+{
+	const PlannerInfo *owner = root->parent_root;
+
+	return !root->hasRecursion &&
+		   (owner == NULL ||
+			(owner->plan_params == NIL && paimon_is_steady(owner)));
+}
+
+Path **
+paimon_input_of(Path *path)
+{
+	switch (nodeTag(path))
+	{
+		case T_ProjectionPath:
+			return &((ProjectionPath *) path)->subpath;
+		case T_SortPath:
+		case T_IncrementalSortPath:
+			return &((SortPath *) path)->subpath;
+		case T_AggPath:
+			return &((AggPath *) path)->subpath;
+		case T_GroupPath:
+			return &((GroupPath *) path)->subpath;
+		case T_UpperUniquePath:
+			return &((UpperUniquePath *) path)->subpath;
+		case T_WindowAggPath:
+			return &((WindowAggPath *) path)->subpath;
+		case T_LimitPath:
+			return &((LimitPath *) path)->subpath;
+		default:
+			return NULL;
+	}
+}
+
+bool
+paimon_uses_gather(Path *path)
+{
+	while (paimon_input_of(path) != NULL)
+		path = *paimon_input_of(path);
+	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
+}
+
+bool
+paimon_uses_executor(Path *path)
+{
+	ListCell *cell;
+
+	while (paimon_input_of(path) != NULL)
+		path = *paimon_input_of(path);
+	if (IsA(path, SubqueryScanPath))
+		return paimon_uses_executor(((SubqueryScanPath *) path)->subpath);
+	if (IsA(path, NestPath))
+		return paimon_uses_executor(((JoinPath *) path)->outerjoinpath);
+	foreach(cell, IsA(path, AppendPath) ? ((AppendPath *) path)->subpaths : NIL)
+		if (paimon_uses_executor(lfirst(cell)))
+			return true;
+	return paimon_described_path(path) != NULL;
 }
 
 Cost
@@ -165,7 +225,7 @@ paimon_batch_cost(const Path *path)
 }
 
 Path *
-paimon_batch_input(List *paths)
+paimon_batch_input(PlannerInfo *root, List *paths)
 {
 	Path	 *best = NULL;
 	Cost	  least = 0;
@@ -178,7 +238,8 @@ paimon_batch_input(List *paths)
 
 		if (path->param_info != NULL)
 			continue;
-		cost = paimon_batch_cost(path);
+		cost = paimon_batch_cost(path) +
+			   (paimon_hinders_team(root, path) ? disable_cost : 0);
 		if (best == NULL || cost < least)
 		{
 			best = path;
@@ -201,6 +262,8 @@ create_executor_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 	plan->custom_scan_tlist = copyObject(described->targetlist);
 	plan->custom_private = path->custom_private;
 	plan->methods = &paimon_executor_methods;
+	if (paimon_advice_read(path->custom_private).team.workers > 0)
+		paimon_prepare_team(root);
 	return &plan->scan.plan;
 }
 
@@ -235,6 +298,7 @@ paimon_executor_path(PlannerInfo *root, RelOptInfo *rel, Path *described,
 		paimon_enable_sort, paimon_enable_window, paimon_enable_subquery};
 	advice.subplans_vary = any_subplan_varies(root);
 	advice.stops_early = root->tuple_fraction > 0;
+	advice.is_steady = paimon_is_steady(root);
 	path->path = *described;
 	NodeSetTag(path, T_CustomPath);
 	path->path.pathtype = T_CustomScan;

@@ -31,11 +31,23 @@ extern bool paimon_query_reads_lake(PlannerInfo *root);
 /* Does a subquery that PostgreSQL would run for each row read one? */
 extern bool paimon_subplan_reads_lake(PlannerInfo *root);
 
+extern bool paimon_is_initplan(const PlannerInfo *root, int plan_id);
+
+/* Does a query, as far as it is planned, read no parameter that can change? */
+extern bool paimon_is_steady(const PlannerInfo *root);
+
+/* The one input of a path of the kinds that lie above the joins, or NULL. */
+extern Path **paimon_input_of(Path *path);
+
+/* Do the rows of such a path come from a Gather, or from our node? */
+extern bool paimon_uses_gather(Path *path);
+extern bool paimon_uses_executor(Path *path);
+
 /* What a path costs if its rows go to an operator, and so become no Datums. */
 extern Cost paimon_batch_cost(const Path *path);
 
 /* The cheapest of some paths for that, which has no parameters; or NULL. */
-extern Path *paimon_batch_input(List *paths);
+extern Path *paimon_batch_input(PlannerInfo *root, List *paths);
 
 /*
  * The executor's path around a description, whose costs must be those of its
@@ -52,5 +64,19 @@ extern void paimon_note_refusal(Path *path, const char *refusal);
 
 /* The cost of evaluating some expressions for one row of a chunk. */
 extern Cost paimon_exprs_cost(PlannerInfo *root, List *exprs);
+
+/* team_paths.c */
+
+/*
+ * Would a path's own workers keep the statement from having a team, which it
+ * probably can have otherwise?
+ */
+extern bool paimon_hinders_team(PlannerInfo *root, Path *path);
+
+/* Gives the final paths of a statement workers, if they are long enough. */
+extern void paimon_add_team(PlannerInfo *root, RelOptInfo *rel);
+
+/* Prepares the statement's subplans, once such a path has been chosen. */
+extern void paimon_prepare_team(PlannerInfo *root);
 
 #endif

@@ -30,46 +30,12 @@
 
 static create_upper_paths_hook_type next_hook;
 
-/* The one input of a path of the kinds that lie above the joins, or NULL. */
-static Path **
-input_of(Path *path)
-{
-	switch (nodeTag(path))
-	{
-		case T_ProjectionPath:
-			return &((ProjectionPath *) path)->subpath;
-		case T_SortPath:
-		case T_IncrementalSortPath:
-			return &((SortPath *) path)->subpath;
-		case T_AggPath:
-			return &((AggPath *) path)->subpath;
-		case T_GroupPath:
-			return &((GroupPath *) path)->subpath;
-		case T_UpperUniquePath:
-			return &((UpperUniquePath *) path)->subpath;
-		case T_WindowAggPath:
-			return &((WindowAggPath *) path)->subpath;
-		case T_LimitPath:
-			return &((LimitPath *) path)->subpath;
-		default:
-			return NULL;
-	}
-}
-
-static bool
-uses_workers(Path *path)
-{
-	while (input_of(path) != NULL)
-		path = *input_of(path);
-	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
-}
-
 /* Does a path of the stage leave its input as it is? */
 static bool
 is_presorted(Path *path, const RelOptInfo *rel)
 {
 	while (IsA(path, ProjectionPath))
-		path = *input_of(path);
+		path = *paimon_input_of(path);
 	return path->parent != rel;
 }
 
@@ -82,8 +48,10 @@ paimon_replace_paths(PlannerInfo *root, RelOptInfo *rel, Path *path)
 	{
 		Path *other = lfirst(cell);
 
-		if (!uses_workers(other) && !is_presorted(other, rel) &&
-			!IsA(other, MinMaxAggPath) && !IsA(other, AppendPath) &&
+		if (paimon_uses_gather(other) && !paimon_hinders_team(root, other))
+			continue;
+		if (!is_presorted(other, rel) && !IsA(other, MinMaxAggPath) &&
+			!IsA(other, AppendPath) &&
 			!(root->tuple_fraction > 0 &&
 			  other->startup_cost < other->total_cost / 2))
 			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
@@ -137,17 +105,17 @@ rebuild(PlannerInfo *root, RelOptInfo *rel, Path *path, Path *best_input)
 										   : sizeof(UpperUniquePath);
 	Path  *input;
 
-	if (path->parent != rel || input_of(path) == NULL ||
+	if (path->parent != rel || paimon_input_of(path) == NULL ||
 		IsA(path, ProjectionPath) || IsA(path, LimitPath))
 		return path;
-	input = rebuild(root, rel, *input_of(path), best_input);
+	input = rebuild(root, rel, *paimon_input_of(path), best_input);
 	if (IsA(path, SortPath) || IsA(path, IncrementalSortPath))
 		return create_sort(root, rel, input->parent == rel ? input : best_input,
 						   path->pathkeys, -1);
 	if (!IsA(path, WindowAggPath) && !IsA(path, UpperUniquePath))
 		return path;
 	path = memcpy(palloc(size), path, size);
-	*input_of(path) = input;
+	*paimon_input_of(path) = input;
 	path->parallel_safe &= input->parallel_safe;
 	path->startup_cost = input->startup_cost;
 	path->total_cost = paimon_batch_cost(input) + input->rows * WINDOW_COST;
@@ -157,8 +125,8 @@ rebuild(PlannerInfo *root, RelOptInfo *rel, Path *path, Path *best_input)
 static void
 rebuild_stage(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 {
-	Path *best_input = paimon_batch_input(input->pathlist);
-	Path *path = paimon_batch_input(output->pathlist);
+	Path *best_input = paimon_batch_input(root, input->pathlist);
+	Path *path = paimon_batch_input(root, output->pathlist);
 
 	if (best_input != NULL && path != NULL)
 		paimon_replace_paths(root, output,
@@ -182,7 +150,7 @@ leaves_few_rows(PlannerInfo *root, RelOptInfo *input)
 static void
 add_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 {
-	Path	   *rows = paimon_batch_input(input->pathlist);
+	Path	   *rows = paimon_batch_input(root, input->pathlist);
 	PathTarget *target;
 	Path	   *path;
 
@@ -216,13 +184,9 @@ is_steady_cte(const PlannerInfo *root)
 {
 	const PlannerInfo *owner = root->parent_root;
 
-	if (owner == NULL || root->hasRecursion ||
-		list_length(owner->cte_plan_ids) >= list_length(owner->parse->cteList))
-		return false;
-	for (; owner != NULL; owner = owner->parent_root)
-		if (owner->plan_params != NIL || owner->hasRecursion)
-			return false;
-	return true;
+	return owner != NULL && paimon_is_steady(root) &&
+		   list_length(owner->cte_plan_ids) <
+			   list_length(owner->parse->cteList);
 }
 
 static bool
@@ -231,7 +195,7 @@ limits_our_sort(Path *path)
 	if (!IsA(path, LimitPath))
 		return false;
 	do
-		path = *input_of(path);
+		path = *paimon_input_of(path);
 	while (IsA(path, ProjectionPath));
 	path = paimon_described_path(path);
 	return path != NULL && IsA(path, SortPath);
@@ -318,7 +282,10 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 	else if (stage == UPPERREL_ORDERED && paimon_enable_sort)
 		add_ordered_paths(root, input, output);
 	else if (stage == UPPERREL_FINAL)
+	{
 		wrap_final_paths(root, output);
+		paimon_add_team(root, output);
+	}
 }
 
 void

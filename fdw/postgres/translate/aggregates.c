@@ -120,19 +120,12 @@ first_argument(const Aggref *aggref)
 	return aggref->args ? linitial_node(TargetEntry, aggref->args)->expr : NULL;
 }
 
-static PaimonAggregateClass
-class_of(const Aggref *aggref)
+PaimonAggregateClass
+paimon_aggregate_class(const Aggref *aggref)
 {
-	PaimonAggregateClass class = paimon_classify_aggregate(
-		aggref->aggfnoid, exprType((Node *) first_argument(aggref)),
-		aggref->inputcollid);
-
-	/* The states of these are more than we keep. */
-	if (DO_AGGSPLIT_SKIPFINAL(aggref->aggsplit) &&
-		(class == PAIMON_AGGREGATE_VARIANCE ||
-		 class == PAIMON_AGGREGATE_FLOAT_AVERAGE))
-		return PAIMON_AGGREGATE_OTHER;
-	return class;
+	return paimon_classify_aggregate(aggref->aggfnoid,
+									 exprType((Node *) first_argument(aggref)),
+									 aggref->inputcollid);
 }
 
 static bool
@@ -150,11 +143,11 @@ paimon_aggregate_refusal(const Aggref *aggref)
 {
 	ListCell *cell;
 
-	if (DO_AGGSPLIT_COMBINE(aggref->aggsplit) || aggref->aggtype == INTERNALOID)
-		return "an aggregate combines the states of others";
+	if (aggref->aggsplit != AGGSPLIT_SIMPLE || aggref->aggtype == INTERNALOID)
+		return "an aggregate gives or combines partial states";
 	if (aggref->aggkind != AGGKIND_NORMAL &&
-		class_of(aggref) != PAIMON_AGGREGATE_MODE &&
-		(class_of(aggref) != PAIMON_AGGREGATE_PERCENTILE ||
+		paimon_aggregate_class(aggref) != PAIMON_AGGREGATE_MODE &&
+		(paimon_aggregate_class(aggref) != PAIMON_AGGREGATE_PERCENTILE ||
 		 !has_constant_fraction(aggref)))
 		return "an ordered-set aggregate is neither mode() nor a percentile with a constant fraction";
 	foreach(cell, aggref->aggdistinct ? aggref->aggdistinct : aggref->aggorder)
@@ -179,10 +172,28 @@ paimon_aggregate_suits_summaries(const Aggref *aggref)
 
 	if (aggref->aggfilter != NULL || (argument != NULL && !IsA(argument, Var)))
 		return false;
-	return class_of(aggref) == PAIMON_AGGREGATE_COUNT ||
-		   (class_of(aggref) == PAIMON_AGGREGATE_EXTREME &&
+	return paimon_aggregate_class(aggref) == PAIMON_AGGREGATE_COUNT ||
+		   (paimon_aggregate_class(aggref) == PAIMON_AGGREGATE_EXTREME &&
 			paimon_sorts_as_stored(sort_operator_of(aggref->aggfnoid),
 								   aggref->inputcollid));
+}
+
+bool
+paimon_aggregate_can_add_up(const Aggref *aggref)
+{
+	PaimonAggregateClass class = paimon_aggregate_class(aggref);
+
+	if (class == PAIMON_AGGREGATE_OTHER)
+		return aggref->aggorder == NIL && aggref->aggdistinct == NIL &&
+			   paimon_can_combine(aggref);
+	return class != PAIMON_AGGREGATE_PERCENTILE &&
+		   class != PAIMON_AGGREGATE_MODE;
+}
+
+static bool
+has_divided_rows(const PaimonAggregates *aggregates)
+{
+	return aggregates->inputs->input->distribution == PM_DIVIDED;
 }
 
 static Expr *
@@ -330,8 +341,9 @@ add_host_aggregate(PaimonAggregates *aggregates, Aggref *aggref,
 	simple.nargs = nargs;
 	simple.args = args;
 	simple.present = presence_column(aggregates, aggref);
-	simple.host = paimon_host_aggregate(aggregates->node->translator->estate,
-										aggref, types, &simple.type);
+	simple.host = paimon_host_aggregate(
+		aggregates->node->translator->estate, aggref, types,
+		has_divided_rows(aggregates), &simple.type);
 	return add_simple(aggregates, simple);
 }
 
@@ -374,6 +386,10 @@ add_other_simple(PaimonAggregates *aggregates, const PaimonRecipe *recipe,
 
 	switch (recipe->class)
 	{
+		case PAIMON_AGGREGATE_FLOAT_AVERAGE:
+			if (has_divided_rows(aggregates))
+				simple.kind = PM_SUM_FLOAT;
+			break;
 		case PAIMON_AGGREGATE_FLOAT_SUM:
 			simple.kind = PM_SUM_FLOAT;
 			simple.is_single_precision = aggref->aggfnoid == F_SUM_FLOAT4;
@@ -405,12 +421,12 @@ PaimonRecipe *
 paimon_plan_aggregate(PaimonAggregates *aggregates, Aggref *aggref)
 {
 	PaimonRecipe *recipe = palloc(sizeof(PaimonRecipe));
-	PaimonAggregateClass class = class_of(aggref);
+	PaimonAggregateClass class = paimon_aggregate_class(aggref);
 	Expr	   *argument = first_argument(aggref);
 	PmAggregate stages = {0};
 	int			column = PM_NO_COLUMN;
 
-	*recipe = (PaimonRecipe){aggref, class};
+	*recipe = (PaimonRecipe){aggref, class, .count = PM_NO_COLUMN};
 	paimon_check_aggregate(aggref);
 	if (aggref->aggdistinct != NIL && class != PAIMON_AGGREGATE_EXTREME)
 		add_distinct_keys(aggregates, aggref, &stages);
@@ -431,7 +447,8 @@ paimon_plan_aggregate(PaimonAggregates *aggregates, Aggref *aggref)
 		column = presence_column(aggregates, aggref);
 	if (class == PAIMON_AGGREGATE_COUNT || class == PAIMON_AGGREGATE_AVERAGE ||
 		class == PAIMON_AGGREGATE_VARIANCE ||
-		(class == PAIMON_AGGREGATE_SUM && aggref->aggtype == BYTEAOID))
+		(class == PAIMON_AGGREGATE_FLOAT_AVERAGE &&
+		 has_divided_rows(aggregates)))
 		recipe->value = recipe->count = add_simple(
 			aggregates, on_column(&stages, PM_COUNT, PM_INTEGER_TYPE, column));
 	if (class == PAIMON_AGGREGATE_SUM || class == PAIMON_AGGREGATE_AVERAGE ||
@@ -509,6 +526,17 @@ finish_variance(PaimonCompiler *compiler, const PaimonRecipe *recipe, int first)
 	return name[0] == 's' ? paimon_deviation(compiler, variance) : variance;
 }
 
+/* The sum of no rows is NULL, so nothing is divided by zero. */
+static Expr *
+float_average(int sum, int count)
+{
+	return paimon_call(
+		F_FLOAT8DIV, FLOAT8OID,
+		list_make2(column_of(sum, FLOAT8OID),
+				   paimon_call(F_FLOAT8_INT8, FLOAT8OID,
+							   list_make1(column_of(count, INT8OID)))));
+}
+
 int
 paimon_finish_aggregate(PaimonProjection *results, const PaimonRecipe *recipe,
 						int first)
@@ -522,14 +550,11 @@ paimon_finish_aggregate(PaimonProjection *results, const PaimonRecipe *recipe,
 	if (recipe->class == PAIMON_AGGREGATE_VARIANCE)
 		return paimon_project_compiled(
 			results, finish_variance(compiler, recipe, first));
+	if (recipe->class == PAIMON_AGGREGATE_FLOAT_AVERAGE &&
+		recipe->count != PM_NO_COLUMN)
+		return paimon_project(results, float_average(value, count));
 	if (recipe->class != PAIMON_AGGREGATE_SUM && !is_average)
 		return paimon_project_column(results, value);
-	if (DO_AGGSPLIT_SKIPFINAL(aggref->aggsplit) && aggref->aggtype != INT8OID)
-		return paimon_project_compiled(
-			results, paimon_partial_sum(
-						 compiler, aggref,
-						 paimon_compile(compiler, column_of(value, NUMERICOID)),
-						 paimon_compile(compiler, column_of(count, INT8OID))));
 	return paimon_project_compiled(
 		results, paimon_finish_sum(compiler, aggref->aggtype, value,
 								   is_average ? count : PM_NO_COLUMN));

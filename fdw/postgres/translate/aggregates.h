@@ -60,6 +60,11 @@ extern PaimonAggregateClass paimon_classify_aggregate(Oid function,
 													  Oid argument_type,
 													  Oid collation);
 
+extern PaimonAggregateClass paimon_aggregate_class(const Aggref *aggref);
+
+/* Can each member of a team compute it for its own rows first? */
+extern bool paimon_aggregate_can_add_up(const Aggref *aggref);
+
 /* For an extreme: the order in which it is the first value. */
 extern PmSortKey paimon_extreme_order(Oid function, PmValueType type,
 									  Oid argument_type, Oid collation);

@@ -249,7 +249,6 @@ with_function(const Aggref *aggref, Oid function, Oid result_type)
 
 	other->aggfnoid = function;
 	other->aggtype = result_type;
-	other->aggsplit = AGGSPLIT_SIMPLE;
 	return other;
 }
 
@@ -319,28 +318,15 @@ total_count(Parts *parts, const Aggref *aggref)
 	return (Expr *) count;
 }
 
-static PaimonAggregateClass
-class_of(const Aggref *aggref)
-{
-	return paimon_classify_aggregate(
-		aggref->aggfnoid,
-		aggref->aggargtypes ? linitial_oid(aggref->aggargtypes) : InvalidOid,
-		aggref->inputcollid);
-}
-
 static bool
 can_split(const Aggref *aggref)
 {
-	PaimonAggregateClass class = class_of(aggref);
+	PaimonAggregateClass class = paimon_aggregate_class(aggref);
 
 	if (aggref->aggdistinct != NIL || aggref->aggorder != NIL)
 		return false;
 	if (class == PAIMON_AGGREGATE_EXTREME)
 		return suits_key((Node *) aggref) || aggref->aggtype == NUMERICOID;
-
-	/* A worker must give a state of the kind that the leader expects. */
-	if (aggref->aggsplit != AGGSPLIT_SIMPLE && aggref->aggtype != INT8OID)
-		return aggref->aggfnoid == F_SUM_NUMERIC;
 	return class == PAIMON_AGGREGATE_COUNT || class == PAIMON_AGGREGATE_SUM ||
 		   class == PAIMON_AGGREGATE_AVERAGE;
 }
@@ -355,7 +341,7 @@ split_aggregates(Node *node, Parts *parts)
 	paimon_check_aggregate(aggref);
 	if (aggref->aggfnoid == F_SUM_NUMERIC)
 		return (Node *) of_part(parts, sum_part(aggref), copyObject(aggref));
-	switch (class_of(aggref))
+	switch (paimon_aggregate_class(aggref))
 	{
 		case PAIMON_AGGREGATE_COUNT:
 			return (Node *) total_count(parts, aggref);

@@ -163,9 +163,7 @@ paimon_grouping_shows_order(Plan *plan)
 
 		if (aggref->aggorder == NIL && aggref->aggdistinct == NIL &&
 			aggref->args != NIL &&
-			paimon_classify_aggregate(
-				aggref->aggfnoid, linitial_oid(aggref->aggargtypes),
-				aggref->inputcollid) == PAIMON_AGGREGATE_OTHER)
+			paimon_aggregate_class(aggref) == PAIMON_AGGREGATE_OTHER)
 			return true;
 	}
 	return false;
@@ -207,6 +205,27 @@ input_plan(const Grouping *grouping)
 	return input;
 }
 
+static bool
+has_no_order(Plan *plan)
+{
+	return IsA(plan, ForeignScan) || (paimon_is_executor_plan(plan) &&
+									  !paimon_input_keeps_order(plan, true));
+}
+
+/* Without keys, one member would have to take all the rows of the others. */
+static bool
+takes_divided_rows(const Grouping *grouping, Plan *input, bool keeps_order)
+{
+	ListCell *cell;
+
+	if (paimon_team(grouping->node->translator) == NULL)
+		return false;
+	foreach(cell, grouping->keys == NIL ? grouping->aggrefs : NIL)
+		if (!paimon_aggregate_can_add_up(lfirst(cell)))
+			return false;
+	return !keeps_order || has_no_order(input);
+}
+
 static PaimonRows
 translate_input(Grouping *grouping)
 {
@@ -224,6 +243,8 @@ translate_input(Grouping *grouping)
 			request.constant_targets, ((Key *) lfirst(cell))->resno);
 	request.targets = paimon_add_attnums(request.constant_targets,
 										 (Node *) grouping->aggrefs, OUTER_VAR);
+	request.takes_divided =
+		takes_divided_rows(grouping, input, request.keeps_order);
 	if (node->request->advice != NULL)
 		request.access = node->request->advice->access[0];
 	if (IsA(input, ForeignScan) || IsA(input, Append))
@@ -285,46 +306,6 @@ project_keys(Grouping *grouping, const PaimonRows *rows)
 					   (PmHashKey){PM_INTEGER_TYPE});
 	if (grouping->sets != NIL)
 		inputs->first_shared = inputs->exprs.count;
-}
-
-static bool
-can_add_up(const PmAggregationSpec *spec)
-{
-	for (int i = 0; i < spec->naggregates; i++)
-	{
-		const PmAggregate *simple = &spec->aggregates[i];
-
-		if (simple->ndistinct > 0 || simple->order.nkeys > 0 ||
-			simple->kind > PM_FIRST || simple->kind == PM_AVERAGE_FLOAT ||
-			simple->kind == PM_SUM_FLOAT)
-			return false;
-	}
-	return spec->nkeys > 0;
-}
-
-/* Groups in part, and makes the spec that of adding up those parts. */
-static void
-group_in_part(PmAggregationSpec *spec)
-{
-	PmAggregate		 *whole = palloc(spec->naggregates * sizeof(PmAggregate));
-	PmAggregationSpec part = *spec;
-
-	part.is_partial = true;
-	spec->input = pm_aggregate(&part);
-	spec->key_columns = memcpy(palloc((spec->nkeys + 1) * sizeof(int)),
-							   pm_all_rows(), spec->nkeys * sizeof(int));
-	for (int i = 0; i < spec->naggregates; i++)
-	{
-		whole[i] = spec->aggregates[i];
-		whole[i].nargs = 1;
-		whole[i].args = (const int *) pm_all_rows() + spec->nkeys + i;
-		whole[i].present =
-			whole[i].kind == PM_FIRST ? PM_NO_COLUMN : whole[i].args[0];
-		if (whole[i].kind == PM_COUNT)
-			whole[i].kind = PM_SUM_OF_COUNTS;
-	}
-	spec->aggregates = whole;
-	spec->weights = PM_NO_COLUMN;
 }
 
 static void
@@ -420,8 +401,8 @@ create_operator(Grouping *grouping, const PaimonRows *rows)
 		((Agg *) grouping->node->plan)->aggsplit == PAIMON_EARLY_GROUPING;
 	spec->naggregates = grouping->aggregates.simple.count;
 	spec->aggregates = grouping->aggregates.simple.items;
-	if (grouping->sets != NIL && can_add_up(spec))
-		group_in_part(spec);
+	if (grouping->sets != NIL)
+		pm_aggregate_in_part(spec);
 	if (grouping->sets != NIL)
 		expand_sets(grouping);
 	if (needs_seeds(grouping))
@@ -614,6 +595,7 @@ paimon_translate_grouping(PaimonNode *node)
 	List			*aggrefs;
 	List			*recipes = NIL;
 	int				*firsts;
+	PmOperator		*groups;
 	ListCell		*cell;
 
 	node->plan = grouped_early(node);
@@ -635,7 +617,14 @@ paimon_translate_grouping(PaimonNode *node)
 		recipes = lappend(
 			recipes, paimon_plan_aggregate(&grouping.aggregates, lfirst(cell)));
 	firsts = keep_first_values(&grouping, &rows);
-	paimon_projection_init(&results, node, create_operator(&grouping, &rows));
+	groups = create_operator(&grouping, &rows);
+
+	/*
+	 * An exchange would have HAVING and the targets computed for every group.
+	 */
+	paimon_projection_init(&results, node,
+						   node->request->stops_early ? pm_collect(groups)
+													  : groups);
 
 	scope.outer = project_bare_targets(&grouping, &results, firsts);
 	scope.computed =
@@ -659,7 +648,7 @@ paimon_translate_grouping(PaimonNode *node)
 			paimon_project_column(&results, list_length(grouping.keys) + i);
 	scope.params = rows.params;
 	rows.op = paimon_projected(&results, NIL);
-	show_grouping(&grouping, results.input);
+	show_grouping(&grouping, groups);
 	rows = paimon_finish_node(node, rows, &scope, NIL);
 	absorb_scan(&grouping);
 	return rows;

@@ -347,6 +347,23 @@ is_worth_reusing(const Plan *join, const Plan *side)
 		   !IsA(side, ForeignScan);
 }
 
+static PaimonRequest
+request_for(const PaimonNode *node, List *exprs, int side)
+{
+	const PaimonRequest *own = node->request;
+	PmAccessKind		 access =
+		own->advice ? own->advice->access[side] : PM_ACCESS_NONE;
+
+	return (PaimonRequest){
+		paimon_add_attnums(NULL, (Node *) exprs, side ? INNER_VAR : OUTER_VAR),
+		.stops_early = own->stops_early,
+		.takes_divided =
+			own->takes_divided &&
+			paimon_join_takes_divided(node->plan, side, own->advice),
+		.restarts = own->restarts || access != PM_ACCESS_NONE,
+		.access = access};
+}
+
 PaimonRows
 paimon_translate_join(PaimonNode *node)
 {
@@ -376,12 +393,7 @@ paimon_translate_join(PaimonNode *node)
 	paimon_show_node(node, "Paimon Hash Join");
 	for (int side = 0; side < 2; side++)
 		join.sides[side] = paimon_translate_input(
-			node, inputs[side],
-			(PaimonRequest){paimon_add_attnums(NULL, (Node *) exprs,
-											   side ? INNER_VAR : OUTER_VAR),
-							.stops_early = node->request->stops_early,
-							.access = join.advice ? join.advice->access[side]
-												  : PM_ACCESS_NONE});
+			node, inputs[side], request_for(node, exprs, side));
 	for (int side = 0; side < 2; side++)
 		if (is_worth_reusing(plan, inputs[side]))
 			join.sides[side].op = pm_reuse(join.sides[side].op);

@@ -267,6 +267,9 @@ read_paimon_table(PaimonNode *node, List *vars)
 		rows.estimate = spec.rows = DBL_MAX;
 		spec.rows_wanted = 0;
 	}
+	spec.is_divided =
+		paimon_is_worth_dividing(node->translator, node->plan, node->request) &&
+		paimon_source_can_divide(spec.source);
 	rows.op = paimon_scan_leaf(&node->translator->environment->executor, &spec);
 	node->parent = &state->ss.ps;
 	node->inputs = list_make1(state);
@@ -276,8 +279,10 @@ read_paimon_table(PaimonNode *node, List *vars)
 static PaimonRows
 read_shared_cte(PaimonNode *node, PlanState *cte, List *vars)
 {
-	PmExecutor		*executor = &node->translator->environment->executor;
-	PaimonScope		 scope = {0};
+	PmExecutor *executor = &node->translator->environment->executor;
+	PaimonScope scope = {0};
+	PmSpool	   *spool =
+		paimon_executor_spool(cte, (CteScan *) node->plan, &scope.outer);
 	PaimonProjection projection;
 	PaimonRows		 rows = {.columns = columns_of_vars(vars),
 							 .estimate = cte->plan->plan_rows,
@@ -291,9 +296,9 @@ read_shared_cte(PaimonNode *node, PlanState *cte, List *vars)
 						 ->ctename);
 	paimon_projection_init(
 		&projection, node,
-		pm_spool_reader(
-			executor,
-			paimon_executor_spool(cte, (CteScan *) node->plan, &scope.outer)));
+		paimon_is_worth_dividing(node->translator, node->plan, node->request)
+			? pm_spool_divided_reader(executor, spool)
+			: pm_spool_reader(executor, spool));
 	foreach(cell, vars)
 	{
 		Expr *target =
@@ -445,6 +450,8 @@ paimon_translate_append(PaimonNode *node)
 		node->request->keeps_order, node->request->stops_early};
 	PaimonRows rows;
 
+	request.takes_divided = node->request->takes_divided;
+	request.restarts = node->request->restarts;
 	request.takes_summaries = node->request->takes_summaries;
 	request.constant_targets = node->request->constant_targets;
 	request.extreme_targets = node->request->extreme_targets;
@@ -455,6 +462,8 @@ paimon_translate_append(PaimonNode *node)
 		if (inputs[i].params == NULL &&
 			paimon_is_correlated(node->translator, node->plan))
 			inputs[i] = paimon_correlate(node, inputs[i], NIL);
+		if (paimon_is_worth_dividing(node->translator, node->plan, &request))
+			inputs[i].op = pm_divide(inputs[i].op);
 	}
 	rows = paimon_append_rows(node, inputs, list_length(plans), request.targets,
 							  list_length(node->plan->targetlist));

@@ -14,6 +14,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "postgres/translate/translator.h"
 
@@ -93,6 +94,16 @@ paimon_is_sorted_by(Plan *plan, List *vars)
 	return true;
 }
 
+void
+paimon_ask_by_keys(const PaimonNode *node, List *keys, PaimonRequest *request)
+{
+	if (!node->request->takes_divided || keys == NIL ||
+		!paimon_is_sorted_by(node->plan->lefttree, keys))
+		return;
+	request->takes_divided = true;
+	request->whole_keys = list_length(keys);
+}
+
 /* Any other input is better left to PostgreSQL, which reads no row too many. */
 bool
 paimon_can_translate_limit(const PaimonTranslator *translator, Limit *limit)
@@ -159,18 +170,100 @@ finish(PaimonNode *node, PaimonRows rows, List *quals)
 		node, rows, &(PaimonScope){rows.columns, .params = rows.params}, quals);
 }
 
+/* Is a target a column of some scan, which a top-N's cutoff could reach? */
+static bool
+is_scanned(Plan *plan, int resno)
+{
+	Var *var = (Var *) paimon_target_expr(plan, resno);
+
+	if (!IsA(var, Var) || var->varattno <= 0 || IsA(plan, Agg) ||
+		IsA(plan, WindowAgg))
+		return false;
+	if (projected_input(plan) != NULL)
+		return is_scanned(projected_input(plan), var->varattno);
+	if (plan->lefttree == NULL)
+		return pm_least_storage(
+				   paimon_format(var->vartype, var->vartypmod).type) ==
+			   PM_STORAGE_INT64;
+	return is_scanned(var->varno == INNER_VAR ? plan->righttree
+											  : plan->lefttree,
+					  var->varattno);
+}
+
+static Oid
+equality_of(const Sort *plan, int key)
+{
+	return get_equality_op_for_ordering_op(plan->sortOperators[key], NULL);
+}
+
+static Oid
+type_of_key(const Sort *plan, int key)
+{
+	return exprType((Node *) paimon_target_expr(plan->plan.lefttree,
+												plan->sortColIdx[key]));
+}
+
+/* The number of first keys by which members may divide the rows; or 0. */
+static int
+count_dividing_keys(const PaimonNode *node)
+{
+	Sort *plan = (Sort *) node->plan;
+	int	  count = 0;
+
+	while (count < node->request->whole_keys &&
+		   paimon_can_hash(equality_of(plan, count), type_of_key(plan, count),
+						   plan->collations[count]))
+		count++;
+	return count;
+}
+
+/* Rows that are equal in the first keys come together, and are in order. */
+static void
+sort_by_portion(PaimonNode *node, PaimonRows *rows, PmOrder order, int nkeys)
+{
+	Sort			*plan = (Sort *) node->plan;
+	PmHashKey		*keys = palloc(nkeys * sizeof(PmHashKey));
+	int				*columns = palloc(nkeys * sizeof(int));
+	PaimonProjection keyed;
+	PmOperator		*portion;
+
+	paimon_projection_init(&keyed, node, rows->op);
+	paimon_project_all(&keyed);
+	for (int i = 0; i < nkeys; i++)
+	{
+		PaimonKey key = paimon_compile_key(
+			&keyed.compiler,
+			keyed.exprs.items[rows->columns[plan->sortColIdx[i] - 1]],
+			type_of_key(plan, i), equality_of(plan, i), plan->collations[i]);
+
+		keys[i] = key.hash_key;
+		columns[i] = paimon_project_compiled(&keyed, key.expr);
+	}
+	portion =
+		pm_repartition(paimon_projected(&keyed, NIL), nkeys, keys, columns);
+	rows->sort = pm_sort(portion, order);
+	rows->op = pm_for_each_portion(rows->sort, portion);
+}
+
 PaimonRows
 paimon_translate_sort(PaimonNode *node)
 {
 	Sort *plan = (Sort *) node->plan;
 	List *keys =
 		paimon_outer_vars(plan->plan.lefttree, plan->numCols, plan->sortColIdx);
+	int		   nkeys = count_dividing_keys(node);
+	bool	   is_bounded = node->request->stops_early && nkeys == 0;
 	List	  *suffixes = NIL;
 	PaimonRows rows;
 	PmOrder	   order;
 
 	paimon_show_node(node, "Paimon Sort");
-	rows = translate_keyed_input(node, keys, (PaimonRequest){0});
+	rows = translate_keyed_input(
+		node, keys,
+		(PaimonRequest){.takes_divided = is_bounded || nkeys > 0,
+						.restarts =
+							is_bounded && is_scanned(plan->plan.lefttree,
+													 plan->sortColIdx[0])});
 	order = paimon_order_of(node, &rows, plan->plan.lefttree, plan->numCols,
 							plan->sortColIdx, plan->sortOperators,
 							plan->collations, plan->nullsFirst);
@@ -182,7 +275,11 @@ paimon_translate_sort(PaimonNode *node)
 									   : key->nulls_first ? " NULLS FIRST"
 														  : " NULLS LAST"));
 	paimon_show_exprs(node->stage, "Sort Key", keys, suffixes);
-	node->stage->holder = rows.sort = rows.op = pm_sort(rows.op, order);
+	if (nkeys > 0 && rows.op->distribution == PM_DIVIDED)
+		sort_by_portion(node, &rows, order, nkeys);
+	else
+		rows.op = rows.sort = pm_sort(rows.op, order);
+	node->stage->holder = rows.op;
 	return finish(node, rows, NIL);
 }
 
@@ -196,11 +293,13 @@ allow_one_row(void *unused, int64_t *offset, int64_t *count)
 PaimonRows
 paimon_translate_unique(PaimonNode *node)
 {
-	Unique	  *plan = (Unique *) node->plan;
-	Plan	  *input = plan->plan.lefttree;
-	List	  *keys = paimon_outer_vars(input, plan->numCols, plan->uniqColIdx);
-	PaimonRows rows;
-	PmOrder	   order;
+	Unique *plan = (Unique *) node->plan;
+	Plan   *input = plan->plan.lefttree;
+	List   *keys = paimon_outer_vars(input, plan->numCols, plan->uniqColIdx);
+	PaimonRequest request = {.keeps_order = true,
+							 .stops_early = node->request->stops_early};
+	PaimonRows	  rows;
+	PmOrder		  order;
 
 	if (!node->request->keeps_order && IsA(input, Sort) &&
 		((Sort *) input)->numCols == plan->numCols &&
@@ -209,10 +308,8 @@ paimon_translate_unique(PaimonNode *node)
 		return paimon_translate_grouping(node);
 
 	paimon_show_node(node, "Paimon Unique");
-	rows = translate_keyed_input(
-		node, keys,
-		(PaimonRequest){.keeps_order = true,
-						.stops_early = node->request->stops_early});
+	paimon_ask_by_keys(node, keys, &request);
+	rows = translate_keyed_input(node, keys, request);
 	order = paimon_order_of(node, &rows, input, plan->numCols, plan->uniqColIdx,
 							plan->uniqOperators, plan->uniqCollations, NULL);
 	if (!paimon_is_sorted_by(input, keys))

@@ -278,13 +278,16 @@ subquery_node(PaimonNode *parent, const SubPlan *subplan)
 }
 
 static PaimonRows
-translate_subquery(PaimonNode *node, const SubPlan *subplan)
+translate_subquery(PaimonNode *node, const SubPlan *subplan, bool is_joined)
 {
 	int		   ntargets = subplan->subLinkType == EXPR_SUBLINK
 							  ? 1
 							  : list_length(subplan->paramIds);
 	PaimonRows rows = paimon_translate_input(
-		node, node->plan, (PaimonRequest){bms_add_range(NULL, 1, ntargets)});
+		node, node->plan,
+		(PaimonRequest){bms_add_range(NULL, 1, ntargets),
+						.takes_divided = is_joined,
+						.restarts = node->request->restarts});
 
 	node->stage->css.custom_ps = node->inputs;
 	rows.op = paimon_count_rows(node->parent, rows.op, NULL);
@@ -308,7 +311,7 @@ paimon_compile_subplan(PaimonCompiler *compiler, SubPlan *subplan)
 		!may_take_over(parent->translator, subplan))
 		return NULL;
 	node = subquery_node(parent, subplan);
-	inner = translate_subquery(node, subplan);
+	inner = translate_subquery(node, subplan, false);
 	paimon_projection_init(&inner_keys, node, inner.op);
 	for (int i = 0; i < nkeys; i++)
 	{
@@ -573,11 +576,13 @@ apply_subplan(Hoisting *hoisting, SubPlan *subplan)
 							   copyObject(subplan)};
 	Expr	   *result;
 
+	/* The members of a team must agree on the values of the parameters. */
+	hoisting->rows->op = pm_replicate(hoisting->rows->op);
 	hoisting->subplan = subplan;
 	application.subplan->testexpr =
 		compute_outer_operands(subplan->testexpr, hoisting);
 	spool_rows(&application, hoisting);
-	application.inner = translate_subquery(application.node, subplan);
+	application.inner = translate_subquery(application.node, subplan, true);
 	if (subplan->parParam == NIL)
 		result = join_uncorrelated_in(&application);
 	else if (subplan->subLinkType == EXPR_SUBLINK)

@@ -298,6 +298,8 @@ add_to_stage(PaimonNode *node, PaimonRows *rows, PmOperator *filter)
 	{
 		paimon_show_quals(stage, "Filter", node->plan->qual);
 		stage->filter = filter;
+		stage->css.ss.ps.plan->parallel_aware =
+			rows->op->distribution == PM_DIVIDED;
 		stage->css.custom_ps = node->inputs;
 		rows->nodes = list_make1(stage);
 	}
@@ -357,6 +359,8 @@ PaimonRows
 paimon_plan_leaf(const PaimonTranslator *translator, Plan *plan,
 				 Bitmapset *targets)
 {
+	PmTeam	  *team = paimon_team(translator);
+	int		   nslots = team ? team->nslots : 0;
 	PlanState *state =
 		ExecInitNode(plan, translator->estate, translator->eflags);
 	PaimonRows rows = {.columns =
@@ -373,6 +377,28 @@ paimon_plan_leaf(const PaimonTranslator *translator, Plan *plan,
 	}
 	rows.op = paimon_row_leaf(&translator->environment->executor, state, resnos,
 							  NULL);
+	rows.op->has_exchange = team != NULL && team->nslots > nslots;
+	if (!paimon_is_replicated_plan(plan))
+		pm_set_varying(rows.op);
+	return rows;
+}
+
+/* Members can divide a local table as the workers of a Gather do. */
+static PaimonRows
+translate_leaf(const PaimonTranslator *translator, Plan *plan,
+			   const PaimonRequest *request)
+{
+	PaimonRows rows;
+
+	Assert(!paimon_is_correlated(translator, plan));
+	if (!IsA(plan, SeqScan) || !translator->is_top ||
+		translator->is_second_copy ||
+		!paimon_is_worth_dividing(translator, plan, request))
+		return paimon_plan_leaf(translator, plan, request->targets);
+	plan = copyObject(plan);
+	plan->parallel_aware = true;
+	rows = paimon_plan_leaf(translator, plan, request->targets);
+	pm_set_divided(rows.op);
 	return rows;
 }
 
@@ -401,7 +427,10 @@ translate_projection(PaimonNode *node, Plan *input, List *gates)
 	PaimonRequest request = {
 		paimon_add_attnums(NULL, (Node *) exprs, 0),
 		paimon_input_keeps_order(plan, node->request->keeps_order),
-		node->request->stops_early};
+		node->request->stops_early,
+		.takes_divided = node->request->takes_divided,
+		.whole_keys = node->request->whole_keys,
+		.restarts = node->request->restarts};
 	PaimonAdvice advice;
 	PaimonRows	 rows;
 
@@ -492,20 +521,16 @@ paimon_can_translate(const PaimonTranslator *translator, Plan *plan,
 			   (Node *) list_make2(plan->targetlist, plan->qual));
 }
 
-PaimonRows
-paimon_translate(const PaimonTranslator *translator, Plan *plan,
-				 PaimonRequest request)
+static PaimonRows
+translate_node(const PaimonTranslator *translator, Plan *plan,
+			   const PaimonRequest *request)
 {
 	PaimonNode *node;
 
-	check_stack_depth();
-	if (!paimon_can_translate(translator, plan, request.keeps_order))
-	{
-		Assert(!paimon_is_correlated(translator, plan));
-		return paimon_plan_leaf(translator, plan, request.targets);
-	}
+	if (!paimon_can_translate(translator, plan, request->keeps_order))
+		return translate_leaf(translator, plan, request);
 	node = palloc(sizeof(PaimonNode));
-	*node = (PaimonNode){translator, plan, &request};
+	*node = (PaimonNode){translator, plan, request};
 	switch (nodeTag(plan))
 	{
 		case T_SubqueryScan:
@@ -541,6 +566,25 @@ paimon_translate(const PaimonTranslator *translator, Plan *plan,
 }
 
 PaimonRows
+paimon_translate(const PaimonTranslator *translator, Plan *plan,
+				 PaimonRequest request)
+{
+	bool	   takes_divided = request.takes_divided;
+	PaimonRows rows;
+
+	check_stack_depth();
+	request.takes_divided |=
+		paimon_is_worth_collecting(translator, plan, &request);
+	rows = translate_node(translator, plan, &request);
+	if (!takes_divided && rows.op->distribution == PM_DIVIDED)
+	{
+		rows.op = pm_collect(rows.op);
+		rows.sort = NULL;
+	}
+	return rows;
+}
+
+PaimonRows
 paimon_translate_tree(PaimonEnvironment *environment, EState *estate,
 					  int eflags, CustomScan *plan, const PaimonAdvice *advice)
 {
@@ -548,11 +592,12 @@ paimon_translate_tree(PaimonEnvironment *environment, EState *estate,
 
 	*translator = (PaimonTranslator){
 		environment, estate, eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK),
-		advice->enabled};
+		advice->enabled, .is_top = advice->team.workers > 0};
 	return paimon_translate(
 		translator, plan->scan.plan.lefttree,
-		(PaimonRequest){paimon_add_attnums(NULL,
-										   (Node *) plan->scan.plan.targetlist,
-										   INDEX_VAR),
-						advice->is_ordered, advice->stops_early, advice});
+		(PaimonRequest){
+			paimon_add_attnums(NULL, (Node *) plan->scan.plan.targetlist,
+							   INDEX_VAR),
+			advice->is_ordered, advice->stops_early, advice,
+			.takes_divided = advice->is_shared && !advice->is_ordered});
 }

@@ -14,6 +14,7 @@
 
 #include "exec/aggregate.h"
 #include "exec/join.h"
+#include "exec/parallel.h"
 #include "postgres/executor/stage.h"
 #include "postgres/translate/translate.h"
 
@@ -38,6 +39,8 @@ typedef struct PaimonTranslator
 	 * The plan is a subplan's, which PostgreSQL has set up with its InitPlans.
 	 */
 	bool is_second_copy;
+
+	bool is_top; /* of a team's plan, so that each node is set up just once */
 } PaimonTranslator;
 
 /* What a parent asks of a node. */
@@ -47,6 +50,14 @@ typedef struct PaimonRequest
 	bool				keeps_order;
 	bool				stops_early;
 	const PaimonAdvice *advice; /* if the parent is an executor's plan node */
+
+	/*
+	 * In a team: the rows may be divided.  Of a Sort that is so only if it is
+	 * told how many of its first keys must not be split among members.
+	 */
+	bool takes_divided;
+	int	 whole_keys;
+	bool restarts; /* its scans are best left free to start again */
 
 	/* Of a scan, or of an Append for its own. */
 	PmAccessKind access; /* expected, or PM_ACCESS_NONE */
@@ -158,6 +169,27 @@ extern void paimon_project_all(PaimonProjection *projection);
 /* The operator, on the rows that pass some resolved quals. */
 extern PmOperator *paimon_projected(PaimonProjection *projection, List *quals);
 
+/* division.c */
+
+extern PmTeam *paimon_team(const PaimonTranslator *translator);
+
+/* Should a node that could give all its rows to each member divide them? */
+extern bool paimon_is_worth_dividing(const PaimonTranslator *translator,
+									 const Plan				*plan,
+									 const PaimonRequest	*request);
+
+/* Should it divide its work, though its parent needs all the rows? */
+extern bool paimon_is_worth_collecting(const PaimonTranslator *translator,
+									   const Plan			  *plan,
+									   const PaimonRequest	  *request);
+
+/* Should a join that may divide its rows ask that of a side? */
+extern bool paimon_join_takes_divided(const Plan *join, int side,
+									  const PaimonAdvice *advice);
+
+/* Do all members get the same rows if PostgreSQL runs the plan? */
+extern bool paimon_is_replicated_plan(const Plan *plan);
+
 /* scans.c */
 extern bool paimon_can_translate_scan(const PaimonTranslator *translator,
 									  Plan					 *plan);
@@ -233,6 +265,12 @@ extern PaimonRows paimon_translate_limit(PaimonNode *node);
 
 /* Do the rows come from a Sort whose first keys are these targets? */
 extern bool paimon_is_sorted_by(Plan *plan, List *vars);
+
+/*
+ * Lets the sorted input of a node be divided by some keys, if its own rows may.
+ */
+extern void paimon_ask_by_keys(const PaimonNode *node, List *keys,
+							   PaimonRequest *request);
 
 /* Would a Limit have a sort of ours to bound? */
 extern bool paimon_can_translate_limit(const PaimonTranslator *translator,

@@ -409,11 +409,12 @@ translate_input(Window *window, List *exprs, int ncalls)
 	List *order = paimon_outer_vars(input, plan->ordNumCols, plan->ordColIdx);
 	Bitmapset *targets = paimon_add_attnums(
 		NULL, (Node *) list_make3(exprs, partition, order), OUTER_VAR);
+	PaimonRequest request = {targets, true};
 
 	paimon_show_exprs(node->stage, "Partition Key", partition, NIL);
 	paimon_show_exprs(node->stage, "Order Key", order, NIL);
-	window->rows =
-		paimon_translate_input(node, input, (PaimonRequest){targets, true});
+	paimon_ask_by_keys(node, partition, &request);
+	window->rows = paimon_translate_input(node, input, request);
 	paimon_projection_init(&window->inputs, node, window->rows.op);
 	window->input_exprs =
 		palloc0((bms_num_members(targets) + ncalls) * sizeof(Expr *));

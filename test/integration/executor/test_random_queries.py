@@ -7,13 +7,10 @@ from random import Random
 import psycopg
 import pytest
 
-from support.algebra import Generator
+from support.algebra import IN_WORKERS, PARALLEL, Generator
 from support.session import walk
 
-SMALL = {"work_mem": "64kB", "hash_mem_multiplier": 1}
-PARALLEL = {"max_parallel_workers_per_gather": 2} | dict.fromkeys(
-    ["parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"], 0
-)
+SMALL = {"work_mem": "'64kB'", "hash_mem_multiplier": 1}
 
 # What the plans of each operator's queries must show between them.
 EXPECTED = {
@@ -67,7 +64,9 @@ PROFILES = {
     "generic": ({"plan_cache_mode": "force_generic_plan"}, by_generic_plan),
     "cursor": (SMALL, by_cursor),
     "scroll": ({}, backwards),
-    "small_parallel": (SMALL | PARALLEL, directly),
+    "workers": (IN_WORKERS, directly),
+    "small_team": (SMALL | IN_WORKERS | {"parallel_leader_participation": "on"}, directly),
+    "no_workers": (PARALLEL | {"max_parallel_workers": 0}, directly),
     "row_joins": (without("hash_join", "sort") | {"enable_nestloop": "off"}, directly),
     "row_groups": (without("aggregate_pushdown", "window"), directly),
 }
@@ -96,7 +95,7 @@ def check(lake, query, expected, profile, seen):
     story = f"under the profile {profile}: {query.sql}"
     try:
         with lake.transaction():
-            lake.execute("".join(f"SET LOCAL {name} = '{value}';" for name, value in settings.items()))
+            lake.execute("".join(f"SET LOCAL {name} = {value};" for name, value in settings.items()))
             found = run(lake, query)
             mode = "VERBOSE" if seen is None else "VERBOSE, ANALYZE, TIMING OFF"
             plan = lake.value(f"EXPLAIN ({mode}, FORMAT JSON) {query.sql}")

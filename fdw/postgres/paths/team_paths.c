@@ -1,0 +1,254 @@
+/*
+ * team_paths.c
+ *		Has parallel workers run the whole of a long query's plan.
+ *
+ * PostgreSQL would keep CTEs, windows and correlated subqueries in the leader,
+ * because a Gather's workers get only a part of the plan.  Ours get all of it,
+ * so we judge for ourselves whether they may.
+ */
+#include "postgres.h"
+
+#include "postgres/compat.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
+#include "foreign/fdwapi.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paramassign.h"
+#include "utils/lsyscache.h"
+
+#include "postgres/paths/paths.h"
+
+/*
+ * In parallel_setup_costs: the work that may repay the first worker's start,
+ * and the work that repays an exchange.  As for a heap, it takes three times
+ * the work to earn each further worker.
+ */
+#define WORK_FOR_WORKER	  1.5
+#define WORK_FOR_EXCHANGE 0.25
+#define WORK_GROWTH		  3
+
+/*
+ * How long the leader works alone, in microseconds for each unit of that cost:
+ * where the work is just enough, and at the least.
+ */
+#define LONGEST_DELAY  15.0
+#define SHORTEST_DELAY 2.0
+
+static bool
+is_unfit_function(Oid function, void *unused)
+{
+	return func_parallel(function) != PROPARALLEL_SAFE ||
+		   func_volatile(function) == PROVOLATILE_VOLATILE;
+}
+
+static bool
+is_unfit_table(const RangeTblEntry *rte)
+{
+	return rte->rtekind == RTE_NAMEDTUPLESTORE ||
+		   rte->rtekind == RTE_TABLEFUNC || rte->tablesample != NULL ||
+		   (rte->rtekind == RTE_RELATION &&
+			(get_rel_persistence(rte->relid) == RELPERSISTENCE_TEMP ||
+			 (rte->relkind == RELKIND_FOREIGN_TABLE &&
+			  GetFdwRoutineByRelId(rte->relid)->GetForeignPlan !=
+				  paimon_get_plan)));
+}
+
+/*
+ * Might a worker be unable to compute it, or get another value than the leader?
+ */
+static bool
+is_unfit(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return is_unfit_table((RangeTblEntry *) node);
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, is_unfit, NULL,
+								 QTW_EXAMINE_RTES_BEFORE);
+
+	/* The checks of a domain may call any function. */
+	return IsA(node, CoerceToDomain) || IsA(node, NextValueExpr) ||
+		   (IsA(node, SubLink) &&
+			((SubLink *) node)->subLinkType == ARRAY_SUBLINK) ||
+		   (IsA(node, SubPlan) &&
+			((SubPlan *) node)->subLinkType == ARRAY_SUBLINK) ||
+		   check_functions_in_node(node, is_unfit_function, NULL) ||
+		   expression_tree_walker(node, is_unfit, NULL);
+}
+
+/* Only a subquery's own copy has the partitions of its tables. */
+static bool
+is_unfit_query(PlannerInfo *root)
+{
+	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
+	{
+		RelOptInfo *rel = root->simple_rel_array[relid];
+
+		if (rel != NULL && rel->subroot != NULL && is_unfit_query(rel->subroot))
+			return true;
+	}
+	return is_unfit((Node *) root->parse, NULL) ||
+		   is_unfit((Node *) root->init_plans, NULL);
+}
+
+/* Does the result depend on the order in which rows come? */
+static bool
+has_several_answers(Node *node, void *unused)
+{
+	Query *query = (Query *) node;
+
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, has_several_answers, NULL);
+	return query->limitCount != NULL || query->limitOffset != NULL ||
+		   query->hasWindowFuncs || query->hasDistinctOn ||
+		   query_tree_walker(query, has_several_answers, NULL, 0);
+}
+
+/*
+ * Is it computed once, to its end, by a node that can give all the same rows?
+ */
+static bool
+can_replicate(PlannerInfo *subroot, int plan_id)
+{
+	Plan		*plan = list_nth(subroot->glob->subplans, plan_id - 1);
+	PaimonAdvice advice;
+
+	if (!paimon_is_executor_plan(plan) ||
+		!paimon_is_initplan(subroot->parent_root, plan_id))
+		return false;
+	advice = paimon_advice_read(((CustomScan *) plan)->custom_private);
+	return advice.is_steady &&
+		   (!advice.stops_early || subroot->parse->limitCount != NULL);
+}
+
+static bool
+suits_team(PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, root->glob->subroots)
+	{
+		PlannerInfo *subroot = lfirst(cell);
+
+		if (is_unfit_query(subroot) ||
+			(has_several_answers((Node *) subroot->parse, NULL) &&
+			 !can_replicate(subroot, foreach_current_index(cell) + 1)))
+			return false;
+	}
+	return !is_unfit_query(root);
+}
+
+/* The planner has yet to add the cost of InitPlans. */
+static Cost
+work_of(PlannerInfo *root, const Path *path)
+{
+	Cost	  work = paimon_batch_cost(path);
+	ListCell *cell;
+
+	foreach(cell, root->init_plans)
+		work += lfirst_node(SubPlan, cell)->startup_cost +
+				lfirst_node(SubPlan, cell)->per_call_cost;
+	return Max(work, 1);
+}
+
+static PaimonTeamPlan
+plan_team(Cost work)
+{
+	Cost		   needed = parallel_setup_cost * WORK_FOR_WORKER;
+	double		   delay = Max(LONGEST_DELAY * needed / work, SHORTEST_DELAY);
+	PaimonTeamPlan plan = {
+		.threshold =
+			(int) Min(parallel_setup_cost * WORK_FOR_EXCHANGE, PG_INT32_MAX),
+		.delay_us = (int) Min(parallel_setup_cost * delay, PG_INT32_MAX)};
+
+	while (work >= needed && plan.workers < max_parallel_workers_per_gather)
+	{
+		plan.workers++;
+		needed *= WORK_GROWTH;
+	}
+	return plan;
+}
+
+static bool
+has_executor_subplan(PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, root->glob->subplans)
+		if (paimon_is_executor_plan(lfirst(cell)))
+			return true;
+	return false;
+}
+
+static Path *
+create_team_path(PlannerInfo *root, RelOptInfo *rel, Path *path,
+				 PaimonTeamPlan team)
+{
+	Path		*described = paimon_described_path(path);
+	PaimonAdvice advice = {.is_ordered = path->pathkeys != NIL ||
+										 root->parse->sortClause != NIL};
+	Path		*top;
+
+	if (described != NULL)
+		advice = paimon_advice_read(((CustomPath *) path)->custom_private);
+	advice.team = team;
+	advice.team.param = assign_special_exec_param(root);
+	top = paimon_executor_path(root, rel, described ? described : path, advice);
+	top->total_cost = path->total_cost;
+	top->parallel_safe = false;
+	return top;
+}
+
+bool
+paimon_hinders_team(PlannerInfo *root, Path *path)
+{
+	while (root->parent_root != NULL)
+		root = root->parent_root;
+	return paimon_uses_gather(path) && !is_unfit((Node *) root->parse, NULL);
+}
+
+void
+paimon_add_team(PlannerInfo *root, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	if (root->parent_root != NULL || !root->glob->parallelModeOK)
+		return;
+	foreach(cell, rel->pathlist)
+	{
+		Path		  *path = lfirst(cell);
+		PaimonTeamPlan team = plan_team(work_of(root, path));
+
+		if (team.workers == 0 || paimon_uses_gather(path) ||
+			!(paimon_uses_executor(path) || has_executor_subplan(root)))
+			continue;
+		if (!suits_team(root))
+			return;
+		lfirst(cell) = create_team_path(root, rel, path, team);
+	}
+}
+
+void
+paimon_prepare_team(PlannerInfo *root)
+{
+	ListCell *plan;
+	ListCell *subroot;
+
+	root->glob->parallelModeNeeded = true;
+	forboth(plan, root->glob->subplans, subroot, root->glob->subroots)
+	{
+		CustomScan	*node = lfirst(plan);
+		PaimonAdvice advice;
+
+		/* Workers are sent only the subplans that have this flag. */
+		node->scan.plan.parallel_safe = true;
+		if (!can_replicate(lfirst(subroot), foreach_current_index(plan) + 1))
+			continue;
+		advice = paimon_advice_read(node->custom_private);
+		advice.is_replicated = true;
+		node->custom_private = paimon_advice_write(&advice);
+	}
+}

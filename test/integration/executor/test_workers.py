@@ -1,0 +1,104 @@
+"""Parallel workers share the work of every operator, and agree on what has several right answers."""
+
+import json
+from collections import Counter
+
+import psycopg
+import pytest
+
+from support.algebra import IN_WORKERS
+from support.session import walk
+
+# For each query, a node whose rows the members must divide.
+DIVIDED = {
+    "SELECT k, count(*), sum(n), min(s) FROM facts GROUP BY k": "Aggregate",
+    "SELECT b, count(DISTINCT k), avg(DISTINCT n), max(d) FROM facts GROUP BY b": "Aggregate",
+    "SELECT d, count(DISTINCT k), count(DISTINCT s) FROM facts GROUP BY d": "Aggregate",
+    "SELECT i, percentile_disc(0.3) WITHIN GROUP (ORDER BY n), string_agg(s, '' ORDER BY s) FROM facts GROUP BY i": "Aggregate",
+    "SELECT i, negated_sum(n), bool_or(b), avg(f), sum(f), avg(t - d) FROM facts GROUP BY i": "Aggregate",
+    "SELECT i, b, count(*), sum(n) FROM facts GROUP BY CUBE (i, b)": "Aggregate",
+    "SELECT count(*) FROM (SELECT k FROM facts EXCEPT ALL SELECT k FROM keyed) s": "SetOp",
+    "SELECT count(DISTINCT f.k), sum(DISTINCT f.n), sum(f.i) FROM facts f JOIN tiny USING (b)": "Hash Join",
+    "SELECT count(f.k), count(g.k) FROM facts f FULL JOIN keyed g USING (k)": "Hash Join",
+    "SELECT sum(k) FROM keyed g WHERE NOT EXISTS (SELECT FROM facts f WHERE f.n = g.n)": "Hash Join",
+    "SELECT sum(k) FROM keyed g WHERE n > (SELECT avg(n) FROM facts f WHERE f.k = g.k)": "Aggregate",
+    "SELECT k, n * i FROM facts JOIN (SELECT 1 FROM tiny) s ON k < 900 ORDER BY 2, 1 LIMIT 70": "Hash Join",
+    "SELECT sum(r * k) FROM (SELECT k, rank() OVER (PARTITION BY d ORDER BY n) AS r FROM facts) s": "Window",
+    "SELECT sum(n) FROM (SELECT DISTINCT ON (k) n FROM facts ORDER BY k, n) s": "Unique",
+    "WITH c AS (SELECT k, sum(n) AS n FROM facts GROUP BY k) SELECT count(*) FROM c JOIN c d USING (n)": "CTE Scan",
+}
+
+# Five keys that each process would choose differently.
+ANY_FIVE = "SELECT k FROM keyed ORDER BY hashint4(k + process()) LIMIT 5"
+
+
+@pytest.fixture
+def team(lake):
+    lake.execute("".join(f"SET {name} = {value};" for name, value in IN_WORKERS.items()))
+    return lake
+
+
+def analyzed(session, sql):
+    return list(walk(json.loads(session.value(f"EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) {sql}"))[0]["Plan"]))
+
+
+@pytest.mark.parametrize("sql", DIVIDED)
+def test_work_is_shared(team, heap, sql):
+    expected = Counter(heap.rows(sql))
+    for memory in ("4MB", "64kB"):
+        team.execute(f"SET work_mem = '{memory}'")
+        assert Counter(team.rows(sql)) == expected
+    nodes = analyzed(team, sql)
+    assert nodes[0]["Workers Launched"] > 1
+    assert f"Paimon {DIVIDED[sql]}" in {node.get("Custom Plan Provider") for node in nodes if node["Parallel Aware"]}
+
+
+def test_a_table_is_read_once_and_by_several(team):
+    sql = "SELECT count(*) FROM facts, tiny"
+    for _ in range(20):
+        scan = next(node for node in analyzed(team, sql) if node.get("Relation Name") == "facts")
+        shares = [worker["Actual Rows"] for worker in scan["Workers"] if worker["Actual Rows"]]
+        assert sum(shares) == 6000
+        if len(shares) > 1:
+            return
+    pytest.fail("one worker always read the whole table")
+
+
+@pytest.mark.parametrize(
+    ("sql", "has_team"),
+    [
+        (f"SELECT count(DISTINCT c.k) FROM facts, ({ANY_FIVE}) c", True),
+        (f"WITH c AS MATERIALIZED ({ANY_FIVE}) SELECT count(DISTINCT c.k) FROM facts, c", True),
+        (f"SELECT count(DISTINCT (SELECT sum(k) FROM ({ANY_FIVE}) c) + (k > 0)::int * 0) * 5 FROM facts", True),
+        (f"SELECT count(DISTINCT g.k) FROM facts f, keyed g WHERE f.k < 9 AND (g.k + f.k * 0 IN ({ANY_FIVE}) OR f.k < 0)", False),
+    ],
+)
+def test_members_agree_on_one_answer(team, sql, has_team):
+    assert [team.value(sql) for _ in range(3)] == ["5"] * 3
+    assert (analyzed(team, sql)[0].get("Workers Launched", 0) > 0) == has_team
+
+
+@pytest.mark.parametrize("other", ["mine", "(SELECT k FROM tiny WHERE random() < 2) s"])
+def test_what_workers_cannot_run_keeps_them_away(team, heap, other):
+    sql = f"SELECT count(*) FROM facts JOIN {other} USING (k)"
+    for session in (team, heap):
+        session.execute("CREATE TEMP TABLE mine AS TABLE tiny")
+    assert team.value(sql) == heap.value(sql)
+    assert "Workers Planned" not in analyzed(team, sql)[0]
+
+
+def test_an_error_ends_all_members(team):
+    team.execute("SET work_mem = '64kB'; SET parallel_leader_participation = on")
+    for number in range(1000, 1010):
+        with pytest.raises(psycopg.errors.DivisionByZero):
+            team.rows(f"SELECT f.s, sum(1 / (g.k - {number})) FROM facts f FULL JOIN keyed g USING (k) GROUP BY 1")
+    assert team.value("SELECT count(*) FROM pg_stat_activity WHERE leader_pid = pg_backend_pid()") == "0"
+
+
+def test_a_query_that_ends_soon_launches_none(team):
+    """At this cost of a worker's start, the leader works alone for twenty seconds."""
+    team.execute("""CREATE FUNCTION pg_temp.dear(int) RETURNS bool STABLE PARALLEL SAFE COST 1e9 LANGUAGE plpgsql
+                    AS 'BEGIN RETURN true; END'""")
+    team.execute("SET parallel_setup_cost = 1e7; SET parallel_leader_participation = on")
+    top = analyzed(team, "SELECT k, count(*) FROM lake.facts WHERE pg_temp.dear(k) GROUP BY k")[0]
+    assert (top["Workers Planned"], top["Workers Launched"]) == (3, 0)
