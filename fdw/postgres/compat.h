@@ -218,9 +218,6 @@ extern PGDLLEXPORT void _PG_init(void);
 #define paimon_name_tranche(tranche, name) LWLockRegisterTranche(tranche, name)
 #endif
 
-/* From 19, a partial sum of bigints is sent as 128 bits, not as a numeric. */
-#define PAIMON_SENDS_INT128_SUMS (PG_VERSION_NUM >= 190000)
-
 /* A jsonb under construction.  The push that completes it gives the value. */
 #if PG_VERSION_NUM >= 190000
 typedef struct JsonbInState PaimonJsonbState;

@@ -35,6 +35,7 @@ _PG_init(void)
 	paimon_install_join_paths();
 	paimon_install_join_order();
 	paimon_install_upper_paths();
+	paimon_install_team_paths();
 
 	/* Spare every backend the loading.  One that needs it reports a failure. */
 	if (process_shared_preload_libraries_in_progress)

@@ -217,7 +217,7 @@ paimon_add_grouping_paths(PlannerInfo *root, RelOptInfo *input,
 	GroupingOffer offer = {root, input, paimon_group_clauses(root),
 						   .having = (List *) extra->havingQual,
 						   .is_plain = query->groupClause == NIL};
-	Path		 *rows = paimon_batch_input(root, input->pathlist);
+	Path		 *rows = paimon_batch_input(input->pathlist);
 	const char	 *refusal;
 	Path		 *path;
 
@@ -242,7 +242,7 @@ paimon_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 						  RelOptInfo *output)
 {
 	GroupingOffer offer = {root, input, paimon_distinct_clauses(root)};
-	Path		 *rows = paimon_batch_input(root, input->pathlist);
+	Path		 *rows = paimon_batch_input(input->pathlist);
 	const char	 *refusal;
 
 	if (rows == NULL || offer.clauses == NIL)

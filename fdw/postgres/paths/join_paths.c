@@ -314,10 +314,9 @@ static void
 offer_join(JoinOffer *offer)
 {
 	RelOptInfo *joinrel = offer->joinrel;
-	Path	   *inputs[] = {
-			  paimon_batch_input(offer->root, offer->rels[0]->pathlist),
-			  paimon_batch_input(offer->root, offer->rels[1]->pathlist)};
-	ListCell *cell;
+	Path	   *inputs[] = {paimon_batch_input(offer->rels[0]->pathlist),
+							paimon_batch_input(offer->rels[1]->pathlist)};
+	ListCell   *cell;
 
 	/* A full join that PostgreSQL refuses is refused on these tables too. */
 	if (joinrel->pathlist == NIL || inputs[0] == NULL || inputs[1] == NULL ||

@@ -225,7 +225,7 @@ paimon_batch_cost(const Path *path)
 }
 
 Path *
-paimon_batch_input(PlannerInfo *root, List *paths)
+paimon_batch_input(List *paths)
 {
 	Path	 *best = NULL;
 	Cost	  least = 0;
@@ -238,8 +238,7 @@ paimon_batch_input(PlannerInfo *root, List *paths)
 
 		if (path->param_info != NULL)
 			continue;
-		cost = paimon_batch_cost(path) +
-			   (paimon_hinders_team(root, path) ? disable_cost : 0);
+		cost = paimon_batch_cost(path);
 		if (best == NULL || cost < least)
 		{
 			best = path;

@@ -18,6 +18,7 @@
 extern void paimon_install_join_paths(void);
 extern void paimon_install_join_order(void);
 extern void paimon_install_upper_paths(void);
+extern void paimon_install_team_paths(void);
 
 /* May any part of the query's plan be the executor's? */
 extern bool paimon_may_use_executor(PlannerInfo *root);
@@ -47,7 +48,7 @@ extern bool paimon_uses_executor(Path *path);
 extern Cost paimon_batch_cost(const Path *path);
 
 /* The cheapest of some paths for that, which has no parameters; or NULL. */
-extern Path *paimon_batch_input(PlannerInfo *root, List *paths);
+extern Path *paimon_batch_input(List *paths);
 
 /*
  * The executor's path around a description, whose costs must be those of its
@@ -66,12 +67,6 @@ extern void paimon_note_refusal(Path *path, const char *refusal);
 extern Cost paimon_exprs_cost(PlannerInfo *root, List *exprs);
 
 /* team_paths.c */
-
-/*
- * Would a path's own workers keep the statement from having a team, which it
- * probably can have otherwise?
- */
-extern bool paimon_hinders_team(PlannerInfo *root, Path *path);
 
 /* Gives the final paths of a statement workers, if they are long enough. */
 extern void paimon_add_team(PlannerInfo *root, RelOptInfo *rel);

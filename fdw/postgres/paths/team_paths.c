@@ -16,8 +16,10 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paramassign.h"
+#include "optimizer/paths.h"
 #include "utils/lsyscache.h"
 
+#include "postgres/options/settings.h"
 #include "postgres/paths/paths.h"
 
 /*
@@ -35,6 +37,8 @@
  */
 #define LONGEST_DELAY  15.0
 #define SHORTEST_DELAY 2.0
+
+static set_rel_pathlist_hook_type next_hook;
 
 static bool
 is_unfit_function(Oid function, void *unused)
@@ -202,14 +206,6 @@ create_team_path(PlannerInfo *root, RelOptInfo *rel, Path *path,
 	return top;
 }
 
-bool
-paimon_hinders_team(PlannerInfo *root, Path *path)
-{
-	while (root->parent_root != NULL)
-		root = root->parent_root;
-	return paimon_uses_gather(path) && !is_unfit((Node *) root->parse, NULL);
-}
-
 void
 paimon_add_team(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -251,4 +247,49 @@ paimon_prepare_team(PlannerInfo *root)
 		advice.is_replicated = true;
 		node->custom_private = paimon_advice_write(&advice);
 	}
+}
+
+/*
+ * A Gather passes on the rows of a mere scan as they come, which we would not.
+ */
+static bool
+is_mere_scan(const PlannerInfo *root)
+{
+	const Query *query = root->parse;
+
+	return root->parent_root == NULL && !query->hasAggs &&
+		   !query->hasWindowFuncs && query->groupClause == NIL &&
+		   query->distinctClause == NIL && query->sortClause == NIL &&
+		   bms_membership(root->all_baserels) == BMS_SINGLETON;
+}
+
+static bool
+expects_team(PlannerInfo *root)
+{
+	if (!paimon_enable_hash_join || !paimon_enable_aggregate_pushdown ||
+		is_mere_scan(root) || !paimon_query_reads_lake(root))
+		return false;
+	while (root->parent_root != NULL)
+		root = root->parent_root;
+	return !is_unfit((Node *) root->parse, NULL);
+}
+
+/* A Gather anywhere in the plan would keep a team from having workers. */
+static void
+avoid_gather(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	if (next_hook != NULL)
+		next_hook(root, rel, rti, rte);
+	if (rel->partial_pathlist != NIL && expects_team(root))
+	{
+		rel->partial_pathlist = NIL;
+		rel->consider_parallel = false;
+	}
+}
+
+void
+paimon_install_team_paths(void)
+{
+	next_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = avoid_gather;
 }

@@ -48,10 +48,8 @@ paimon_replace_paths(PlannerInfo *root, RelOptInfo *rel, Path *path)
 	{
 		Path *other = lfirst(cell);
 
-		if (paimon_uses_gather(other) && !paimon_hinders_team(root, other))
-			continue;
-		if (!is_presorted(other, rel) && !IsA(other, MinMaxAggPath) &&
-			!IsA(other, AppendPath) &&
+		if (!paimon_uses_gather(other) && !is_presorted(other, rel) &&
+			!IsA(other, MinMaxAggPath) && !IsA(other, AppendPath) &&
 			!(root->tuple_fraction > 0 &&
 			  other->startup_cost < other->total_cost / 2))
 			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
@@ -125,8 +123,8 @@ rebuild(PlannerInfo *root, RelOptInfo *rel, Path *path, Path *best_input)
 static void
 rebuild_stage(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 {
-	Path *best_input = paimon_batch_input(root, input->pathlist);
-	Path *path = paimon_batch_input(root, output->pathlist);
+	Path *best_input = paimon_batch_input(input->pathlist);
+	Path *path = paimon_batch_input(output->pathlist);
 
 	if (best_input != NULL && path != NULL)
 		paimon_replace_paths(root, output,
@@ -150,7 +148,7 @@ leaves_few_rows(PlannerInfo *root, RelOptInfo *input)
 static void
 add_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 {
-	Path	   *rows = paimon_batch_input(root, input->pathlist);
+	Path	   *rows = paimon_batch_input(input->pathlist);
 	PathTarget *target;
 	Path	   *path;
 

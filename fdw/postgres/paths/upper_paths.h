@@ -16,8 +16,8 @@ extern void paimon_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 
 /*
  * Adds a path in the place of PostgreSQL's own for the same work.  Those that
- * can give a LIMIT its first rows at once are left to compete, and so are those
- * with workers if the statement can have no team.
+ * use workers, or that can give a LIMIT its first rows at once, are left to
+ * compete.
  */
 extern void paimon_replace_paths(PlannerInfo *root, RelOptInfo *rel,
 								 Path *path);
