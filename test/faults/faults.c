@@ -14,9 +14,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "access/parallel.h"
 #include "miscadmin.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 
 #include "base/host.h"
 #include "postgres/executor/executor.h"
@@ -63,9 +65,28 @@ fail_at(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(happened);
 }
 
+/* The first parallel worker takes its failure from two made-up settings. */
+static void
+arm_worker(void)
+{
+	static bool is_armed;
+	const char *kind;
+
+	if (is_armed || ParallelWorkerNumber != 0 || InitializingParallelWorker)
+		return;
+	is_armed = true;
+	kind = GetConfigOption("worker_fault.kind", true, false);
+	if (kind == NULL || *kind == '\0')
+		return;
+	strlcpy(failing_kind, kind, sizeof(failing_kind));
+	steps_left =
+		pg_strtoint32(GetConfigOption("worker_fault.step", false, false));
+}
+
 static bool
 fails(const char *kind)
 {
+	arm_worker();
 	return steps_left > 0 && strcmp(kind, failing_kind) == 0 &&
 		   --steps_left == 0;
 }
@@ -118,6 +139,13 @@ create_temp_file(void *host)
 	return real_files.create(host);
 }
 
+static void *
+open_shared_temp_file(void *host, int slot, int member)
+{
+	spilling();
+	return real_files.open_shared(host, slot, member);
+}
+
 static void
 write_temp_file(void *file, int64_t offset, const void *data, size_t size)
 {
@@ -140,6 +168,7 @@ __wrap_paimon_provide_temp_files(PmExecutor *executor)
 	__real_paimon_provide_temp_files(executor);
 	files = real_files = *executor->files;
 	files.create = create_temp_file;
+	files.open_shared = open_shared_temp_file;
 	files.write = write_temp_file;
 	files.read = read_temp_file;
 	executor->files = &files;

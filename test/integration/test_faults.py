@@ -3,9 +3,11 @@
 The failures come from test/faults/faults.c. Each is caught in PL/pgSQL while a cursor on another table is open.
 """
 
+import psycopg
 import pytest
 
 from support import faults, leaks
+from support.algebra import PARALLEL
 from support.cluster import Cluster
 from support.seaweed import KEYS
 from support.session import options_clause
@@ -148,6 +150,50 @@ def test_fail_every_step_while_spilling(session, warehouse, pytestconfig, record
         assert session.rows("SELECT name FROM pg_ls_tmpdir()") == []
     finally:
         session.execute("RESET work_mem")
+
+
+def outcome_in_team(session, query, victim, kind, step):
+    """The query's sorted rows, or its SQLSTATE if the fault ends it."""
+    if victim == "leader":
+        session.execute(f"SELECT fail_at('{kind}', {step})")
+    else:
+        session.execute(f"SET worker_fault.kind = '{kind}'; SET worker_fault.step = {step}")
+    try:
+        return sorted(session.rows(query))
+    except psycopg.Error as error:
+        assert not session.broken and "timeout" not in str(error), (step, error)
+        return error.sqlstate
+    finally:
+        session.execute("SELECT fail_at('', 0); SET worker_fault.kind = ''")
+
+
+@pytest.mark.parametrize("kind", ["allocation", "cancel", "spill"])
+@pytest.mark.parametrize("victim", ["leader", "worker"])
+@pytest.mark.parametrize("name", ["join", *(pytest.param(name, marks=pytest.mark.thorough) for name in [*SPILLING][1:])])
+def test_fail_one_member_of_a_team(session, warehouse, pytestconfig, record_property, name, victim, kind):
+    """The other members must not wait for it. Its share varies between runs, so the steps are always a sample."""
+    query = SPILLING[name][0]
+    expected = sorted(session.rows(query))
+    settings = PARALLEL | {"max_parallel_workers_per_gather": 2, "parallel_leader_participation": victim == "leader"}
+    settings |= {"work_mem": "64kB", "statement_timeout": "30s"}
+    session.execute("".join(f"SET {setting} = '{value}';" for setting, value in settings.items()))
+    try:
+        assert session.plan(query)[0]["Workers Launched"] > 0
+        step, injected, misses = 1, 0, 0
+        while misses < 2 or not injected:
+            outcome = outcome_in_team(session, query, victim, kind, step)
+            assert outcome in (expected, SQLSTATES[kind]), step
+            assert session.rows("SELECT name FROM pg_ls_tmpdir()") == [], step
+            leaks.assert_nothing_held(session, warehouse)
+            if outcome == expected:
+                misses += 1
+                assert injected or misses < 20, "the fault was never reached"
+            else:
+                injected, misses = injected + 1, 0
+                step += 1 + step // 8 if pytestconfig.getoption("thorough") else 2 * step
+        record_property("injected", injected)
+    finally:
+        session.execute("RESET ALL")
 
 
 @pytest.mark.parametrize("kind", ["cache write", "torn write", "read"])
