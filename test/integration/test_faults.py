@@ -169,7 +169,9 @@ def outcome_in_team(session, query, victim, kind, step):
 
 @pytest.mark.parametrize("kind", ["allocation", "cancel", "spill"])
 @pytest.mark.parametrize("victim", ["leader", "worker"])
-@pytest.mark.parametrize("name", ["join", *(pytest.param(name, marks=pytest.mark.thorough) for name in [*SPILLING][1:])])
+@pytest.mark.parametrize(
+    "name", ["join", *(pytest.param(name, marks=pytest.mark.thorough) for name in [*SPILLING][1:])]
+)
 def test_fail_one_member_of_a_team(session, warehouse, pytestconfig, record_property, name, victim, kind):
     """The other members must not wait for it. Its share varies between runs, so the steps are always a sample."""
     query = SPILLING[name][0]
