@@ -42,6 +42,7 @@ struct PmExecutor
 	const PmTempFiles	*files;
 	const PmDecimalHost *decimals;
 	PmTeam				*team; /* NULL if this process runs the tree alone */
+	bool				 runs_once; /* the root is never rewound */
 
 	/* Pulls the next chunk of an operator that has a watcher. */
 	const PmChunk *(*watch)(PmOperator *op);

@@ -24,9 +24,10 @@
  */
 struct PmTeam
 {
-	int nslots;
-	int nmembers; /* the most that there can be */
-	int member;	  /* this one */
+	int	 nslots;
+	int	 nmembers; /* the most that there can be */
+	int	 member;   /* this one */
+	bool is_alone; /* no other will ever come; known once rows are pulled */
 
 	/* Returns the next number that no member has had, counting from 0. */
 	int64_t (*claim)(PmTeam *team, int slot);

@@ -140,6 +140,8 @@ first_alike(const PmAggregate *aggregates, int number)
 	for (int i = 0;; i++)
 		if (is_distinct(&aggregates[i]) &&
 			aggregates[i].distinct_columns[0] == own->distinct_columns[0] &&
+			aggregates[i].distinct_keys->equality ==
+				own->distinct_keys->equality &&
 			aggregates[i].present == own->present)
 			return i;
 }

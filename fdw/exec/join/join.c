@@ -643,7 +643,7 @@ begin_run(Join *join)
 			.op = input,
 			.rest_columns = pm_new_array(arena, PmVector, 2 * input->ncolumns)};
 	}
-	if (join->is_shared)
+	if (join->is_shared && !join->op.executor->team->is_alone)
 		begin_shared_inputs(join);
 	else
 		begin_inputs(join);

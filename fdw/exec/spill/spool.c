@@ -239,6 +239,15 @@ pm_spool_divided_reader(PmExecutor *executor, PmSpool *spool)
 	return op;
 }
 
+/* A member that is alone need not hold rows, nor compute more than asked. */
+static const PmChunk *
+sole_reader_next(PmOperator *op)
+{
+	if (op->executor->team->is_alone && op->executor->runs_once)
+		return pm_next(((Reader *) op)->spool->input);
+	return reader_next(op);
+}
+
 static void
 sole_reader_narrow(PmOperator *op, const PmNarrowing *narrowing)
 {
@@ -252,7 +261,7 @@ sole_reader_narrow(PmOperator *op, const PmNarrowing *narrowing)
 PmOperator *
 pm_spool_sole_reader(PmOperator *input)
 {
-	static const PmOperatorMethods methods = {reader_next, reader_rewind,
+	static const PmOperatorMethods methods = {sole_reader_next, reader_rewind,
 											  sole_reader_narrow};
 
 	pm_assert(input->distribution == PM_DIVIDED && !input->is_repeatable);

@@ -120,6 +120,7 @@ begin_node(CustomScanState *state, EState *estate, int eflags)
 					 .epoch = 1,
 					 .decimals = &paimon_decimal_host,
 					 .team = advice.is_steady ? paimon_team_of(estate) : NULL,
+					 .runs_once = advice.team.workers > 0,
 					 .watch = paimon_watch_operator},
 		.econtext = CreateExprContext(estate),
 		.subplans_vary = advice.subplans_vary};
@@ -147,17 +148,22 @@ begin_node(CustomScanState *state, EState *estate, int eflags)
 }
 
 /*
- * A worker helps until the first rows are ready, and the leader returns them.
+ * Only the leader returns rows.  A worker goes on past a few, since exchanges
+ * may lie ahead, as in a later branch of a UNION ALL.
  */
 static const PmChunk *
 next_chunk(ExecutorNode *node)
 {
 	const PmChunk *chunk;
+	int			   dropped = 0;
 
-	if (node->team != NULL)
-		paimon_team_start(node->team, &node->css.ss.ps);
-	chunk = pm_next(node->op);
-	return node->team != NULL && IsParallelWorker() ? NULL : chunk;
+	if (node->team != NULL && !paimon_team_start(node->team, &node->css.ss.ps))
+		return NULL;
+	if (node->team == NULL || !IsParallelWorker())
+		return pm_next(node->op);
+	while (dropped < PM_BATCH_ROWS && (chunk = pm_next(node->op)) != NULL)
+		dropped += chunk->count;
+	return NULL;
 }
 
 static TupleTableSlot *

@@ -15,6 +15,7 @@
 
 #include "postgres/compat.h"
 
+#include "common/hashfn.h"
 #include "executor/execParallel.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -51,6 +52,7 @@ typedef struct Shared
 {
 	dsm_handle	  segment;
 	SharedFileSet files;
+	uint64		  decisions; /* the leader's */
 	int			  nslots;
 	Slot		  slots[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
@@ -60,6 +62,7 @@ typedef struct Team
 	PmTeam		   team;
 	EState		  *estate;
 	PaimonTeamPlan plan;
+	uint64		   decisions;	/* a hash of them */
 	size_t		   hash_memory; /* as the operators were made with */
 
 	Shared				 *shared; /* NULL before the start */
@@ -172,10 +175,14 @@ paimon_team_of(EState *estate)
 	if (DatumGetPointer(holder->value) != NULL)
 		return (PmTeam *) DatumGetPointer(holder->value);
 	team = MemoryContextAlloc(estate->es_query_cxt, sizeof(Team));
-	*team = (Team){{0, plan.workers + 1, 0, claim, enter, leave, read_part},
-				   estate,
-				   plan,
-				   get_hash_memory_limit()};
+	*team = (Team){.team = {.nmembers = plan.workers + 1,
+							.claim = claim,
+							.enter = enter,
+							.leave = leave,
+							.part = read_part},
+				   .estate = estate,
+				   .plan = plan,
+				   .hash_memory = get_hash_memory_limit()};
 	holder->value = PointerGetDatum(team);
 	return &team->team;
 }
@@ -184,6 +191,17 @@ Cost
 paimon_team_threshold(const PmTeam *team)
 {
 	return ((const Team *) team)->plan.threshold;
+}
+
+void
+paimon_team_note_rows(PmTeam *public, const PmOperator *op, double estimate)
+{
+	Team *team = (Team *) public;
+	int64 facts[] = {public->nslots, op->distribution,
+					 pm_double_encode(estimate)};
+
+	team->decisions = hash_bytes_extended((const unsigned char *) facts,
+										  sizeof(facts), team->decisions);
 }
 
 bool
@@ -226,6 +244,7 @@ static void
 initialize_shared(Team *team, Shared *shared)
 {
 	memset(shared, 0, paimon_team_estimate_dsm(&team->team));
+	shared->decisions = team->decisions;
 	shared->nslots = team->team.nslots;
 	for (int i = 0; i < shared->nslots; i++)
 	{
@@ -253,8 +272,6 @@ paimon_team_initialize_worker(PmTeam *public, void *area)
 	Team *team = (Team *) public;
 
 	team->shared = area;
-	if (team->shared->nslots != public->nslots)
-		elog(ERROR, "parallel worker has other operators than its leader");
 	SharedFileSetAttach(&team->shared->files,
 						dsm_find_mapping(team->shared->segment));
 	team->area = team->estate->es_query_dsa;
@@ -297,20 +314,22 @@ prepare_workers(Team *team, PlanState *top)
 	WaitForParallelWorkersToFinish(team->parallel->pcxt);
 }
 
-void
+bool
 paimon_team_start(PmTeam *public, PlanState *top)
 {
 	Team		 *team = (Team *) public;
 	MemoryContext caller;
 
 	if (team->shared != NULL)
-		return;
+		return team->shared->decisions == team->decisions;
 	caller = MemoryContextSwitchTo(team->estate->es_query_cxt);
-	if (may_have_workers(team, top))
-		prepare_workers(team, top);
-	else
+	public->is_alone = !may_have_workers(team, top);
+	if (public->is_alone)
 		initialize_shared(team, palloc(paimon_team_estimate_dsm(public)));
+	else
+		prepare_workers(team, top);
 	MemoryContextSwitchTo(caller);
+	return true;
 }
 
 void

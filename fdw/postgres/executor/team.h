@@ -27,6 +27,13 @@ extern Cost paimon_team_threshold(const PmTeam *team);
  */
 extern bool paimon_team_agrees(PmTeam *team, int slot, uint64 token);
 
+/*
+ * Notes what was decided for a plan node.  A worker that has decided anything
+ * otherwise than the leader takes no part.
+ */
+extern void paimon_team_note_rows(PmTeam *team, const PmOperator *op,
+								  double estimate);
+
 /* Launches the workers if that is due.  The team may be NULL. */
 extern void paimon_team_poll(PmTeam *team);
 
@@ -34,9 +41,10 @@ extern void paimon_team_poll(PmTeam *team);
 extern File paimon_team_file(PmTeam *team, int slot, int member);
 
 /*
- * The rest is for the node at the top.  It calls this before its first row.
+ * The rest is for the node at the top.  It calls this before its first row, and
+ * pulls none if it returns false.
  */
-extern void paimon_team_start(PmTeam *team, PlanState *top);
+extern bool paimon_team_start(PmTeam *team, PlanState *top);
 
 /* Waits for the workers to end.  No operator may be pulled afterwards. */
 extern void paimon_team_finish(PmTeam *team);

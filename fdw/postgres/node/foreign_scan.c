@@ -6,8 +6,12 @@
 
 #include "postgres/compat.h"
 
+#include "access/table.h"
+#include "access/transam.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "postgres/commands/analyze.h"
 #include "postgres/types/datum_block.h"
@@ -296,10 +300,22 @@ explain_scan(ForeignScanState *node, ExplainState *es)
 		ExplainPropertyText("Aggregate Not Pushed", strVal(refusal), es);
 }
 
+/* The scan checks the constraints of domains, which may call any function. */
 static bool
 is_parallel_safe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 {
-	return true;
+	Relation  table = table_open(rte->relid, NoLock);
+	TupleDesc descriptor = RelationGetDescr(table);
+	bool	  is_safe = true;
+
+	for (int i = 0; is_safe && i < descriptor->natts; i++)
+	{
+		Oid typid = TupleDescAttr(descriptor, i)->atttypid;
+
+		is_safe = typid < FirstNormalObjectId || !DomainHasConstraints(typid);
+	}
+	table_close(table, NoLock);
+	return is_safe;
 }
 
 static Size

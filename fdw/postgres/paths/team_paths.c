@@ -17,10 +17,12 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paramassign.h"
 #include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 
 #include "postgres/options/settings.h"
 #include "postgres/paths/paths.h"
+#include "postgres/translate/translate.h"
 
 /*
  * In parallel_setup_costs: the work that may repay the first worker's start,
@@ -48,15 +50,23 @@ is_unfit_function(Oid function, void *unused)
 }
 
 static bool
-is_unfit_table(const RangeTblEntry *rte)
+is_unfit_foreign_table(RangeTblEntry *rte)
+{
+	FdwRoutine *routine = GetFdwRoutineByRelId(rte->relid);
+
+	return routine->GetForeignPlan != paimon_get_plan ||
+		   !routine->IsForeignScanParallelSafe(NULL, NULL, rte);
+}
+
+static bool
+is_unfit_table(RangeTblEntry *rte)
 {
 	return rte->rtekind == RTE_NAMEDTUPLESTORE ||
 		   rte->rtekind == RTE_TABLEFUNC || rte->tablesample != NULL ||
 		   (rte->rtekind == RTE_RELATION &&
 			(get_rel_persistence(rte->relid) == RELPERSISTENCE_TEMP ||
 			 (rte->relkind == RELKIND_FOREIGN_TABLE &&
-			  GetFdwRoutineByRelId(rte->relid)->GetForeignPlan !=
-				  paimon_get_plan)));
+			  is_unfit_foreign_table(rte))));
 }
 
 /*
@@ -91,11 +101,17 @@ is_unfit_query(PlannerInfo *root)
 	{
 		RelOptInfo *rel = root->simple_rel_array[relid];
 
-		if (rel != NULL && rel->subroot != NULL && is_unfit_query(rel->subroot))
+		if (rel == NULL)
+			continue;
+		if (is_unfit(
+				(Node *) extract_actual_clauses(rel->baserestrictinfo, false),
+				NULL) ||
+			(rel->subroot != NULL && is_unfit_query(rel->subroot)))
 			return true;
 	}
-	return is_unfit((Node *) root->parse, NULL) ||
-		   is_unfit((Node *) root->init_plans, NULL);
+	return is_unfit((Node *) list_make3(root->parse, root->init_plans,
+										root->append_rel_list),
+					NULL);
 }
 
 /* Does the result depend on the order in which rows come? */
@@ -104,6 +120,9 @@ has_several_answers(Node *node, void *unused)
 {
 	Query *query = (Query *) node;
 
+	if (node != NULL && IsA(node, Aggref) &&
+		paimon_aggregate_may_vary((Aggref *) node))
+		return true;
 	if (node == NULL || !IsA(node, Query))
 		return expression_tree_walker(node, has_several_answers, NULL);
 	return query->limitCount != NULL || query->limitOffset != NULL ||
@@ -128,6 +147,34 @@ can_replicate(PlannerInfo *subroot, int plan_id)
 		   (!advice.stops_early || subroot->parse->limitCount != NULL);
 }
 
+/*
+ * A team computes all of a CTE, while PostgreSQL's own scan of it stops with
+ * the query.  A client may stop any query, but our joins read a whole CTE
+ * anyway.
+ */
+static bool
+may_stop_in_cte(PlannerInfo *root, bool stops)
+{
+	const Query *query = root->parse;
+
+	if (query->hasAggs || query->groupClause != NIL || query->sortClause != NIL)
+		stops = false;
+	else if (root->tuple_fraction > 0)
+		stops = true;
+	else if (bms_membership(root->all_baserels) == BMS_MULTIPLE)
+		stops = false;
+	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
+	{
+		RelOptInfo *rel = root->simple_rel_array[relid];
+
+		if (rel != NULL &&
+			((stops && rel->rtekind == RTE_CTE) ||
+			 (rel->subroot && may_stop_in_cte(rel->subroot, stops))))
+			return true;
+	}
+	return false;
+}
+
 static bool
 suits_team(PlannerInfo *root)
 {
@@ -137,12 +184,12 @@ suits_team(PlannerInfo *root)
 	{
 		PlannerInfo *subroot = lfirst(cell);
 
-		if (is_unfit_query(subroot) ||
+		if (is_unfit_query(subroot) || may_stop_in_cte(subroot, false) ||
 			(has_several_answers((Node *) subroot->parse, NULL) &&
 			 !can_replicate(subroot, foreach_current_index(cell) + 1)))
 			return false;
 	}
-	return !is_unfit_query(root);
+	return !is_unfit_query(root) && !may_stop_in_cte(root, true);
 }
 
 /* The planner has yet to add the cost of InitPlans. */
@@ -187,13 +234,15 @@ has_executor_subplan(PlannerInfo *root)
 	return false;
 }
 
+/*
+ * Rows come in the order that they would have without a team, if that has one.
+ */
 static Path *
 create_team_path(PlannerInfo *root, RelOptInfo *rel, Path *path,
 				 PaimonTeamPlan team)
 {
 	Path		*described = paimon_described_path(path);
-	PaimonAdvice advice = {.is_ordered = path->pathkeys != NIL ||
-										 root->parse->sortClause != NIL};
+	PaimonAdvice advice = {.is_ordered = true};
 	Path		*top;
 
 	if (described != NULL)

@@ -179,6 +179,16 @@ paimon_aggregate_suits_summaries(const Aggref *aggref)
 }
 
 bool
+paimon_aggregate_may_vary(const Aggref *aggref)
+{
+	PaimonAggregateClass class = paimon_aggregate_class(aggref);
+
+	return class == PAIMON_AGGREGATE_OTHER ||
+		   class == PAIMON_AGGREGATE_FLOAT_SUM ||
+		   class == PAIMON_AGGREGATE_FLOAT_AVERAGE;
+}
+
+bool
 paimon_aggregate_can_add_up(const Aggref *aggref)
 {
 	PaimonAggregateClass class = paimon_aggregate_class(aggref);

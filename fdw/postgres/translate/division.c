@@ -27,6 +27,13 @@
 /* The work must be so many times that of exchanging its result. */
 #define WORK_PER_EXCHANGE 3
 
+/* PostgreSQL 15 sends costs to its workers with two decimals. */
+static Cost
+cost_of(const Plan *plan)
+{
+	return strtod(psprintf("%.2f", plan->total_cost), NULL);
+}
+
 PmTeam *
 paimon_team(const PaimonTranslator *translator)
 {
@@ -39,8 +46,7 @@ paimon_is_worth_dividing(const PaimonTranslator *translator, const Plan *plan,
 {
 	return paimon_team(translator) != NULL && request->takes_divided &&
 		   !request->restarts &&
-		   (plan->total_cost >=
-				paimon_team_threshold(paimon_team(translator)) ||
+		   (cost_of(plan) >= paimon_team_threshold(paimon_team(translator)) ||
 			paimon_is_correlated(translator, plan));
 }
 
@@ -58,7 +64,7 @@ paimon_is_worth_collecting(const PaimonTranslator *translator, const Plan *plan,
 	exchange = plan->plan_rows *
 			   (EXCHANGED_ROW_COST + EXCHANGED_BYTE_COST * plan->plan_width);
 	return paimon_team_threshold(team) == 0 ||
-		   plan->total_cost - plan->plan_rows * DEFAULT_CPU_TUPLE_COST >
+		   cost_of(plan) - plan->plan_rows * DEFAULT_CPU_TUPLE_COST >
 			   paimon_team_threshold(team) + WORK_PER_EXCHANGE * exchange;
 }
 

@@ -15,6 +15,7 @@
 #include "optimizer/optimizer.h"
 
 #include "postgres/executor/leaves.h"
+#include "postgres/executor/team.h"
 #include "postgres/expr/evaluator.h"
 #include "postgres/translate/translator.h"
 
@@ -581,6 +582,8 @@ paimon_translate(const PaimonTranslator *translator, Plan *plan,
 		rows.op = pm_collect(rows.op);
 		rows.sort = NULL;
 	}
+	if (paimon_team(translator) != NULL)
+		paimon_team_note_rows(paimon_team(translator), rows.op, rows.estimate);
 	return rows;
 }
 

@@ -33,6 +33,9 @@ extern PaimonRows paimon_translate_tree(PaimonEnvironment *environment,
 /* The planner must not describe an aggregate for which this gives a reason. */
 extern const char *paimon_aggregate_refusal(const Aggref *aggref);
 
+/* May its value depend on the order in which its rows come? */
+extern bool paimon_aggregate_may_vary(const Aggref *aggref);
+
 /* Can the statistics of files answer it, where its argument is a column? */
 extern bool paimon_aggregate_suits_summaries(const Aggref *aggref);
 

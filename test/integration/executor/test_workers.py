@@ -6,6 +6,7 @@ from collections import Counter
 import psycopg
 import pytest
 
+from support import needs
 from support.algebra import IN_WORKERS
 from support.session import walk
 
@@ -30,6 +31,8 @@ DIVIDED = {
 
 # Five keys that each process would choose differently.
 ANY_FIVE = "SELECT k FROM keyed ORDER BY hashint4(k + process()) LIMIT 5"
+OWN_ROWS = """CREATE FUNCTION pg_temp.own_rows() RETURNS int STABLE PARALLEL RESTRICTED LANGUAGE plpgsql
+              AS 'BEGIN RETURN (SELECT count(*) FROM mine); END'"""
 
 
 @pytest.fixture
@@ -78,13 +81,56 @@ def test_members_agree_on_one_answer(team, sql, has_team):
     assert (analyzed(team, sql)[0].get("Workers Launched", 0) > 0) == has_team
 
 
-@pytest.mark.parametrize("other", ["mine", "(SELECT k FROM tiny WHERE random() < 2) s"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        "mine",
+        "(SELECT k FROM tiny WHERE random() < 2) s",
+        "(SELECT k FROM tiny UNION ALL SELECT pg_temp.own_rows() FROM local) s",
+        "(SELECT k FROM tiny WHERE s < (SELECT string_agg(s, '') || 'z' FROM local WHERE k = 3)) s",
+    ],
+)
 def test_what_workers_cannot_run_keeps_them_away(team, heap, other):
     sql = f"SELECT count(*) FROM facts JOIN {other} USING (k)"
     for session in (team, heap):
-        session.execute("CREATE TEMP TABLE mine AS TABLE tiny")
+        session.execute(f"CREATE TEMP TABLE mine AS TABLE tiny; {OWN_ROWS}")
     assert team.value(sql) == heap.value(sql)
     assert "Workers Planned" not in analyzed(team, sql)[0]
+
+
+def test_a_domain_is_checked_in_the_leader(team):
+    with team.transaction(force_rollback=True):
+        team.execute(f"CREATE TEMP TABLE mine AS TABLE tiny; {OWN_ROWS}")
+        team.execute("CREATE DOMAIN pg_temp.checked AS int CHECK (pg_temp.own_rows() > 0)")
+        team.execute("ALTER FOREIGN TABLE lake.tiny ALTER i TYPE pg_temp.checked")
+        assert team.value("SELECT count(DISTINCT i) > 1 FROM tiny") == "t"
+        assert len(team.rows("SELECT i FROM tiny")) == 30
+
+
+def test_one_column_with_two_equalities(team, heap):
+    if not needs.has_icu(team):
+        pytest.skip("the server was built without ICU")
+    sql = "SELECT count(DISTINCT s), count(DISTINCT s COLLATE any_case) FROM facts"
+    team.execute("CREATE COLLATION public.any_case (provider = icu, locale = 'und-u-ks-level1', deterministic = false)")
+    try:
+        assert team.rows(sql) == heap.rows(sql)
+    finally:
+        team.execute("DROP COLLATION any_case")
+
+
+def test_a_subquery_keeps_its_order(team, heap):
+    sql = "SELECT k + 0 FROM (SELECT DISTINCT ON (k) k, s FROM facts, generate_series(1, 9) ORDER BY k, s) z"
+    assert team.rows(sql) == heap.rows(sql)
+
+
+def test_a_query_that_is_stopped_computes_no_more(team):
+    """The rows of `facts` come one file after another, and the last file's would fail."""
+    last = "1 / (b IS TRUE)::int"
+    team.execute("SET search_path = lake, public")
+    assert team.value(f"WITH c AS MATERIALIZED (SELECT {last} FROM facts) SELECT * FROM c LIMIT 1") == "1"
+    team.execute(f"DO 'DECLARE v int; BEGIN SELECT {last} INTO v FROM facts, (SELECT FROM tiny) t; END'")
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        team.rows(f"SELECT {last} FROM facts, (SELECT FROM tiny) t")
 
 
 def test_an_error_ends_all_members(team):
