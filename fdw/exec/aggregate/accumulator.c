@@ -16,7 +16,6 @@
 /* Below this, no square that PostgreSQL's average adds up can overflow. */
 #define HUGE_FLOAT 1e100
 
-#define FEW_GROUPS	   32
 #define SUMS_PER_GROUP 4
 
 /* A chunk of terms within this of zero cannot overflow a word. */
@@ -294,43 +293,54 @@ sum_all(const int64_t *numbers, int count)
 					   ((PmUint128) negative << 64));
 }
 
+static pm_kernel bool
+are_small_terms(const int64_t *numbers, int count)
+{
+	uint64_t seen = 0;
+
+	for (int i = 0; i < count; i++)
+		seen |= (uint64_t) numbers[i] + SMALL_TERM;
+	return seen < 2 * SMALL_TERM;
+}
+
 /*
  * With few groups each addition would wait for the last, so the rows take turns
- * among several sums.  Returns false, having added nothing, if one of those may
- * have overflowed.
+ * among several sums.  The terms must be small; NULL stands for ones.
  */
-static bool
+static pm_always_inline void
+add_by_turns(int64_t *totals, uint32_t ngroups, const uint32_t *ids,
+			 const int64_t *terms, int count)
+{
+	int64_t parts[SUMS_PER_GROUP][PM_FEW_GROUPS] = {0};
+	int		i = 0;
+
+	for (; i + SUMS_PER_GROUP <= count; i += SUMS_PER_GROUP)
+		for (int turn = 0; turn < SUMS_PER_GROUP; turn++)
+			parts[turn][ids[i + turn]] += terms ? terms[i + turn] : 1;
+	for (; i < count; i++)
+		parts[0][ids[i]] += terms ? terms[i] : 1;
+	for (uint32_t id = 0; id < ngroups; id++)
+		for (int turn = 0; turn < SUMS_PER_GROUP; turn++)
+			totals[id] += parts[turn][id];
+}
+
+void
+pm_count_few_groups(int64_t *totals, uint32_t ngroups, const uint32_t *ids,
+					int count)
+{
+	add_by_turns(totals, ngroups, ids, NULL, count);
+}
+
+static void
 sum_few_groups(PmAccumulator *accumulator, const uint32_t *ids,
 			   const int64_t *numbers, int count)
 {
-	int64_t *sums = (int64_t *) accumulator->states.data;
-	uint64_t parts[FEW_GROUPS][SUMS_PER_GROUP];
-	uint64_t seen = 0;
-	int		 i = 0;
+	int64_t totals[PM_FEW_GROUPS] = {0};
 
-	memset(parts, 0, accumulator->ngroups * sizeof(parts[0]));
-	for (; i + SUMS_PER_GROUP <= count; i += SUMS_PER_GROUP)
-		for (int turn = 0; turn < SUMS_PER_GROUP; turn++)
-		{
-			parts[ids[i + turn]][turn] += (uint64_t) numbers[i + turn];
-			seen |= (uint64_t) numbers[i + turn] + SMALL_TERM;
-		}
-	for (; i < count; i++)
-	{
-		parts[ids[i]][0] += (uint64_t) numbers[i];
-		seen |= (uint64_t) numbers[i] + SMALL_TERM;
-	}
-	if (seen >= 2 * SMALL_TERM)
-		return false;
+	add_by_turns(totals, accumulator->ngroups, ids, numbers, count);
 	for (uint32_t id = 0; id < accumulator->ngroups; id++)
-	{
-		int64_t term = 0;
-
-		for (int turn = 0; turn < SUMS_PER_GROUP; turn++)
-			term += (int64_t) parts[id][turn];
-		add_term(accumulator, sums, id, term);
-	}
-	return true;
+		add_term(accumulator, (int64_t *) accumulator->states.data, id,
+				 totals[id]);
 }
 
 static void
@@ -348,11 +358,12 @@ sum_narrow(PmAccumulator *accumulator, const uint32_t *ids,
 			carry(accumulator, 0, total);
 		return;
 	}
-	if (accumulator->ngroups <= FEW_GROUPS &&
-		sum_few_groups(accumulator, ids, numbers, count))
-		return;
-	for (int i = 0; i < count; i++)
-		add_term(accumulator, sums, ids[i], numbers[i]);
+	if (accumulator->ngroups <= PM_FEW_GROUPS && count > PM_FEW_GROUPS &&
+		are_small_terms(numbers, count))
+		sum_few_groups(accumulator, ids, numbers, count);
+	else
+		for (int i = 0; i < count; i++)
+			add_term(accumulator, sums, ids[i], numbers[i]);
 }
 
 static void

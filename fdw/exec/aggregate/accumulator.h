@@ -59,4 +59,10 @@ extern PmVector pm_accumulator_finish(PmAccumulator *accumulator,
 
 extern size_t pm_accumulator_size(const PmAccumulator *accumulator);
 
+#define PM_FEW_GROUPS 32
+
+/* Adds the rows of each of at most so many groups to its total. */
+extern void pm_count_few_groups(int64_t *totals, uint32_t ngroups,
+								const uint32_t *ids, int count);
+
 #endif

@@ -424,8 +424,13 @@ add_rows(Aggregation *aggregation, PmGroupedRows rows)
 	if (spec->weights != PM_NO_COLUMN &&
 		rows.columns[spec->weights].int64s != pm_boolean_vector(true).int64s)
 		weights = rows.columns[spec->weights].int64s;
-	count_rows((int64_t *) aggregation->rows.data, rows.ids, weights, NULL,
-			   rows.count);
+	if (weights == NULL && rows.ids != NULL &&
+		aggregation->ngroups <= PM_FEW_GROUPS)
+		pm_count_few_groups((int64_t *) aggregation->rows.data,
+							aggregation->ngroups, rows.ids, rows.count);
+	else
+		count_rows((int64_t *) aggregation->rows.data, rows.ids, weights, NULL,
+				   rows.count);
 	for (int i = 0; i < spec->naggregates; i++)
 		feed_rows(aggregation, &aggregation->feeds[i], rows, weights);
 }

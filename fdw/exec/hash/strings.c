@@ -230,6 +230,21 @@ learn_codes(PmStrings *strings, const PmVector *vector, uint32_t *known,
 		known[codes[i]] = ids[i] + KNOWN_BIAS;
 }
 
+/* Returns false if some row's entry is not yet known. */
+static pm_kernel bool
+recall_codes(const uint32_t *known, const uint32_t *codes, int count,
+			 uint32_t *restrict ids)
+{
+	uint32_t least = UINT32_MAX;
+
+	for (int i = 0; i < count; i++)
+	{
+		least = pm_min(least, known[codes[i]]);
+		ids[i] = known[codes[i]] - KNOWN_BIAS;
+	}
+	return least > 0;
+}
+
 static void
 find_by_code(PmStrings *strings, const PmVector *vector, uint32_t *known,
 			 int count, bool adds, uint32_t *restrict ids)
@@ -242,6 +257,8 @@ find_by_code(PmStrings *strings, const PmVector *vector, uint32_t *known,
 	 */
 	if (nulls == NULL && vector->nentries > CACHED_STRINGS)
 		learn_codes(strings, vector, known, count, adds, ids);
+	if (nulls == NULL && recall_codes(known, codes, count, ids))
+		return;
 	for (int i = 0; i < count; i++)
 	{
 		if (nulls != NULL && nulls[i])
