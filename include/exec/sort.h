@@ -41,6 +41,19 @@ extern PmOrder pm_sort_order(const PmOperator *sort);
 extern void pm_sort_keep_first(PmOperator *sort, int group_keys, int64_t rows,
 							   bool with_ties);
 
+/* From this offset on, it pays to find where a page begins before reading it.
+ */
+#define PM_DEEP_OFFSET 1000
+
+/* Tells a sort that its input gives each row of one scan, and no others. */
+extern void pm_sort_reads_scan(PmOperator *sort);
+
+/*
+ * Asks a sort, before it starts, to leave out so many of its first rows.
+ * Returns how many it will: all of those, or none.
+ */
+extern int64_t pm_sort_skip_first(PmOperator *sort, int64_t rows);
+
 /* Tells a limit, at each start, how many rows to skip and to give. */
 typedef void (*PmLimitSource)(void *argument, int64_t *offset, int64_t *count);
 
@@ -64,6 +77,13 @@ typedef struct PmCutoff
 	bool	 descending;
 	bool	 nulls_first;
 	bool	 leads; /* joins should begin with those rows */
+
+	/*
+	 * If this is not 0, no row is dropped above the one scan.  That may leave
+	 * out so many of the first rows, and says how many instead of a bound.
+	 */
+	int64_t may_skip;
+	int64_t skipped;
 
 	/* Scans set these: when they are narrowed, and when they start. */
 	bool	is_taken;

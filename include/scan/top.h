@@ -7,7 +7,7 @@
 
 #include "scan/scan.h"
 
-/* The largest count for which a first pass pays. */
+/* The largest count for which pm_top_bound pays. */
 #define PM_MAX_TOP_COUNT 100000
 
 typedef struct PmTopOrder
@@ -26,5 +26,15 @@ typedef struct PmTopOrder
 extern const PmPredicate *pm_top_bound(PmArena *arena, const PmScanSpec *spec,
 									   const PmPredicate *predicate,
 									   PmTopOrder order, int count);
+
+/*
+ * Likewise for a column of INT64 and any count, in memory of a fixed size.  It
+ * may also leave out the first rows: *skip says how many at most, and is set to
+ * how many it does.
+ */
+extern const PmPredicate *pm_page_bound(PmArena *arena, const PmScanSpec *spec,
+										const PmPredicate *predicate,
+										PmTopOrder order, int64_t count,
+										int64_t *skip);
 
 #endif

@@ -42,6 +42,8 @@ start(Limit *limit)
 	if (limit->sort != NULL)
 		pm_sort_keep_first(limit->sort, limit->groups.nkeys,
 						   limit->end == INT64_MAX ? 0 : limit->end, false);
+	if (limit->sort != NULL && limit->groups.nkeys == 0)
+		limit->place = pm_sort_skip_first(limit->sort, limit->offset);
 }
 
 static int

@@ -19,6 +19,11 @@ typedef struct Sort
 {
 	PmOperator	op;
 	PmOrder		order;
+	bool		reads_scan;
+	int64_t		offset;
+	int64_t		to_skip; /* of the sorter's rows */
+	PmVector   *vectors;
+	PmChunk		chunk;
 	PmSortLimit limit;
 	PmCutoff	cutoff;
 	PmSorter   *sorter;
@@ -50,6 +55,11 @@ offer_cutoff(Sort *sort, int attempt)
 		return;
 	cutoff->rows = (sort->limit.rows * CUTOFF_MARGIN + CUTOFF_EXTRA) *
 				   (attempt == 0 ? 1 : CUTOFF_GROWTH);
+	if (sort->offset > 0)
+	{
+		cutoff->rows = sort->limit.rows;
+		cutoff->may_skip = sort->offset;
+	}
 	cutoff->descending = key->descending;
 	cutoff->nulls_first = key->nulls_first;
 	cutoff->leads = attempt == 0;
@@ -81,15 +91,20 @@ try_sorting(Sort *sort, int attempt)
 	PmExecutor	   *executor = sort->op.executor;
 	const PmCutoff *cutoff = &sort->cutoff;
 	const PmChunk  *chunk;
+	PmSortLimit		limit = sort->limit;
 	int64_t			within = 0;
 	int64_t			counted_bound = 0;
 
+	/* By its first chunk, the scan has said how many rows it leaves out. */
+	offer_cutoff(sort, attempt);
+	chunk = pm_next(sort->op.inputs[0]);
+	limit.rows -= cutoff->skipped;
+	sort->to_skip = sort->offset - cutoff->skipped;
 	sort->sorter = pm_sorter_create(
 		executor->arena, executor,
-		&(PmSorterSpec){sort->op.ncolumns, sort->op.types, sort->order,
-						sort->limit, executor->sort_memory, &sort->op.usage});
-	offer_cutoff(sort, attempt);
-	while ((chunk = pm_next(sort->op.inputs[0])) != NULL)
+		&(PmSorterSpec){sort->op.ncolumns, sort->op.types, sort->order, limit,
+						executor->sort_memory, &sort->op.usage});
+	for (; chunk != NULL; chunk = pm_next(sort->op.inputs[0]))
 	{
 		pm_sorter_add(sort->sorter, chunk);
 		if (!cutoff->has_bound)
@@ -107,6 +122,17 @@ try_sorting(Sort *sort, int attempt)
 }
 
 static const PmChunk *
+skip_rows(Sort *sort, const PmChunk *chunk)
+{
+	for (int i = 0; i < sort->op.ncolumns; i++)
+		sort->vectors[i] =
+			pm_vector_skip(&chunk->columns[i], (int) sort->to_skip);
+	sort->chunk = (PmChunk){chunk->count - (int) sort->to_skip, sort->vectors};
+	sort->to_skip = 0;
+	return &sort->chunk;
+}
+
+static const PmChunk *
 sort_next(PmOperator *op)
 {
 	Sort		  *sort = (Sort *) op;
@@ -120,9 +146,12 @@ sort_next(PmOperator *op)
 		forget_rows(sort);
 		pm_rewind(op->inputs[0]);
 	}
-	if ((chunk = pm_sorter_next(sort->sorter)) == NULL)
+	while ((chunk = pm_sorter_next(sort->sorter)) != NULL &&
+		   chunk->count <= sort->to_skip)
+		sort->to_skip -= chunk->count;
+	if (chunk == NULL)
 		forget_rows(sort);
-	return chunk;
+	return chunk != NULL && sort->to_skip > 0 ? skip_rows(sort, chunk) : chunk;
 }
 
 static void
@@ -170,6 +199,25 @@ pm_sort_order(const PmOperator *sort)
 {
 	pm_assert(sort->methods->next == sort_next);
 	return ((const Sort *) sort)->order;
+}
+
+void
+pm_sort_reads_scan(PmOperator *op)
+{
+	Sort *sort = (Sort *) op;
+
+	pm_assert(op->methods->next == sort_next);
+	sort->reads_scan = true;
+	sort->vectors = pm_new_array(op->executor->arena, PmVector, op->ncolumns);
+}
+
+int64_t
+pm_sort_skip_first(PmOperator *op, int64_t rows)
+{
+	Sort *sort = (Sort *) op;
+
+	sort->offset = sort->reads_scan && rows >= PM_DEEP_OFFSET ? rows : 0;
+	return sort->offset;
 }
 
 void

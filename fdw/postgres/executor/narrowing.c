@@ -188,9 +188,9 @@ paimon_narrower_add(PaimonNarrower *narrower, const PmNarrowing *narrowing)
 		return;
 	if (narrowing->cutoff != NULL)
 	{
-		if (narrowing->cutoff->rows > PM_MAX_TOP_COUNT ||
-			(double) narrowing->cutoff->rows * ROWS_PER_WINNER >
-				narrower->scan.rows)
+		if ((double) (narrowing->cutoff->rows - narrowing->cutoff->may_skip) *
+				ROWS_PER_WINNER >
+			narrower->scan.rows)
 			return;
 		narrowing->cutoff->is_taken = true;
 	}
@@ -377,13 +377,23 @@ cut_off(PaimonNarrower *narrower, const PmNarrowing *narrowing,
 {
 	PmCutoff		  *cutoff = narrowing->cutoff;
 	int				   column = narrowing->columns[0];
+	int64			   skip = narrower->scan.is_divided ? 0 : cutoff->may_skip;
 	const PmPredicate *bound = paimon_source_top_bound(
 		narrower->scan.source, arena_of(narrower), predicate,
 		(PmTopOrder){column, cutoff->descending, cutoff->nulls_first},
-		(int) cutoff->rows);
+		cutoff->rows, &skip);
 	int64 epoch;
 	int64 last;
 
+	if (cutoff->may_skip > 0)
+	{
+		cutoff->skipped = skip;
+		return pm_and2(arena_of(narrower), predicate, bound);
+	}
+
+	/* The last of the rows is then a NULL, which is no number to stop at. */
+	if (bound->kind == PM_OR && !cutoff->nulls_first)
+		return predicate;
 	if (!can_narrow_by(narrower, column, &epoch) ||
 		!find_last_value(bound, cutoff->descending, &last) ||
 		__builtin_sub_overflow(last, epoch, &last))

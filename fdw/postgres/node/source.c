@@ -215,7 +215,8 @@ make_predicate(PaimonSource *source)
 
 const PmPredicate *
 paimon_source_top_bound(PaimonSource *source, PmArena *arena,
-						const PmPredicate *extra, PmTopOrder order, int count)
+						const PmPredicate *extra, PmTopOrder order, int64 count,
+						int64 *skip)
 {
 	Oid				   outer = paimon_stats_enter(source->plan.relid);
 	const PmPredicate *bound = pm_constant(true);
@@ -223,10 +224,13 @@ paimon_source_top_bound(PaimonSource *source, PmArena *arena,
 
 	make_predicate(source);
 	spec = whole_scan_spec(source);
-	if (!source->version->has_row_quals)
-		bound = pm_top_bound(arena, &spec,
-							 pm_and2(arena, source->params.predicate, extra),
-							 order, count);
+	extra = pm_and2(arena, source->params.predicate, extra);
+	if (source->version->has_row_quals)
+		*skip = 0;
+	else if (*skip > 0 || count > PM_MAX_TOP_COUNT)
+		bound = pm_page_bound(arena, &spec, extra, order, count, skip);
+	else
+		bound = pm_top_bound(arena, &spec, extra, order, (int) count);
 	paimon_stats_leave(outer);
 	return bound;
 }

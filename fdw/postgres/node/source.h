@@ -94,11 +94,12 @@ extern void paimon_source_offer_summaries(
 extern void paimon_source_start(PaimonSource *source, const PmPredicate *extra,
 								int64 rows_wanted);
 
-/* As pm_top_bound, for the rows that also pass "extra". */
+/* As pm_page_bound, for the rows that also pass "extra". */
 extern const PmPredicate *paimon_source_top_bound(PaimonSource		*source,
 												  PmArena			*arena,
 												  const PmPredicate *extra,
-												  PmTopOrder order, int count);
+												  PmTopOrder order, int64 count,
+												  int64 *skip);
 
 /* As pm_scan_next. */
 extern const PmBatch *paimon_source_next(PaimonSource *source);

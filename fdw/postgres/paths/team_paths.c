@@ -255,12 +255,25 @@ create_team_path(PlannerInfo *root, RelOptInfo *rel, Path *path,
 	return top;
 }
 
+/* A scan that workers divide could not tell how many rows it has left out. */
+static bool
+is_deep_page(PlannerInfo *root)
+{
+	int		   relid;
+	PaimonRel *prel = bms_get_singleton_member(root->all_baserels, &relid)
+						  ? paimon_rel(root->simple_rel_array[relid])
+						  : NULL;
+
+	return prel != NULL && paimon_reads_deep_page(root, prel);
+}
+
 void
 paimon_add_team(PlannerInfo *root, RelOptInfo *rel)
 {
 	ListCell *cell;
 
-	if (root->parent_root != NULL || !root->glob->parallelModeOK)
+	if (root->parent_root != NULL || !root->glob->parallelModeOK ||
+		is_deep_page(root))
 		return;
 	foreach(cell, rel->pathlist)
 	{

@@ -2,10 +2,11 @@
  * limit.c
  *		What a LIMIT saves a scan.
  *
- * PostgreSQL's Sort and Limit always stay in the plan.  Without ORDER BY, the
+ * A Sort and a Limit always stay in the plan.  Without ORDER BY, the
  * scan only learns how many rows are wanted.  With it, a first pass over the
  * leading sort column finds a bound that the winners lie within, and the scan
- * proper takes that as one more condition.
+ * proper takes that as one more condition.  A deep page is left to the
+ * executor, whose sort can do without the rows before it too.
  */
 #include "postgres.h"
 
@@ -14,7 +15,9 @@
 #include "access/stratnum.h"
 #include "nodes/nodeFuncs.h"
 
+#include "exec/sort.h"
 #include "postgres/expr/comparison.h"
+#include "postgres/options/settings.h"
 #include "postgres/plan/estimate.h"
 #include "scan/top.h"
 
@@ -47,15 +50,14 @@ paimon_limit_estimate(PlannerInfo *root)
 	return root->limit_tuples > 0 ? root->limit_tuples : ASSUMED_LIMIT;
 }
 
-PaimonSortKey
-paimon_limit_order(PlannerInfo *root, PaimonRel *prel)
+/* The leading sort key, if it is a column that sorts as it is stored. */
+static PaimonSortKey
+leading_column(PlannerInfo *root, PaimonRel *prel)
 {
-	double	  limit = paimon_limit_estimate(root);
 	PathKey	 *key;
 	ListCell *cell;
 
-	if (root->sort_pathkeys == NIL || limit > PM_MAX_TOP_COUNT ||
-		prel->rel->rows < limit * MIN_ROWS_PER_WINNER ||
+	if (root->sort_pathkeys == NIL ||
 		paimon_keys_access(prel, prel->keys) == PM_ACCESS_KEY_LOOKUP)
 		return (PaimonSortKey){0};
 
@@ -74,6 +76,37 @@ paimon_limit_order(PlannerInfo *root, PaimonRel *prel)
 								   key->pk_nulls_first, collation};
 	}
 	return (PaimonSortKey){0};
+}
+
+bool
+paimon_reads_deep_page(PlannerInfo *root, PaimonRel *prel)
+{
+	Const	  *offset = (Const *) root->parse->limitOffset;
+	AttrNumber attnum;
+
+	if (!paimon_enable_sort || offset == NULL || !IsA(offset, Const) ||
+		offset->constisnull ||
+		DatumGetInt64(offset->constvalue) < PM_DEEP_OFFSET ||
+		root->parse->limitOption != LIMIT_OPTION_COUNT ||
+		!paimon_feeds_limit(root, prel))
+		return false;
+	attnum = leading_column(root, prel).attnum;
+	return attnum != InvalidAttrNumber &&
+		   pm_type_storage(
+			   paimon_binding_column(prel->binding, attnum)->source.type) ==
+			   PM_STORAGE_INT64;
+}
+
+PaimonSortKey
+paimon_limit_order(PlannerInfo *root, PaimonRel *prel)
+{
+	double limit = paimon_limit_estimate(root);
+
+	if (limit > PM_MAX_TOP_COUNT ||
+		prel->rel->rows < limit * MIN_ROWS_PER_WINNER ||
+		paimon_reads_deep_page(root, prel))
+		return (PaimonSortKey){0};
+	return leading_column(root, prel);
 }
 
 bool

@@ -441,9 +441,13 @@ paimon_get_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	PaimonRel *prel = rel->fdw_private;
 	int		   workers = paimon_parallel_workers(prel);
 
+	/* Key order and workers would both read all the rows before the page. */
+	bool is_deep_page = paimon_reads_deep_page(root, prel);
+
 	add_path(rel, make_path(root, prel, rel->lateral_relids, 0, NIL));
-	add_ordered_path(root, prel);
-	if (workers > 0 && !paimon_has_first_pass(root, prel))
+	if (!is_deep_page)
+		add_ordered_path(root, prel);
+	if (workers > 0 && !is_deep_page && !paimon_has_first_pass(root, prel))
 		add_partial_path(rel, make_path(root, prel, NULL, workers, NIL));
 	add_parameterized_paths(root, prel);
 }

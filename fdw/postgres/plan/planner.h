@@ -111,6 +111,9 @@ extern PaimonSortKey paimon_limit_order(PlannerInfo *root, PaimonRel *prel);
 /* Will the relation's scan find its own top rows by such a key? */
 extern bool paimon_has_first_pass(PlannerInfo *root, PaimonRel *prel);
 
+/* Does the query sort it by a column of numbers, and skip many rows? */
+extern bool paimon_reads_deep_page(PlannerInfo *root, PaimonRel *prel);
+
 /* The callbacks of these names. */
 extern void paimon_get_rel_size(PlannerInfo *root, RelOptInfo *rel, Oid relid);
 extern void paimon_get_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid);

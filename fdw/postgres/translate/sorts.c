@@ -344,6 +344,22 @@ evaluate_limit(void *argument, int64_t *offset, int64_t *count)
 				errmsg("LIMIT must not be negative"));
 }
 
+/* Does a plan only sort and project all the rows that one Paimon scan gives? */
+static bool
+sorts_one_scan(Plan *plan)
+{
+	int nsorts = 0;
+
+	for (; plan != NULL && plan->qual == NIL;
+		 plan = is_sort(plan) ? plan->lefttree : projected_input(plan))
+	{
+		if (IsA(plan, ForeignScan))
+			return nsorts == 1 && !plan->parallel_aware;
+		nsorts += is_sort(plan);
+	}
+	return false;
+}
+
 PaimonRows
 paimon_translate_limit(PaimonNode *node)
 {
@@ -362,6 +378,9 @@ paimon_translate_limit(PaimonNode *node)
 					 ExecInitExpr((Expr *) plan->limitOffset, node->parent),
 					 ExecInitExpr((Expr *) plan->limitCount, node->parent)};
 	groups = paimon_order_of(node, &rows, NULL, 0, NULL, NULL, NULL, NULL);
+	if (groups.nkeys == 0 && rows.sort != NULL &&
+		sorts_one_scan(plan->plan.lefttree))
+		pm_sort_reads_scan(rows.sort);
 	if (groups.nkeys > 0 && rows.sort == NULL)
 		rows.op = rows.sort = pm_sort(rows.op, groups);
 	rows.op = pm_limit(rows.op, rows.sort, groups, evaluate_limit, exprs);
