@@ -126,13 +126,13 @@ pm_host_raise(PmErrorCode code, const char *message, const char *detail,
 			hint ? errhint("%s", paimon_printable(hint)) : 0);
 }
 
+/* PostgreSQL's own errors, such as those of shared memory, may leave a lock. */
 static bool
-can_be_ignored(int sqlstate)
+can_be_ignored(const ErrorData *error)
 {
-	for (size_t i = 0; i < lengthof(sqlstates); i++)
-		if (sqlstates[i] == sqlstate)
-			return i != PM_ERROR_OUT_OF_MEMORY;
-	return false;
+	return error->funcname != NULL &&
+		   strcmp(error->funcname, "pm_host_raise") == 0 &&
+		   error->sqlerrcode != ERRCODE_OUT_OF_MEMORY;
 }
 
 /*
@@ -155,7 +155,7 @@ pm_host_try(void (*action)(void *argument), void *argument)
 
 		MemoryContextSwitchTo(caller);
 		error = CopyErrorData();
-		if (!can_be_ignored(error->sqlerrcode))
+		if (!can_be_ignored(error))
 			PG_RE_THROW();
 		FlushErrorState();
 		InterruptHoldoffCount = holdoffs;

@@ -18,7 +18,8 @@ extern pm_noreturn void pm_host_raise(PmErrorCode code, const char *message,
 
 /*
  * Runs an action that the caller can do without, and that raises with no lock
- * held. Returns false if it raised.  A cancel or a lack of memory is raised on.
+ * held. Returns false if it raised.  A lack of memory, and any error of the
+ * host's own such as a cancel, is raised on.
  */
 extern bool pm_host_try(void (*action)(void *argument), void *argument);
 
