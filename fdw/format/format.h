@@ -98,9 +98,9 @@ typedef struct PmFormat
 
 	/*
 	 * Decodes the rows of the extent into an empty builder, with or without
-	 * those that are unwanted.  A BYTES column
-	 * may instead put uint32 codes in its values, all of them below the size of
-	 * a dictionary that is not empty, and set *dictionary to that one's number.
+	 * those that are unwanted.  A BYTES column may instead put uint32 codes in
+	 * its values, all of them below the size of a dictionary that is not empty,
+	 * and set *dictionary to that one's number.
 	 */
 	bool (*decode)(PmColumn *column, const PmExtent *extent, PmBuilder *out,
 				   int *dictionary);
@@ -152,9 +152,8 @@ struct PmColumn
 	PmCacheKey key;
 	int64_t	   readers; /* that have decoded it, with this one; 0 until known */
 	int64_t	   decoded_until; /* the end of the page last decoded */
-	PmRows	   wanted;	  /* of each page to be decoded, the rows up to the last
-							 planned */
-	bool reads_past_plan; /* so that its pages are decoded whole */
+	PmRows	   wanted;		  /* each page's rows, up to its last planned one */
+	bool	   reads_past_plan; /* so that its pages are decoded whole */
 	PM_ARRAY(struct PmHeldPage *) pages;
 	PM_ARRAY(struct PmHeldPage *) dictionaries;
 };

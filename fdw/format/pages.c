@@ -7,8 +7,7 @@
  * three buffers of the builder that it was decoded into, and is read in place.
  *
  * A page that will not be cached is decoded only up to the last row that was
- * planned.  If a later row is asked for after all, the rest is held as a page
- *of its own.
+ * planned.  If a later row is asked for after all, the rest is held apart.
  */
 #include "format/pages.h"
 #include "base/host.h"
@@ -24,8 +23,7 @@
 
 #define SMALL_PAGE_SIZE (128 * PM_KB)
 
-/* Where more than a row in so many is planned, the next plan probably goes on.
- */
+/* A page of which more than a row in so many is planned is decoded whole. */
 #define SPARSE_ROWS 8
 
 typedef enum PageKind
@@ -433,8 +431,7 @@ offer_page(const PmHeldPage *held, const PmExtent *extent)
 		context->unoffered = OFFER_EVERY - 1;
 }
 
-/* Decodes a page, and may offer it to the cache.  Returns NULL while waiting.
- */
+/* Decodes a page, and may offer it to the cache.  NULL while waiting. */
 static PmHeldPage *
 decode_page(PmColumn *column, const PmExtent *extent, bool offers)
 {

@@ -136,8 +136,8 @@ typedef struct PmPage
 
 /*
  * The page that holds a row.  It may end early, after the last row that was
- * planned.  The column holds it until it is released.  If
- * the row count was not given, a row past the last gives a page of no rows.
+ * planned.  The column holds it until it is released.  If the row count was not
+ * given, a row past the last gives a page of no rows.
  */
 extern const PmPage *pm_column_hold(PmColumn *column, int64_t row);
 
