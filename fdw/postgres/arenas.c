@@ -16,6 +16,9 @@
 /* Summing a scan's contexts is slow, so it is done once per this many bytes. */
 #define CHECK_INTERVAL ((size_t) (8 * PM_MB))
 
+/* The C library may keep twice this much memory that we have freed. */
+#define KEPT_BLOCK_SIZE ((size_t) (8 * PM_MB))
+
 StaticAssertDecl(PM_MAX_ALLOCATION <= MaxAllocSize,
 				 "palloc would refuse an allocation that we allow");
 
@@ -81,6 +84,26 @@ bounded_ancestor(MemoryContext context)
 	return found;
 }
 
+/*
+ * glibc gives freed memory back to the kernel once it has twice the largest
+ * block that was ever freed.  A statement that decodes a few pages of a
+ * megabyte would then pay for hundreds of page faults each time.  Freeing one
+ * larger block puts the backend where any large sort would have put it.
+ */
+static void
+keep_freed_memory(void)
+{
+	static bool is_done;
+
+	if (!is_done)
+	{
+		void *volatile block = malloc(KEPT_BLOCK_SIZE);
+
+		free(block);
+		is_done = true;
+	}
+}
+
 /* Raises if that many more bytes would take the context past a limit. */
 static void
 check_memory_limit(MemoryContext context, size_t size)
@@ -88,6 +111,7 @@ check_memory_limit(MemoryContext context, size_t size)
 	MemoryContext bounded = bounded_ancestor(context);
 
 	unchecked_bytes = 0;
+	keep_freed_memory();
 
 	/* palloc would call this an internal error. */
 	if (size > PM_MAX_ALLOCATION)
