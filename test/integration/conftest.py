@@ -45,7 +45,7 @@ def cluster(shared_cluster: Cluster) -> Iterator[Cluster]:
     seen = len(shared_cluster.log())
     yield shared_cluster
     news = shared_cluster.log()[seen:]
-    assert "terminated by signal" not in news, news[-3000:]
+    assert "terminated by signal" not in news, news[:1500] + news[-1500:]
 
 
 @pytest.fixture

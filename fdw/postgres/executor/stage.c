@@ -250,6 +250,7 @@ paimon_stage_create(EState *estate, int eflags, Plan *plan, const char *name,
 	stage->described = plan;
 
 	/* Only EXPLAIN reads these. */
+	shown->scan.plan.initPlan = plan->initPlan;
 	shown->scan.plan.lefttree = plan;
 	shown->scan.plan.targetlist = paimon_references_to(plan->targetlist);
 	return stage;

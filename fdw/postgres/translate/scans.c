@@ -222,6 +222,7 @@ init_paimon_scan(const PaimonNode *node)
 						 node->translator->eflags);
 
 	/* For EXPLAIN.  A source that expects workers has made another copy. */
+	state->plan->initPlan = node->plan->initPlan;
 	state->plan->qual = copy->scan.plan.qual = node->plan->qual;
 	state->plan->targetlist = copy->scan.plan.targetlist =
 		node->plan->targetlist;

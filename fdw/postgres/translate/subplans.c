@@ -263,6 +263,22 @@ with_inner_columns(const PaimonTranslator *translator, const SubPlan *subplan,
 	return substitute_params(expr, &substitution);
 }
 
+/*
+ * From 17, EXPLAIN asserts that each Param has a source in some node above it.
+ * The SubPlan is not above our copy of its plan, so the stage gets an InitPlan
+ * that never runs, and the Params are shown as "(outer).col1" and so on.
+ */
+static void
+name_params(PaimonStage *stage, const SubPlan *subplan)
+{
+	Plan	*shown = stage->css.ss.ps.plan;
+	SubPlan *source = makeNode(SubPlan);
+
+	source->plan_name = "outer";
+	source->setParam = subplan->parParam;
+	shown->initPlan = lappend(list_copy(shown->initPlan), source);
+}
+
 /* Makes the node that stands for a subquery, below the one that has it. */
 static PaimonNode *
 subquery_node(PaimonNode *parent, const SubPlan *subplan)
@@ -273,6 +289,7 @@ subquery_node(PaimonNode *parent, const SubPlan *subplan)
 						 plan_of(parent->translator, subplan), parent->request};
 	paimon_show_node(node, "Paimon Subquery");
 	paimon_show_text(node->stage, "Subquery", subplan->plan_name);
+	name_params(node->stage, subplan);
 	parent->subqueries = lappend(parent->subqueries, node->stage);
 	return node;
 }

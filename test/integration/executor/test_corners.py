@@ -112,6 +112,18 @@ def test_a_limit_above_an_aggregate_leaves_its_subqueries_joined(lake):
     assert "Paimon Subquery" in str(lake.rows(f"EXPLAIN {sql}"))
 
 
+@pytest.mark.parametrize("result", ["count(*)", "f.n"])
+def test_explain_names_the_parameters_of_a_joined_subquery(lake, result):
+    """From PostgreSQL 17, a "$" means that EXPLAIN found no source, which a server with assertions stops for."""
+    inner = "FROM facts f WHERE f.k = t.k AND sign(f.n) <> sign(t.n) + (SELECT max(i) FROM tiny)"
+    lines = lake.rows(f"EXPLAIN (VERBOSE) SELECT (SELECT {result} {inner}) FROM keyed t")
+    plan = "\n".join(line for (line,) in lines)
+    assert "Paimon Subquery" in plan
+    if lake.info.server_version >= 170000:
+        conditions = [line for line in plan.splitlines() if " Filter: " in line]
+        assert conditions and all("(outer).col" in line and "$" not in line for line in conditions), plan
+
+
 def test_a_cached_plan_outlives_a_change_of_settings(lake, heap):
     sql = "SELECT b, count(DISTINCT i) FROM facts GROUP BY b"
     lake.execute(f"PREPARE counts AS {sql}")
