@@ -28,6 +28,11 @@ extern PmOperator *pm_spool_divided_reader(PmExecutor *executor,
 /* The reader of a new exchange that has no other, and so may narrow it. */
 extern PmOperator *pm_spool_sole_reader(PmOperator *input);
 
+/*
+ * Before a spool is filled: it keeps only the flagged columns, or all for NULL.
+ */
+extern void pm_spool_keep(PmSpool *spool, const bool *is_read);
+
 /* Forgets the rows, and rewinds the input.  Every reader must be rewound. */
 extern void pm_spool_clear(PmSpool *spool);
 

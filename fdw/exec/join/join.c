@@ -35,6 +35,14 @@
 /* Partitioning has failed if a partition keeps this share of the rows. */
 #define NO_PROGRESS 0.9
 
+/*
+ * A filter is quicker than the hash table.  So where no scan has taken it, it
+ * is tried on the probe side once that has proved so many times larger, and is
+ * kept for as long as it passes at most this share of the rows.
+ */
+#define ROWS_BEFORE_SIFTING 8
+#define SIFTED_SHARE		0.25
+
 /* The rows of one side: some that were put aside, and then an operator's. */
 typedef struct Side
 {
@@ -89,10 +97,15 @@ typedef struct Join
 	int				build;
 	PmRowStore		rows;
 	PmBuffer		kept;
+	bool			may_sift; /* the probe side, by the filter */
+	bool			is_sifting;
+	PmBuilder	   *sifted_rooms;
+	PmChunk			sifted;
 	int filtered_side; /* whose partitions the filter guards, or -1 */
 
 	/* While the build side is taken a part at a time. */
 	bool		has_more_parts;
+	int64_t		rows_built; /* in the parts so far */
 	int64_t		part_rows;	/* the most in the next part */
 	PmRunReader first_read; /* of the probe side */
 	PmBuffer	ever_matched;
@@ -305,6 +318,7 @@ expire_filter(Join *join)
 {
 	join->filter = (PmKeyFilter){join->filter.generation + 1};
 	join->filtered_side = -1;
+	join->may_sift = join->is_sifting = false;
 	if (join->filter_arena != NULL)
 		pm_arena_reset(join->filter_arena);
 }
@@ -409,6 +423,9 @@ narrow_other_side(Join *join, int side, const Level *level)
 	pm_narrow(spec->inputs[!side], &narrowing);
 	fill_number_filters(join, side, level ? level->sides[side] : NULL);
 	join->filtered_side = level ? !side : -1;
+	join->may_sift =
+		level == NULL && !join->has_more_parts &&
+		memchr(filter->is_wanted, true, narrowing.ncolumns) == NULL;
 }
 
 /* Indexes the rows in memory, for the other side to stream past. */
@@ -472,7 +489,21 @@ begin_next_part(Join *join)
 	other->reader = join->first_read;
 	if (join->part_rows < INT32_MAX)
 		join->part_rows *= LOOKUP_GROWTH;
-	join->has_more_parts = !load(join, join->build, join->part_rows);
+
+	/* If lookups have turned out to be too many, one scan serves the rest. */
+	join->rows_built += join->rows.count;
+	if (other->op != NULL &&
+		join->rows_built > join->spec.lookups[!join->build])
+	{
+		join->has_more_parts = false;
+		if (!load(join, join->build, INT64_MAX))
+		{
+			spill(join, false);
+			return;
+		}
+	}
+	else
+		join->has_more_parts = !load(join, join->build, join->part_rows);
 	begin_probing(join);
 }
 
@@ -719,9 +750,51 @@ finish_chunk(Join *join)
 }
 
 static void
+begin_sifting(Join *join)
+{
+	int ncolumns = join->sides[!join->build].layout.ncolumns;
+
+	for (int k = 0; k < pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS); k++)
+		join->filter.is_wanted[k] = key_can_narrow(join, k, join->build, false);
+	fill_number_filters(join, join->build, NULL);
+	join->sifted_rooms = pm_rooms_create(join->filter_arena, ncolumns);
+	join->sifted.columns = pm_new_array(join->filter_arena, PmVector, ncolumns);
+	join->may_sift = false;
+	join->is_sifting = true;
+}
+
+/* The probe side's next rows that may have a match; none at its end. */
+static PmChunk
+take_probe_rows(Join *join)
+{
+	int side = !join->build;
+
+	if (join->may_sift &&
+		join->rows_probed >
+			PM_BATCH_ROWS + ROWS_BEFORE_SIFTING * (int64_t) join->rows.count)
+		begin_sifting(join);
+	for (;;)
+	{
+		PmChunk	  chunk = take_rows(join, side, PM_BATCH_ROWS);
+		uint32_t *rows;
+
+		if (!join->is_sifting || chunk.count == 0)
+			return chunk;
+		rows = pm_room(&join->kept, chunk.count, sizeof(uint32_t));
+		join->sifted.count = apply_filter(join, side, &chunk, rows);
+		join->is_sifting = join->sifted.count <= chunk.count * SIFTED_SHARE;
+		pm_gather_columns(chunk.columns, join->sides[side].layout.ncolumns,
+						  rows, join->sifted.count, join->sifted_rooms,
+						  (PmVector *) join->sifted.columns);
+		if (join->sifted.count > 0)
+			return join->sifted;
+	}
+}
+
+static void
 start_chunk(Join *join)
 {
-	PmChunk chunk = take_rows(join, !join->build, PM_BATCH_ROWS);
+	PmChunk chunk = take_probe_rows(join);
 
 	join->phase = chunk.count > 0 ? PHASE_PAIRS : PHASE_LONE_BUILD_ROWS;
 	join->probed = chunk.count;

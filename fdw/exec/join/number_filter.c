@@ -3,7 +3,9 @@
  *		Tests numbers against those of a join's build side.
  *
  * Keys that lie close together get a bit each.  Others get a Bloom filter that
- * sets three bits of one word, so that a test costs one read either way.
+ * sets three bits of one word, so that a test costs one read either way.  Close
+ * numbers have their words in one cache line, since rows often come in the
+ * order of a key.
  */
 #include <xxhash.h>
 
@@ -15,11 +17,23 @@
 #define BITMAP_BITS_PER_KEY 1024
 #define FREE_BITMAP_SIZE	((uint64_t) (32 * PM_KB))
 
+#define WORDS_PER_LINE	 8
+#define NUMBERS_PER_LINE 128
+
+/* Two odd numbers whose products mix well in their high bits. */
+#define LINE_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+#define BITS_FACTOR UINT64_C(0xd6e8feb86659fd93)
+
+/* Returns the place of a number's word, and sets its bits in that. */
 static inline uint64_t
-bloom_bits(uint64_t hash)
+bloom_place(uint64_t offset, int shift, uint64_t *bits)
 {
-	return UINT64_C(1) << (hash >> 20 & 63) | UINT64_C(1) << (hash >> 26 & 63) |
-		   UINT64_C(1) << (hash >> 32 & 63);
+	uint64_t line = offset / NUMBERS_PER_LINE * LINE_FACTOR;
+	uint64_t hash = (offset ^ line >> 32) * BITS_FACTOR;
+
+	*bits = UINT64_C(1) << (hash >> 58) | UINT64_C(1) << (hash >> 52 & 63) |
+			UINT64_C(1) << (hash >> 46 & 63);
+	return line >> shift ^ (hash >> 43) % WORDS_PER_LINE;
 }
 
 static uint64_t
@@ -39,8 +53,8 @@ pm_number_filter_allocate(PmNumberFilter *filter, PmArena *arena, int64_t count,
 	if (words > FREE_BITMAP_SIZE / sizeof(uint64_t) &&
 		words > pm_min(most, (uint64_t) count * BITMAP_BITS_PER_KEY / 64))
 	{
-		words = 2;
-		filter->shift = 63;
+		words = WORDS_PER_LINE;
+		filter->shift = 64 - __builtin_ctz(WORDS_PER_LINE);
 		for (; words * 64 < (uint64_t) count * BLOOM_BITS_PER_KEY &&
 			   words * 2 <= most;
 			 words *= 2)
@@ -56,14 +70,18 @@ pm_number_filter_add(PmNumberFilter *filter, const PmVector *vector, int count)
 	for (int i = 0; i < count; i++)
 	{
 		uint64_t offset = (uint64_t) vector->int64s[i] - (uint64_t) filter->low;
-		uint64_t hash = pm_hash_mix(offset);
+		uint64_t bits;
+		uint64_t place;
 
 		if (pm_vector_is_null(vector, i))
 			continue;
 		if (filter->shift == 0)
 			filter->words[offset / 64] |= UINT64_C(1) << offset % 64;
 		else
-			filter->words[hash >> filter->shift] |= bloom_bits(hash);
+		{
+			place = bloom_place(offset, filter->shift, &bits);
+			filter->words[place] |= bits;
+		}
 	}
 }
 
@@ -91,14 +109,18 @@ select_rows(const PmNumberFilter *filter, const int64_t *numbers, int64_t epoch,
 	{
 		int		 row = rows ? rows[i] : i;
 		uint64_t offset = (uint64_t) numbers[row] - low;
-		uint64_t hash = pm_hash_mix(offset);
+		uint64_t bits;
 
 		out[kept] = (uint16_t) row;
 		if (is_bitmap)
 			kept += (int) (words[pm_min(offset, span) / 64] >> offset % 64 &
 						   (offset <= span));
 		else
-			kept += (~words[hash >> shift] & bloom_bits(hash)) == 0;
+		{
+			uint64_t word = words[bloom_place(offset, shift, &bits)];
+
+			kept += (~word & bits) == 0;
+		}
 	}
 	return kept;
 }

@@ -13,8 +13,10 @@
 struct PmSpool
 {
 	PmOperator	*input;
+	const bool	*is_read; /* or NULL */
 	PmUsage		 usage;
 	PmArena		*arena; /* NULL until it is filled */
+	PmChunk		 kept;	/* of the input's last chunk */
 	PmRowStore	 rows;
 	PmSpillFile *file;
 	PmRun		 run;
@@ -30,6 +32,7 @@ typedef struct Reader
 	PmRunReader	  spilled;
 	PmBlockBuffer buffer;
 	int			  next_row;
+	PmVector	 *stored;
 	PmVector	 *vectors;
 	PmChunk		  chunk;
 } Reader;
@@ -67,6 +70,34 @@ pm_spool_create(PmOperator *input)
 	return spool;
 }
 
+void
+pm_spool_keep(PmSpool *spool, const bool *is_read)
+{
+	pm_assert(spool->arena == NULL);
+	spool->is_read = is_read;
+}
+
+static bool
+keeps(const PmSpool *spool, int column)
+{
+	return spool->is_read == NULL || spool->is_read[column];
+}
+
+static const PmChunk *
+read_input(PmSpool *spool)
+{
+	const PmChunk *chunk = pm_next(spool->input);
+	PmVector	  *kept = (PmVector *) spool->kept.columns;
+
+	if (chunk == NULL)
+		return NULL;
+	for (int i = 0; i < spool->input->ncolumns; i++)
+		if (keeps(spool, i))
+			*kept++ = chunk->columns[i];
+	spool->kept.count = chunk->count;
+	return &spool->kept;
+}
+
 static void
 write_rows(PmSpool *spool)
 {
@@ -80,7 +111,7 @@ fill_alone(PmSpool *spool)
 {
 	const PmChunk *chunk;
 
-	while ((chunk = pm_next(spool->input)) != NULL)
+	while ((chunk = read_input(spool)) != NULL)
 	{
 		if (pm_row_store_size(&spool->rows) >
 			spool->input->executor->sort_memory)
@@ -96,7 +127,7 @@ write_own_part(PmSpool *spool)
 {
 	const PmChunk *chunk;
 
-	while ((chunk = pm_next(spool->input)) != NULL)
+	while ((chunk = read_input(spool)) != NULL)
 	{
 		bool is_large = chunk->count >= PM_BATCH_ROWS / 2;
 
@@ -125,15 +156,20 @@ fill_exchange(PmSpool *spool)
 static void
 fill(PmSpool *spool)
 {
-	PmOperator *input = spool->input;
-	PmExecutor *executor = input->executor;
+	PmOperator	*input = spool->input;
+	PmExecutor	*executor = input->executor;
+	PmValueType *types;
+	int			 nkept = 0;
 
 	spool->arena = pm_arena_create(executor->arena, "paimon_fdw spool");
-	spool->file =
-		pm_spill_create(spool->arena, executor, input->ncolumns, &spool->usage);
+	types = pm_new_array(spool->arena, PmValueType, input->ncolumns);
+	for (int i = 0; i < input->ncolumns; i++)
+		if (keeps(spool, i))
+			types[nkept++] = input->types[i];
+	spool->kept.columns = pm_new_array(spool->arena, PmVector, nkept);
+	spool->file = pm_spill_create(spool->arena, executor, nkept, &spool->usage);
 	spool->run = (PmRun){0};
-	pm_row_store_init(&spool->rows, spool->arena, input->ncolumns,
-					  input->types);
+	pm_row_store_init(&spool->rows, spool->arena, nkept, types);
 	if (is_exchange(spool))
 		fill_exchange(spool);
 	else
@@ -159,6 +195,18 @@ pm_spool_usage(const PmSpool *spool)
 	return &spool->usage;
 }
 
+/* Gives stored rows all their columns, with NULL for those not kept. */
+static const PmChunk *
+widen(Reader *reader, PmChunk stored)
+{
+	for (int i = 0; i < reader->op.ncolumns; i++)
+		reader->vectors[i] = keeps(reader->spool, i)
+								 ? *stored.columns++
+								 : pm_null_vector(reader->op.types[i]);
+	reader->chunk = (PmChunk){stored.count, reader->vectors};
+	return &reader->chunk;
+}
+
 static const PmChunk *
 reader_next(PmOperator *op)
 {
@@ -180,13 +228,13 @@ reader_next(PmOperator *op)
 		reader->spilled.block =
 			(int) op->executor->team->claim(op->executor->team, reader->slot);
 	if ((chunk = pm_run_reader_next(&reader->spilled)) != NULL)
-		return chunk;
+		return widen(reader, *chunk);
 	if (reader->next_row == spool->rows.count)
 		return NULL;
-	reader->chunk =
-		pm_row_store_chunk(&spool->rows, reader->next_row, reader->vectors);
-	reader->next_row += reader->chunk.count;
-	return &reader->chunk;
+	chunk = widen(reader, pm_row_store_chunk(&spool->rows, reader->next_row,
+											 reader->stored));
+	reader->next_row += chunk->count;
+	return chunk;
 }
 
 static void
@@ -212,6 +260,8 @@ create_reader(PmExecutor *executor, PmSpool *spool,
 		reader->op.has_exchange = true;
 	}
 	reader->spool = spool;
+	reader->stored =
+		pm_new_array(executor->arena, PmVector, reader->op.ncolumns);
 	reader->vectors =
 		pm_new_array(executor->arena, PmVector, reader->op.ncolumns);
 	return reader;

@@ -5,7 +5,7 @@
  * PostgreSQL pushes no condition into a CTE that is read more than once.  But
  * if every reader holds one column to some integers, as those that compare one
  * year with the next do, no other row is of use.  Those integers then narrow
- * the CTE as a join's keys would.
+ * the CTE as a join's keys would.  Nor are the columns kept that none reads.
  */
 #include "postgres.h"
 
@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "executor/instrument.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 
 #include "exec/join.h"
 #include "exec/parallel.h"
@@ -27,6 +28,7 @@ struct PaimonCte
 	const int *columns;
 	PmSpool	  *spool;
 	List	  *readers;
+	bool	  *is_read; /* for each column */
 	bool	   has_started;
 };
 
@@ -142,15 +144,21 @@ paimon_cte_create(PlanState *node, PmOperator *rows, const int *columns)
 
 	cte->node = node;
 	cte->columns = columns;
+	cte->is_read = palloc0(rows->ncolumns * sizeof(bool));
 	cte->spool = pm_spool_create(
 		rows->distribution == PM_REPLICATED ? &cte->op : pm_divide(&cte->op));
 	return cte;
 }
 
 void
-paimon_cte_add_reader(PaimonCte *cte, const CteScan *scan)
+paimon_cte_add_reader(PaimonCte *cte, const CteScan *scan, List *targets)
 {
+	ListCell *cell;
+
 	cte->readers = lappend(cte->readers, unconstify(CteScan *, scan));
+	foreach(cell, pull_var_clause((Node *) targets, 0))
+		cte->is_read[cte->columns[lfirst_node(Var, cell)->varattno - 1]] = true;
+	pm_spool_keep(cte->spool, knows_all_readers(cte) ? cte->is_read : NULL);
 }
 
 PmSpool *

@@ -15,8 +15,12 @@ typedef struct PaimonCte PaimonCte;
 extern PaimonCte *paimon_cte_create(PlanState *node, PmOperator *rows,
 									const int *columns);
 
-/* Notes, before any row is read, a scan that operators will run. */
-extern void paimon_cte_add_reader(PaimonCte *cte, const CteScan *scan);
+/*
+ * Notes, before any row is read, a scan that operators will run, and the
+ * expressions of the node's targets that it reads.
+ */
+extern void paimon_cte_add_reader(PaimonCte *cte, const CteScan *scan,
+								  List *targets);
 
 extern PmSpool *paimon_cte_spool(const PaimonCte *cte);
 

@@ -268,7 +268,7 @@ initialize_worker(CustomScanState *state, shm_toc *toc, void *area)
 }
 
 PmSpool *
-paimon_executor_spool(PlanState *state, const CteScan *reader,
+paimon_executor_spool(PlanState *state, const CteScan *reader, List *targets,
 					  const int **columns)
 {
 	ExecutorNode *node = (ExecutorNode *) state;
@@ -276,7 +276,7 @@ paimon_executor_spool(PlanState *state, const CteScan *reader,
 	Assert(paimon_is_executor_plan(state->plan) && node->chunk == NULL);
 	if (node->cte == NULL)
 		spool_rows(node);
-	paimon_cte_add_reader(node->cte, reader);
+	paimon_cte_add_reader(node->cte, reader, targets);
 	*columns = node->columns;
 	return paimon_cte_spool(node->cte);
 }

@@ -75,10 +75,11 @@ extern void paimon_settle_executor_plan(CustomScan *plan);
 
 /*
  * For the node of a shared CTE, before it runs: the spool of its child plan's
- * rows, for one more scan of it, with the column of each target.
+ * rows, for one more scan of it, with the column of each target.  The scan
+ * reads only the listed expressions of the node's own targets.
  */
 extern PmSpool *paimon_executor_spool(PlanState *node, const CteScan *reader,
-									  const int **columns);
+									  List *targets, const int **columns);
 
 /* A plan node that gives an operator's rows to one of PostgreSQL's. */
 extern Plan *paimon_feeder_plan(PmOperator *input, List *tlist);

@@ -280,16 +280,22 @@ read_paimon_table(PaimonNode *node, List *vars)
 static PaimonRows
 read_shared_cte(PaimonNode *node, PlanState *cte, List *vars)
 {
-	PmExecutor *executor = &node->translator->environment->executor;
-	PaimonScope scope = {0};
-	PmSpool	   *spool =
-		paimon_executor_spool(cte, (CteScan *) node->plan, &scope.outer);
+	PmExecutor		*executor = &node->translator->environment->executor;
+	PaimonScope		 scope = {0};
+	List			*targets = NIL;
+	PmSpool			*spool;
 	PaimonProjection projection;
 	PaimonRows		 rows = {.columns = columns_of_vars(vars),
 							 .estimate = cte->plan->plan_rows,
 							 .weights = PM_NO_COLUMN};
 	ListCell		*cell;
 
+	foreach(cell, vars)
+		targets = lappend(
+			targets,
+			paimon_target_expr(cte->plan, lfirst_node(Var, cell)->varattno));
+	spool = paimon_executor_spool(cte, (CteScan *) node->plan, targets,
+								  &scope.outer);
 	paimon_show_node(node, "Paimon CTE Scan");
 	paimon_show_text(node->stage, "CTE Name",
 					 exec_rt_fetch(((Scan *) node->plan)->scanrelid,
@@ -300,16 +306,9 @@ read_shared_cte(PaimonNode *node, PlanState *cte, List *vars)
 		paimon_is_worth_dividing(node->translator, node->plan, node->request)
 			? pm_spool_divided_reader(executor, spool)
 			: pm_spool_reader(executor, spool));
-	foreach(cell, vars)
-	{
-		Expr *target =
-			paimon_target_expr(cte->plan, lfirst_node(Var, cell)->varattno);
-
+	foreach(cell, (List *) paimon_resolve(node, &scope, (Node *) targets))
 		paimon_project_anew(&projection,
-							paimon_compile(&projection.compiler,
-										   (Expr *) paimon_resolve(
-											   node, &scope, (Node *) target)));
-	}
+							paimon_compile(&projection.compiler, lfirst(cell)));
 	rows.op = paimon_projected(&projection, NIL);
 	return rows;
 }

@@ -6,7 +6,15 @@ import pytest
 
 ORDERED_TINY = "(SELECT b, i FROM tiny ORDER BY b, i OFFSET 0)"
 HOT_AND_COLD = "(SELECT k, 1 AS w FROM keyed UNION ALL SELECT k, 0 FROM local WHERE k > 0)"
+SPREAD = "WITH c AS MATERIALIZED (SELECT k * 100003 AS k, i, s FROM facts, generate_series(1, 5))"
 QUERIES = {
+    "cte_read_for_different_columns": f"{SPREAD} SELECT (SELECT sum(k) FROM c), (SELECT max(s) FROM c), count(*) FROM c",
+    "cte_also_read_by_postgres": f"{SPREAD} SELECT sum(k), (SELECT i IS NULL FROM c WHERE i = 3 LIMIT 1) FROM c",
+    "few_matches_in_a_cte": f"{SPREAD} SELECT c.i, t.s FROM c JOIN tiny t ON c.k = (t.k + 30) * 100003",
+    "few_matches_or_none": f"{SPREAD} SELECT c.i, t.k FROM tiny t LEFT JOIN c ON c.k = (t.k + 30) * 100003",
+    "more_lookups_than_expected": """
+        SELECT g.k, o.n FROM generate_series(1, 9000) o (n) JOIN keyed g ON g.k = o.n % 2300
+        WHERE (o.n + g.k) % 2999 = 2 LIMIT 12""",
     "constant_in_rollup": "SELECT 'all', b, count(*) FROM tiny GROUP BY ROLLUP (1, 2)",
     "one_column_as_two_keys": "SELECT k AS x, k AS y, count(*) FROM tiny GROUP BY GROUPING SETS (1, 2)",
     "one_column_as_two_outputs": "SELECT x, y FROM (SELECT k AS x, k AS y FROM tiny) s GROUP BY GROUPING SETS (x, y)",
