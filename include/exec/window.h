@@ -62,8 +62,8 @@ typedef struct PmWindowSpec
 
 	/*
 	 * Makes the host's own window operator over some rows, with the same
-	 * columns.  It takes over from a partition that is larger than memory, or
-	 * that has a decimal which only the host can add.
+	 * columns.  It takes over from a partition that has a decimal which only
+	 * the host can add, and from some that are larger than memory.
 	 */
 	PmOperator *(*create_fallback)(void *argument, PmOperator *input);
 	void *argument;

@@ -126,16 +126,6 @@ find_frames(Layout *layout)
 	}
 }
 
-static int64_t
-tile_of(int64_t place, int64_t rows, int64_t tiles)
-{
-	int64_t size = rows / tiles;
-	int64_t in_larger = rows % tiles * (size + 1);
-
-	return 1 + (place < in_larger ? place / (size + 1)
-								  : rows % tiles + (place - in_larger) / size);
-}
-
 static inline int64_t
 rank_of(const Layout *layout, const PmWindowFunction *function, int row)
 {
@@ -152,13 +142,12 @@ rank_of(const Layout *layout, const PmWindowFunction *function, int row)
 		case PM_DENSE_RANK:
 			return peers.of[row] - peers.of[first] + 1;
 		case PM_PERCENT_RANK:
-			return pm_double_encode((double) (run_start(peers, row) - first) /
-									(double) pm_max(rows - 1, 1));
+			return pm_percent_rank(run_start(peers, row) - first, rows);
 		case PM_CUME_DIST:
 			return pm_double_encode((double) (run_end(peers, row) - first) /
 									(double) rows);
 		default:
-			return tile_of(row - first, rows, function->number);
+			return pm_tile_of(row - first, rows, function->number);
 	}
 }
 
@@ -274,13 +263,19 @@ typedef struct MovingSum
 	int		  by_scale[PM_MAX_DECIMAL_SCALE + 1];
 } MovingSum;
 
-static bool
+static inline bool
 move_sum(MovingSum *sum, const PmVector *terms, int scale, int row, int sign)
 {
 	PmDecimal term;
 
 	if (pm_vector_is_null(terms, row))
 		return true;
+	if (terms->storage == PM_STORAGE_INT64)
+	{
+		sum->total.coefficient += sign * (PmInt128) terms->int64s[row];
+		sum->terms += sign;
+		return true;
+	}
 	if (!pm_decimal_at(terms, scale, row, &term) ||
 		!(sign > 0 ? pm_decimal_add : pm_decimal_subtract)(&sum->total, term))
 		return false;

@@ -19,4 +19,21 @@ extern bool pm_window_compute(PmArena *arena, const PmWindowSpec *spec,
 							  const PmVector *columns, int count,
 							  const uint8_t *is_first, PmVector *results);
 
+/* ntile() and percent_rank(), of a row with so many before it or its peers. */
+static inline int64_t
+pm_tile_of(int64_t place, int64_t rows, int64_t tiles)
+{
+	int64_t size = rows / tiles;
+	int64_t in_larger = rows % tiles * (size + 1);
+
+	return 1 + (place < in_larger ? place / (size + 1)
+								  : rows % tiles + (place - in_larger) / size);
+}
+
+static inline int64_t
+pm_percent_rank(int64_t place, int64_t rows)
+{
+	return pm_double_encode((double) place / (double) pm_max(rows - 1, 1));
+}
+
 #endif

@@ -4,6 +4,7 @@
  */
 #include "exec/sort/order.h"
 #include "exec/window/functions.h"
+#include "exec/window/segments.h"
 
 /* Gives the rows that a window holds, and then the rest of its input. */
 typedef struct Remainder
@@ -30,6 +31,10 @@ typedef struct Window
 	PmVector  *results;
 	PmVector  *outputs;
 	PmChunk	   chunk;
+
+	PmSegments *segments;  /* of a partition that is too large; or NULL */
+	PmChunk		left_over; /* the rows of the input's chunk after that one */
+	PmVector   *left_columns;
 } Window;
 
 static void
@@ -47,6 +52,33 @@ begin_run(Window *window)
 	window->complete = window->given = 0;
 	window->results = pm_new_array(arena, PmVector, window->spec.nfunctions);
 	window->outputs = pm_new_array(arena, PmVector, window->op.ncolumns);
+	window->left_columns = pm_new_array(arena, PmVector, input->ncolumns);
+	window->left_over = (PmChunk){0};
+}
+
+static const PmChunk *
+next_input(Window *window)
+{
+	if (window->left_over.count == 0)
+		return pm_next(window->spec.input);
+	window->chunk = window->left_over;
+	window->left_over.count = 0;
+	return &window->chunk;
+}
+
+/* The next rows of a large partition.  At their end it is forgotten. */
+static const PmChunk *
+next_segment(Window *window)
+{
+	const PmChunk *chunk =
+		window->segments ? pm_segments_next(window->segments) : NULL;
+
+	if (chunk == NULL && window->segments != NULL)
+	{
+		pm_segments_delete(window->segments);
+		window->segments = NULL;
+	}
+	return chunk;
 }
 
 /* Keeps only the rows of the partition that is not yet complete. */
@@ -100,6 +132,63 @@ size_of_rows(const Window *window)
 				window->spec.nfunctions * PM_WINDOW_BYTES_PER_FUNCTION);
 }
 
+/* How many of a chunk's first rows are of the partition that is held. */
+static int
+count_same_partition(const Window *window, const PmChunk *chunk)
+{
+	int low = 0;
+	int high = chunk->count;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (pm_compare_rows(window->op.executor, window->spec.partition,
+							chunk->columns, middle, window->rows.vectors,
+							0) == 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Takes all of a partition that has filled the memory.  False if the host must.
+ */
+static bool
+take_large_partition(Window *window)
+{
+	const PmChunk *chunk;
+
+	if (!pm_segments_suit(&window->spec))
+		return false;
+	pm_note_memory(&window->op.usage, size_of_rows(window));
+	window->segments = pm_segments_create(
+		window->arena, &window->spec, window->rows.count, &window->op.usage);
+	for (int first = 0; first < window->rows.count; first += PM_BATCH_ROWS)
+	{
+		window->chunk =
+			pm_row_store_chunk(&window->rows, first, window->outputs);
+		pm_segments_add(window->segments, &window->chunk);
+	}
+	while (window->left_over.count == 0 &&
+		   (chunk = pm_next(window->spec.input)) != NULL)
+	{
+		int count = count_same_partition(window, chunk);
+
+		if (count > 0)
+			pm_segments_add(window->segments,
+							&(PmChunk){count, chunk->columns});
+		for (int i = 0; i < window->rows.ncolumns; i++)
+			window->left_columns[i] = pm_vector_skip(&chunk->columns[i], count);
+		window->left_over =
+			(PmChunk){chunk->count - count, window->left_columns};
+	}
+	pm_row_store_reset(&window->rows);
+	window->is_first.length = 0;
+	return pm_segments_finish(window->segments);
+}
+
 /* Computes the next whole partitions.  Returns false if the host has to. */
 static bool
 compute_partitions(Window *window)
@@ -111,8 +200,8 @@ compute_partitions(Window *window)
 		const PmChunk *chunk;
 
 		if (size_of_rows(window) > window->op.executor->hash_memory)
-			return false;
-		if ((chunk = pm_next(window->spec.input)) == NULL)
+			return take_large_partition(window);
+		if ((chunk = next_input(window)) == NULL)
 		{
 			window->complete = window->rows.count;
 			break;
@@ -129,8 +218,13 @@ compute_partitions(Window *window)
 static const PmChunk *
 remainder_next(PmOperator *op)
 {
-	Window *window = ((Remainder *) op)->window;
+	Window		  *window = ((Remainder *) op)->window;
+	const PmChunk *chunk = next_segment(window);
 
+	if (chunk != NULL)
+		return chunk;
+	if (window->left_over.count > 0)
+		return next_input(window);
 	if (window->given == window->rows.count)
 	{
 		pm_arena_reset(window->arena);
@@ -167,6 +261,9 @@ window_rewind(PmOperator *op)
 
 	if (window->falls_back)
 		pm_rewind(window->fallback);
+	if (window->segments != NULL)
+		pm_segments_delete(window->segments);
+	window->segments = NULL;
 	if (window->arena != NULL)
 		pm_arena_delete(window->arena);
 	window->arena = NULL;
@@ -176,16 +273,21 @@ window_rewind(PmOperator *op)
 static const PmChunk *
 window_next(PmOperator *op)
 {
-	Window *window = (Window *) op;
-	int		ninputs = window->spec.input->ncolumns;
+	Window		  *window = (Window *) op;
+	int			   ninputs = window->spec.input->ncolumns;
+	const PmChunk *chunk;
 
 	if (window->arena == NULL)
 		begin_run(window);
+	if (!window->falls_back && (chunk = next_segment(window)) != NULL)
+		return chunk;
 	if (!window->falls_back && window->given == window->complete &&
 		!compute_partitions(window))
 		fall_back(window);
 	if (window->falls_back)
 		return pm_next(window->fallback);
+	if (window->segments != NULL)
+		return next_segment(window);
 	if (window->complete == 0)
 	{
 		window_rewind(op);

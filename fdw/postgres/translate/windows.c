@@ -3,8 +3,8 @@
  *		Translates WindowAgg.
  *
  * A window that has a function or a frame beyond the executor's is left to
- * PostgreSQL, with our sort below it.  So is, at execution, a partition that is
- * larger than memory: a copy of the node is then fed the operator's rows.
+ * PostgreSQL, with our sort below it.  So is, at execution, a partition that
+ *the operator refuses: a copy of the node is then fed the operator's rows.
  */
 #include "postgres.h"
 
@@ -102,6 +102,13 @@ class_of(const WindowFunc *call)
 									 call->inputcollid);
 }
 
+static bool
+has_default(const WindowFunc *call)
+{
+	return call->winfnoid == F_LAG_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE ||
+		   call->winfnoid == F_LEAD_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE;
+}
+
 /* Sets the kind and the number of a function that is no aggregate. */
 static bool
 read_function(const WindowFunc *call, PmWindowFunction *function)
@@ -120,6 +127,8 @@ read_function(const WindowFunc *call, PmWindowFunction *function)
 				 {F_NTILE, PM_NTILE, 1, true},
 				 {F_LAG_ANYELEMENT, PM_LEAD, -1},
 				 {F_LAG_ANYELEMENT_INT4, PM_LEAD, -1, true},
+				 {F_LAG_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE, PM_LEAD, -1, true},
+				 {F_LEAD_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE, PM_LEAD, 1, true},
 				 {F_LEAD_ANYELEMENT, PM_LEAD, 1},
 				 {F_LEAD_ANYELEMENT_INT4, PM_LEAD, 1, true},
 				 {F_FIRST_VALUE, PM_NTH_VALUE, 1},
@@ -133,7 +142,9 @@ read_function(const WindowFunc *call, PmWindowFunction *function)
 		if (known[i].oid != call->winfnoid)
 			continue;
 		if (known[i].has_argument &&
-			!small_constant(llast(call->args), &number))
+			!small_constant(has_default(call) ? lsecond(call->args)
+											  : llast(call->args),
+							&number))
 			return false;
 		*function = (PmWindowFunction){known[i].kind,
 									   .number = number * known[i].number};
@@ -258,6 +269,40 @@ plan_call(Window *window, WindowFunc *call)
 	}
 	return add_function(window, function, call, call->winfnoid, call->wintype,
 						argument);
+}
+
+/*
+ * Adds lag() or lead() without its default, and then the same of a constant,
+ * which is NULL where the default applies.
+ */
+static int
+plan_call_with_default(Window *window, WindowFunc *call)
+{
+	int first;
+
+	call = copyObject(call);
+	call->winfnoid = call->winfnoid == F_LAG_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE
+						 ? F_LAG_ANYELEMENT_INT4
+						 : F_LEAD_ANYELEMENT_INT4;
+	call->args = list_truncate(call->args, 2);
+	first = plan_call(window, call);
+	linitial(call->args) = makeBoolConst(true, false);
+	call->wintype = BOOLOID;
+	call->wincollid = InvalidOid;
+	plan_call(window, call);
+	return first;
+}
+
+/* The value of such a call, whose two functions begin at that column. */
+static Expr *
+value_or_default(PaimonNode *node, const Window *window, WindowFunc *call,
+				 int column)
+{
+	return paimon_case(
+		paimon_column_var(column + 1, makeBoolConst(true, false)),
+		paimon_column_var(column, (Node *) call),
+		(Expr *) paimon_resolve(node, &(PaimonScope){window->columns},
+								lthird(call->args)));
 }
 
 static AttrNumber *
@@ -417,7 +462,7 @@ translate_input(Window *window, List *exprs, int ncalls)
 	window->rows = paimon_translate_input(node, input, request);
 	paimon_projection_init(&window->inputs, node, window->rows.op);
 	window->input_exprs =
-		palloc0((bms_num_members(targets) + ncalls) * sizeof(Expr *));
+		palloc0((bms_num_members(targets) + 2 * ncalls) * sizeof(Expr *));
 
 	/*
 	 * Values of several types may share a column, but not for PostgreSQL's
@@ -459,11 +504,14 @@ paimon_translate_window(PaimonNode *node)
 	translate_input(window, exprs, list_length(scope.computed));
 	scope.outer = window->columns;
 	foreach(cell, scope.computed)
-		firsts = lappend_int(
-			firsts,
-			plan_call(window, (WindowFunc *) paimon_resolve(
-								  node, &(PaimonScope){window->rows.columns},
-								  lfirst(cell))));
+	{
+		WindowFunc *call = (WindowFunc *) paimon_resolve(
+			node, &(PaimonScope){window->rows.columns}, lfirst(cell));
+
+		firsts = lappend_int(firsts, has_default(call)
+										 ? plan_call_with_default(window, call)
+										 : plan_call(window, call));
+	}
 	read_frame(plan, &spec);
 	spec.input = window->rows.op = paimon_projected(&window->inputs, NIL);
 	window->rows.columns = window->columns;
@@ -491,6 +539,9 @@ paimon_translate_window(PaimonNode *node)
 								  class == PAIMON_AGGREGATE_AVERAGE
 									  ? column + 1
 									  : PM_NO_COLUMN));
+		if (has_default(call))
+			column = paimon_project(
+				&results, value_or_default(node, window, call, column));
 		scope.computed_vars = lappend(scope.computed_vars,
 									  paimon_column_var(column, (Node *) call));
 	}
