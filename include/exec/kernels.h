@@ -32,6 +32,15 @@ extern PM_KERNEL(pm_integer_negate);
 extern PM_KERNEL(pm_integer_abs);
 extern PM_KERNEL(pm_integer_narrow); /* also of a decimal of scale 0 */
 
+/* (a, b): the operator's character, which is &, | or #. */
+extern PM_KERNEL(pm_integer_bitwise);
+
+/* (a, b), of which it passes over a NULL: whether the greater.  Always. */
+extern PM_KERNEL(pm_integer_extreme);
+
+/* (text): the bits of the result's type. */
+extern PM_KERNEL(pm_integer_from_text);
+
 /* (a).  Always. */
 extern PM_KERNEL(pm_boolean_not);
 extern PM_KERNEL(pm_integer_to_float);
@@ -70,6 +79,8 @@ extern PM_KERNEL(pm_decimals_negate);
 extern PM_KERNEL(pm_decimals_abs);
 extern PM_KERNEL(pm_decimals_trim);
 extern PM_KERNEL(pm_decimals_sqrt);
+extern PM_KERNEL(pm_decimals_floor);
+extern PM_KERNEL(pm_decimals_ceiling);
 extern PM_KERNEL(pm_decimals_to_float);
 
 /* (a, scale): if not 0, the digits that the result may have. */

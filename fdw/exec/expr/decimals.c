@@ -214,6 +214,41 @@ PM_KERNEL(pm_decimals_sqrt)
 	return compute_rows(call, args, count, take_root);
 }
 
+/* Rounding goes the wrong way by less than one, if at all. */
+static inline bool
+round_towards(PmDecimal *a, int direction)
+{
+	PmDecimal exact = *a;
+
+	if (!pm_decimal_round(a, 0))
+		return false;
+	a->coefficient +=
+		pm_decimal_compare(exact, *a) == direction ? direction : 0;
+	return true;
+}
+
+static bool
+round_down(PmDecimal *a, PmDecimal same)
+{
+	return round_towards(a, -1);
+}
+
+static bool
+round_up(PmDecimal *a, PmDecimal same)
+{
+	return round_towards(a, 1);
+}
+
+PM_KERNEL(pm_decimals_floor)
+{
+	return compute_rows(call, args, count, round_down);
+}
+
+PM_KERNEL(pm_decimals_ceiling)
+{
+	return compute_rows(call, args, count, round_up);
+}
+
 static bool
 has_digits(const PmCall *call, int count, int64_t digits)
 {

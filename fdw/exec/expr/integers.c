@@ -183,6 +183,64 @@ PM_KERNEL(pm_integer_narrow)
 	return fits_type(call, bits);
 }
 
+PM_KERNEL(pm_integer_bitwise)
+{
+	const int64_t *a = args[0].int64s;
+	const int64_t *b = args[1].int64s;
+	int64_t *restrict to = pm_call_numbers(call, count);
+	int64_t sign = call->spec.parameter;
+
+	for (int i = 0; i < count; i++)
+		to[i] = sign == '&'	  ? a[i] & b[i]
+				: sign == '|' ? a[i] | b[i]
+							  : a[i] ^ b[i];
+	return true;
+}
+
+PM_KERNEL(pm_integer_extreme)
+{
+	int64_t *to = pm_call_numbers(call, count);
+	uint8_t *nulls = pm_room(&call->scratch.nulls, count, 1);
+
+	for (int i = 0; i < count; i++)
+	{
+		bool	lacks_a = pm_vector_is_null(&args[0], i);
+		bool	lacks_b = pm_vector_is_null(&args[1], i);
+		int64_t a = args[lacks_a].int64s[i];
+		int64_t b = args[!lacks_b].int64s[i];
+
+		to[i] = call->spec.parameter ? pm_max(a, b) : pm_min(a, b);
+		nulls[i] = lacks_a & lacks_b;
+	}
+	call->result.nulls = args[0].nulls && args[1].nulls ? nulls : NULL;
+	return true;
+}
+
+/* It takes only digits, after a minus sign if any, and too few to overflow. */
+PM_KERNEL(pm_integer_from_text)
+{
+	int64_t *to = pm_call_numbers(call, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		PmBytes text = pm_vector_bytes(&args[0], i);
+		bool	is_negative = text.length > 0 && text.data[0] == '-';
+		bool	is_plain = text.length > is_negative && text.length <= 18;
+
+		to[i] = 0;
+		for (size_t at = is_negative; is_plain && at < text.length; at++)
+		{
+			is_plain = text.data[at] >= '0' && text.data[at] <= '9';
+			to[i] = 10 * to[i] + text.data[at] - '0';
+		}
+		if ((!is_plain || to[i] >> (call->spec.parameter - 1) != 0) &&
+			!pm_call_is_null(call, i))
+			return false;
+		to[i] = is_negative ? -to[i] : to[i];
+	}
+	return true;
+}
+
 PM_KERNEL(pm_integer_to_float)
 {
 	int64_t *restrict to = pm_call_numbers(call, count);

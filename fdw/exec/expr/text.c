@@ -200,6 +200,17 @@ PM_KERNEL(pm_text_position)
 	return true;
 }
 
+static int64_t
+count_parts(PmBytes text, PmBytes separator)
+{
+	int64_t count = 1;
+
+	for (size_t at = 0; (at = find_bytes(text, at, separator)) != NOT_FOUND;
+		 at += separator.length)
+		count++;
+	return count;
+}
+
 PM_KERNEL(pm_text_split_part)
 {
 	PmSpan *to = pm_call_spans(call, count, args[0].heap);
@@ -215,8 +226,10 @@ PM_KERNEL(pm_text_split_part)
 		to[i] = (PmSpan){0};
 		if (pm_call_is_null(call, i))
 			continue;
-		if (wanted < 1 || separator.length == 0)
+		if (wanted == 0 || separator.length == 0)
 			return false;
+		if (wanted < 0)
+			wanted += count_parts(text, separator) + 1;
 		while ((end = find_bytes(text, start, separator)) != NOT_FOUND &&
 			   wanted > 1)
 		{

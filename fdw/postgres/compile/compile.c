@@ -335,6 +335,42 @@ compile_relabel(PaimonCompiler *compiler, RelabelType *relabel)
 }
 
 static PmExpr *
+compile_extreme(PaimonCompiler *compiler, MinMaxExpr *extreme)
+{
+	PmExpr	 *best = NULL;
+	ListCell *cell;
+
+	if (paimon_format(extreme->minmaxtype, -1).type.form != PM_FORM_INTEGER)
+		return NULL;
+	foreach(cell, extreme->args)
+	{
+		PmExpr *next = paimon_compile(compiler, lfirst(cell));
+
+		best = best ? paimon_sure_call(compiler, PM_INTEGER_TYPE,
+									   pm_integer_extreme,
+									   extreme->op == IS_GREATEST, best, next)
+					: next;
+	}
+	return best;
+}
+
+static PmExpr *
+compile_text_cast(PaimonCompiler *compiler, CoerceViaIO *cast)
+{
+	Oid from = exprType((Node *) cast->arg);
+
+	if ((from != TEXTOID && from != VARCHAROID) ||
+		(cast->resulttype != INT2OID && cast->resulttype != INT4OID &&
+		 cast->resulttype != INT8OID))
+		return NULL;
+	return paimon_kernel_call(
+		compiler, &(PaimonCall){(Expr *) cast},
+		(PmCallSpec){PM_INTEGER_TYPE, .kernel = pm_integer_from_text,
+					 .parameter =
+						 8 * paimon_format(cast->resulttype, -1).length});
+}
+
+static PmExpr *
 compile_call(PaimonCompiler *compiler, PaimonCall call)
 {
 	PmExpr *compiled = paimon_compile_function(compiler, &call);
@@ -394,6 +430,10 @@ compile_node(PaimonCompiler *compiler, Expr *expr)
 			return compile_nullif(compiler, (NullIfExpr *) expr);
 		case T_RelabelType:
 			return compile_relabel(compiler, (RelabelType *) expr);
+		case T_MinMaxExpr:
+			return compile_extreme(compiler, (MinMaxExpr *) expr);
+		case T_CoerceViaIO:
+			return compile_text_cast(compiler, (CoerceViaIO *) expr);
 		case T_SubscriptingRef:
 			return paimon_compile_matched_group(compiler,
 												(SubscriptingRef *) expr);

@@ -81,6 +81,12 @@ static const Function functions[] = {
 	{F_INT2_INT4, pm_integer_narrow, NEEDS_BITS},
 	{F_INT2_INT8, pm_integer_narrow, NEEDS_BITS},
 	{F_INT4_INT8, pm_integer_narrow, NEEDS_BITS},
+	{F_INT4AND, pm_integer_bitwise, NEEDS_NOTHING, '&'},
+	{F_INT8AND, pm_integer_bitwise, NEEDS_NOTHING, '&'},
+	{F_INT4OR, pm_integer_bitwise, NEEDS_NOTHING, '|'},
+	{F_INT8OR, pm_integer_bitwise, NEEDS_NOTHING, '|'},
+	{F_INT4XOR, pm_integer_bitwise, NEEDS_NOTHING, '#'},
+	{F_INT8XOR, pm_integer_bitwise, NEEDS_NOTHING, '#'},
 	{F_FLOAT8_INT2, pm_integer_to_float},
 	{F_FLOAT8_INT4, pm_integer_to_float},
 	{F_FLOAT8_INT8, pm_integer_to_float},
@@ -338,9 +344,9 @@ paimon_compile_function(PaimonCompiler *compiler, const PaimonCall *call)
 			return compile_rounding(compiler, call);
 		case F_CEIL_NUMERIC:
 		case F_CEILING_NUMERIC:
+			return decimal_call(compiler, call, pm_decimals_ceiling, 0);
 		case F_FLOOR_NUMERIC:
-			return paimon_bridge(compiler, call->expr,
-								 &(PmValueType){PM_FORM_DECIMAL, 0});
+			return decimal_call(compiler, call, pm_decimals_floor, 0);
 		case F_LOWER_TEXT:
 			return compile_case_change(compiler, call, pm_text_lower);
 		case F_UPPER_TEXT:

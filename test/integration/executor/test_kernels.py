@@ -64,7 +64,9 @@ def each(template, *choices):
     return [template.replace("@", str(choice)) for choice in choices]
 
 
-ANY = each("a @ b", "=", "<>", "<", ">=", "IS DISTINCT FROM") + each("@(a, b)", "coalesce", "nullif", "least")
+ANY = each("a @ b", "=", "<>", "<", ">=", "IS DISTINCT FROM") + each(
+    "@(a, b)", "coalesce", "nullif", "least", "greatest"
+)
 ANY += [
     "CASE WHEN a < b THEN a WHEN a = b THEN NULL ELSE b END",
     "CASE a WHEN b THEN 1 END",
@@ -86,6 +88,7 @@ EXACT = [*NUMBERS, "a % b", "a * 1e30 * b", "a / 1e30", "coalesce(a, 0.000)", "a
 EXACT += each("round(a, @)", 0, 2, 25, 70, -1) + each("@(a)", "ceil", "floor", "round", "trunc")
 FLOATS = NUMBERS + each("@(a)", "floor", "ceil", "round", "trunc", "sqrt", "ln", "log", "exp")
 FLOATS += ["a ^ b", "power(a, 2)", "exp(a - 740)", "(a + 32766.5)::smallint", "(a - 2147483647.5)::integer"]
+BITS = each("a @ b", *"&|#") + each("(a || '')::@", "smallint", "integer", "bigint") + ["(a || '-' || b)::integer"]
 UNITS = ["second", "minute", "hour", "day", "week", "month", "quarter", "year", "decade", "century"]
 DATES = each("date_trunc('@', a)", *UNITS) + each(
     "extract(@ FROM a)", *UNITS, "dow", "isodow", "doy", "isoyear", "epoch"
@@ -101,11 +104,13 @@ STRINGS = each("@(a)", "length", "octet_length", "upper", "lower") + each("@(a, 
 STRINGS += each("a @ b", "||", "LIKE", "NOT LIKE", "ILIKE", "< '' COLLATE english ||") + ["a IN ('a', 'é', '')"]
 STRINGS += each("a LIKE '@'", "", "%", "_", "%a", "a%", "%a%", "_a", "%_é", "%,%,%", "a\\%", "a\\")
 STRINGS += each("@(a COLLATE english)", "upper", "lower") + ["a COLLATE english ILIKE b", "a COLLATE english < b"]
-STRINGS += each("@(a, length(b) - 2)", "left", "right", "substr") + each("split_part(a, b, @)", 1, 2, -1, 0)
+STRINGS += each("@(a, length(b) - 2)", "left", "right", "substr") + each("split_part(a, b, @)", 1, 2, -1, -2, -9, 0)
 STRINGS += each("substr(a, @)", "0, 2", "-5, 7", "2, length(b) - 1", "2, 2147483647", "2147483647, 2", "-2147483648, 5")
 STRINGS += each("@(' ' || a)", "ltrim", "rtrim", "btrim") + ["replace(a, b, 'é')", "replace(a, ',', b)", "a ~ b"]
 STRINGS += each("substr(a, @)", "9, 8", "299, 3") + ["strpos(a, 'xé')", "left(a, 301)"]
 EXPRESSIONS = dict.fromkeys(EDGES, EXACT) | {
+    "integer": EXACT + BITS,
+    "bigint": EXACT + BITS,
     "real": FLOATS,
     "double precision": FLOATS,
     "date": DATES + each("a + @", 1, -2000000, 2147483647),

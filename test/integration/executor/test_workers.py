@@ -73,7 +73,10 @@ def test_a_table_is_read_once_and_by_several(team):
         (f"SELECT count(DISTINCT c.k) FROM facts, ({ANY_FIVE}) c", True),
         (f"WITH c AS MATERIALIZED ({ANY_FIVE}) SELECT count(DISTINCT c.k) FROM facts, c", True),
         (f"SELECT count(DISTINCT (SELECT sum(k) FROM ({ANY_FIVE}) c) + (k > 0)::int * 0) * 5 FROM facts", True),
-        (f"SELECT count(DISTINCT g.k) FROM facts f, keyed g WHERE f.k < 9 AND (g.k + f.k * 0 IN ({ANY_FIVE}) OR f.k < 0)", False),
+        (
+            f"SELECT count(DISTINCT g.k) FROM facts f, keyed g WHERE f.k < 9 AND (g.k + f.k * 0 IN ({ANY_FIVE}) OR f.k < 0)",
+            False,
+        ),
     ],
 )
 def test_members_agree_on_one_answer(team, sql, has_team):
