@@ -4,8 +4,8 @@
  *
  * A memo numbers the arguments that a call has seen, and keeps its results by
  * those numbers.  A function that only the host can compute always tries one.
- * A kernel is faster than hashing, so it uses one only for the entries of a
- * small dictionary.  A memo that seldom hits is put aside for a while.
+ * Most kernels are faster than hashing, so they use one only for the entries of
+ * a small dictionary.  A memo that seldom hits is put aside for a while.
  */
 #include "exec/expr/call.h"
 #include "exec/hash.h"
@@ -103,6 +103,11 @@ may_use_memo(const PmCall *call, int count)
 
 	if (spec->varies || (call->memo == NULL && count <= FEW_ROWS))
 		return false;
+
+	/* Long division is slow enough, once many rows are there to repay a memo.
+	 */
+	if (spec->kernel == pm_decimals_divide && call->rows_seen > TRIAL_ROWS)
+		return true;
 	for (int i = 0; i < spec->nargs && spec->kernel != NULL; i++)
 		if (!spec->args[i]->is_scalar &&
 			(call->args[i].codes == NULL ||
@@ -167,6 +172,7 @@ evaluate_call(PmExpr *expr, const PmFrame *frame)
 
 	for (int i = 0; i < call->spec.nargs; i++)
 		call->args[i] = *pm_expr_evaluate(call->spec.args[i], frame);
+	call->rows_seen += frame->count;
 	if (may_use_memo(call, frame->count))
 	{
 		if (call->memo == NULL)

@@ -23,6 +23,7 @@ struct PmCall
 	PmBuilder scratch;
 
 	PmVector	  *args;
+	int64_t		   rows_seen;
 	struct PmMemo *memo; /* NULL until needed */
 };
 
