@@ -20,7 +20,9 @@ typedef enum PmWindowKind
 	/* From here on, they depend on the frame. */
 	PM_NTH_VALUE, /* the number counts from 1, or from -1 at the frame's end */
 	PM_WINDOW_COUNT,
-	PM_WINDOW_SUM, /* of integers or decimals; it is a decimal */
+	PM_WINDOW_SUM,		 /* of integers or decimals; it is a decimal */
+	PM_WINDOW_FLOAT_SUM, /* in double precision, as is the next */
+	PM_WINDOW_FLOAT_AVERAGE,
 	PM_WINDOW_MIN,
 	PM_WINDOW_MAX
 } PmWindowKind;

@@ -5,12 +5,20 @@
  * Both ends of a frame only move forward.  So a count or a sum adds the rows
  * that enter and takes away those that leave, and an extreme keeps a queue of
  * the rows that may yet become it.  Each costs the same for any size of frame.
+ * Only floats are added anew for each start of a frame, to round as
+ *PostgreSQL's.
  */
+#include <math.h>
+
 #include "exec/window/functions.h"
 #include "base/host.h"
 #include "exec/sort/order.h"
 
 #define NO_ROW UINT32_MAX
+
+/* Below this, neither a sum nor the squares of PostgreSQL's average overflow.
+ */
+#define HUGE_FLOAT 1e100
 
 /* Runs of rows: partitions, or groups of peers. */
 typedef struct Runs
@@ -323,6 +331,55 @@ compute_sums(const Layout *layout, const PmWindowFunction *function,
 }
 
 bool
+pm_has_huge_float(const PmVector *floats, int count)
+{
+	for (int row = 0; row < count; row++)
+	{
+		double size = fabs(pm_double_decode(floats->int64s[row]));
+
+		if (size > HUGE_FLOAT && !isinf(size) &&
+			!pm_vector_is_null(floats, row))
+			return true;
+	}
+	return false;
+}
+
+static PmVector
+compute_float_sums(const Layout *layout, const PmWindowFunction *function)
+{
+	const PmVector *terms = &layout->columns[function->column];
+	bool			is_average = function->kind == PM_WINDOW_FLOAT_AVERAGE;
+	int64_t		   *results = array_of(layout, sizeof(int64_t));
+	uint8_t		   *nulls = array_of(layout, 1);
+	double			sum = 0;
+	int				count = 0;
+
+	for (int row = 0, entered = 0; row < layout->count; row++)
+	{
+		if (row == 0 ||
+			layout->frame_starts[row] != layout->frame_starts[row - 1])
+		{
+			entered = (int) layout->frame_starts[row];
+			sum = is_average ? 0.0 : -0.0;
+			count = 0;
+		}
+		if ((int) layout->frame_ends[row] - entered > PM_BATCH_ROWS ||
+			row % PM_BATCH_ROWS == 0)
+			pm_check_interrupts();
+		for (; entered < (int) layout->frame_ends[row]; entered++)
+			if (!pm_vector_is_null(terms, entered))
+			{
+				sum += pm_double_decode(terms->int64s[entered]);
+				count++;
+			}
+		nulls[row] = count == 0;
+		results[row] =
+			pm_double_encode(is_average ? sum / pm_max(count, 1) : sum);
+	}
+	return pm_int64_vector(results, nulls);
+}
+
+bool
 pm_window_compute(PmArena *arena, const PmWindowSpec *spec,
 				  const PmVector *columns, int count, const uint8_t *is_first,
 				  PmVector *results)
@@ -347,6 +404,12 @@ pm_window_compute(PmArena *arena, const PmWindowSpec *spec,
 			results[i] = compute_other_rows(&layout, function);
 		else if (function->kind == PM_WINDOW_COUNT)
 			results[i] = compute_counts(&layout, function);
+		else if (pm_adds_floats(function))
+		{
+			if (pm_has_huge_float(&columns[function->column], count))
+				return false;
+			results[i] = compute_float_sums(&layout, function);
+		}
 		else if (function->kind != PM_WINDOW_SUM)
 			results[i] = compute_extremes(&layout, function);
 		else if (!compute_sums(&layout, function, &results[i]))

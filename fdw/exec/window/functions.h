@@ -19,6 +19,16 @@ extern bool pm_window_compute(PmArena *arena, const PmWindowSpec *spec,
 							  const PmVector *columns, int count,
 							  const uint8_t *is_first, PmVector *results);
 
+static inline bool
+pm_adds_floats(const PmWindowFunction *function)
+{
+	return function->kind == PM_WINDOW_FLOAT_SUM ||
+		   function->kind == PM_WINDOW_FLOAT_AVERAGE;
+}
+
+/* Is one so large that a sum is left to the host, which reports overflows? */
+extern bool pm_has_huge_float(const PmVector *floats, int count);
+
 /* ntile() and percent_rank(), of a row with so many before it or its peers. */
 static inline int64_t
 pm_tile_of(int64_t place, int64_t rows, int64_t tiles)

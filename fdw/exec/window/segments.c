@@ -122,6 +122,7 @@ pm_segments_suit(const PmWindowSpec *spec)
 	for (const PmWindowFunction *function = spec->functions;
 		 function < spec->functions + spec->nfunctions; function++)
 		if (function->kind == PM_CUME_DIST ||
+			(pm_adds_floats(function) && spec->start.is_unbounded) ||
 			(function->kind == PM_NTH_VALUE && function->number > 1 &&
 			 spec->start.is_unbounded))
 			return false;
@@ -168,7 +169,17 @@ are_peers(const PmWindowSpec *spec, const PmVector *columns, int a, int b)
 						   columns, b) == 0;
 }
 
-/* Peers must fit in memory if a frame has them, and a sum's terms in a word. */
+static bool
+may_fail(const PmWindowFunction *function, const PmChunk *chunk)
+{
+	if (pm_adds_floats(function))
+		return pm_has_huge_float(&chunk->columns[function->column],
+								 chunk->count);
+	return function->kind == PM_WINDOW_SUM &&
+		   chunk->columns[function->column].storage != PM_STORAGE_INT64;
+}
+
+/* Once rows have been given, it is too late to leave any to the host. */
 void
 pm_segments_add(PmSegments *segments, const PmChunk *chunk)
 {
@@ -180,10 +191,7 @@ pm_segments_add(PmSegments *segments, const PmChunk *chunk)
 							  : 0;
 	segments->is_ruled_out |= segments->peers > segments->rows_held;
 	for (int i = 0; i < spec->nfunctions; i++)
-		segments->is_ruled_out |=
-			spec->functions[i].kind == PM_WINDOW_SUM &&
-			chunk->columns[spec->functions[i].column].storage !=
-				PM_STORAGE_INT64;
+		segments->is_ruled_out |= may_fail(&spec->functions[i], chunk);
 	pm_spill_write(segments->file, &segments->run, chunk->columns, NULL,
 				   chunk->count);
 }
@@ -430,7 +438,7 @@ compute_segment(PmSegments *segments)
 		pm_new_array(segments->results_arena, uint8_t, segments->rows.count);
 	is_first[0] = true;
 
-	/* Sums of words never fail. */
+	/* It cannot fail on the rows that have been let in. */
 	pm_window_compute(segments->results_arena, &pass->spec,
 					  segments->rows.vectors, segments->rows.count, is_first,
 					  pass->results);

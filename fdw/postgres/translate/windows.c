@@ -173,7 +173,8 @@ paimon_can_translate_window(WindowAgg *plan)
 		if (class != PAIMON_AGGREGATE_COUNT && class != PAIMON_AGGREGATE_SUM &&
 			class != PAIMON_AGGREGATE_AVERAGE &&
 			class != PAIMON_AGGREGATE_EXTREME &&
-			!read_function(call, &function))
+			class != PAIMON_AGGREGATE_FLOAT_AVERAGE &&
+			call->winfnoid != F_SUM_FLOAT8 && !read_function(call, &function))
 			return false;
 	}
 	return read_frame(plan, &spec) && !contain_subplans((Node *) calls) &&
@@ -257,6 +258,12 @@ plan_call(Window *window, WindowFunc *call)
 												   function.column},
 								call, F_COUNT_ANY, INT8OID, argument) -
 				   1;
+		case PAIMON_AGGREGATE_FLOAT_SUM:
+			function.kind = PM_WINDOW_FLOAT_SUM;
+			break;
+		case PAIMON_AGGREGATE_FLOAT_AVERAGE:
+			function.kind = PM_WINDOW_FLOAT_AVERAGE;
+			break;
 		case PAIMON_AGGREGATE_EXTREME:
 			order = paimon_extreme_order(call->winfnoid, function.type,
 										 exprType((Node *) argument),

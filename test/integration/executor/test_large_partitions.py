@@ -16,7 +16,7 @@ COLUMNS = {
 RANKS = ["rank()", "dense_rank()", "percent_rank()"]
 BY_ROW = ["row_number()", "ntile(7)", "lag(note)", "lead(price, 40)", "lag(rare, 3, id)", "lead(price, 1, 0)"]
 TOTALS = ["count(*)", "count(rare)", "sum(rare)", "avg(price)", "sum(many)", "min(note)", "max(price)", "min(rare)"]
-PICKS = ["first_value(note)", "last_value(price)"]
+PICKS = ["first_value(note)", "last_value(price)", "sum(price::float8 / 7)", "avg(price::real)"]
 LEFT_TO_POSTGRESQL = ["cume_dist()", "sum(rare * 100.0)", "sum(price / 7)"]
 WHOLE = "UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
 ROW_FRAMES = [f"UNBOUNDED PRECEDING AND {end}" for end in ("CURRENT ROW", "2 PRECEDING", "30 FOLLOWING")]
@@ -44,9 +44,12 @@ def test_large_partitions(lake, pytestconfig):
     for _ in range(4 * pytestconfig.getoption("queries")):
         query = random_query(rng)
         expected = lake.rows(query.replace("@", "expected"))
-        lake.execute(f"SET work_mem = '{rng.choice([64, 200])}kB'")
+        lake.execute(f"SET work_mem = '{rng.choice([64, 64, 200, 8000])}kB'")
         assert lake.rows(query.replace("@", "long_runs")) == expected, query
         lake.execute("RESET work_mem")
+
+    overflow = lake.error("SELECT sum(1e308::float8 + id) OVER (ORDER BY id ROWS 1 PRECEDING) FROM long_runs")
+    assert overflow.message_primary == "value out of range: overflow"
 
     lake.execute("SET work_mem = '64kB'")
     plan = lake.plan("SELECT lag(id, 1, 0) OVER w, sum(price) OVER w FROM long_runs WINDOW w AS (ORDER BY many)")
