@@ -31,6 +31,9 @@
 
 #define FEW_KEYS 2048
 
+/* So many of a chunk's first rows show whether equal keys come together. */
+#define SAMPLED_ROWS 64
+
 typedef struct Range
 {
 	int64_t	 base;
@@ -633,13 +636,45 @@ find_known(const PmHashTable *table, int count, uint32_t *restrict ids)
 	return true;
 }
 
+static bool
+comes_in_runs(const uint64_t *words, int count)
+{
+	int repeats = 0;
+
+	for (int i = 1; count > SAMPLED_ROWS && i <= SAMPLED_ROWS; i++)
+		repeats += words[i] == words[i - 1];
+	return repeats > SAMPLED_ROWS / 2;
+}
+
+/* Searches once for each run of equal keys, which are of one word. */
+static pm_kernel void
+probe_runs(PmHashTable *table, int count, bool adds, uint32_t *ids)
+{
+	uint64_t *words = (uint64_t *) table->words.data;
+	uint8_t	  is_first[PM_BATCH_ROWS];
+	uint32_t  runs[PM_BATCH_ROWS];
+	int		  nruns;
+
+	is_first[0] = true;
+	for (int i = 1; i < count; i++)
+		is_first[i] = words[i] != words[i - 1];
+	nruns = pm_rows_flagged(is_first, true, count, runs);
+	for (int run = 0; run < nruns; run++)
+		words[run] = words[runs[run]];
+	probe_words(table, nruns, 1, adds, runs);
+	for (int i = 0, run = -1; i < count; i++)
+		ids[i] = runs[run += is_first[i]];
+}
+
 static pm_always_inline void
 probe(PmHashTable *table, int count, bool adds, uint32_t *ids)
 {
 	if (table->nwords == 1 && table->count <= FEW_KEYS &&
 		find_known(table, count, ids))
 		return;
-	if (table->nwords == 1)
+	if (table->nwords == 1 && comes_in_runs((const uint64_t *) table->words.data, count))
+		probe_runs(table, count, adds, ids);
+	else if (table->nwords == 1)
 		probe_words(table, count, 1, adds, ids);
 	else if (table->nwords == 2)
 		probe_words(table, count, 2, adds, ids);
@@ -698,10 +733,10 @@ pm_hash_lookup(PmHashTable *table, const PmVector *keys, int count,
 	if (table->is_direct)
 		for (int i = 0; i < count; i++)
 			ids[i] = table->index.slots[words[i]] - 1;
-	else
+	else if (outside == NULL || memchr(outside, false, count) != NULL)
 		probe(table, count, false, ids);
 	for (int i = 0; outside != NULL && i < count; i++)
-		ids[i] |= -(uint32_t) outside[i];
+		ids[i] = outside[i] ? PM_NO_ID : ids[i];
 }
 
 uint32_t
