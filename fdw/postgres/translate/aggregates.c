@@ -17,6 +17,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -25,6 +26,15 @@
 
 #include "postgres/executor/transition.h"
 #include "postgres/translate/aggregates.h"
+
+/* Each fraction of a percentile stores and reads the rows for itself. */
+#define MAX_FRACTIONS 12
+
+typedef struct Fractions
+{
+	int	   count;
+	double items[MAX_FRACTIONS];
+} Fractions;
 
 struct PaimonRecipe
 {
@@ -90,6 +100,8 @@ paimon_classify_aggregate(Oid function, Oid argument_type, Oid collation)
 			return PAIMON_AGGREGATE_FLOAT_AVERAGE;
 		case F_PERCENTILE_DISC_FLOAT8_ANYELEMENT:
 		case F_PERCENTILE_CONT_FLOAT8_FLOAT8:
+		case F_PERCENTILE_DISC__FLOAT8_ANYELEMENT:
+		case F_PERCENTILE_CONT__FLOAT8_FLOAT8:
 			return PAIMON_AGGREGATE_PERCENTILE;
 		case F_MODE:
 			return PAIMON_AGGREGATE_MODE;
@@ -129,13 +141,37 @@ paimon_aggregate_class(const Aggref *aggref)
 }
 
 static bool
-has_constant_fraction(const Aggref *aggref)
+gives_array(const Aggref *percentile)
 {
-	Const *fraction = linitial(aggref->aggdirectargs);
+	return exprType(linitial(percentile->aggdirectargs)) == FLOAT8ARRAYOID;
+}
 
-	return IsA(fraction, Const) && !fraction->constisnull &&
-		   DatumGetFloat8(fraction->constvalue) >= 0 &&
-		   DatumGetFloat8(fraction->constvalue) <= 1;
+/* A percentile's fractions, or none unless they are a few plain constants. */
+static Fractions
+fractions_of(const Aggref *aggref)
+{
+	Const	 *constant = linitial(aggref->aggdirectargs);
+	Fractions fractions = {1};
+
+	if (!IsA(constant, Const) || constant->constisnull)
+		return (Fractions){0};
+	if (gives_array(aggref))
+	{
+		ArrayType *array = DatumGetArrayTypeP(constant->constvalue);
+
+		if (ARR_NDIM(array) != 1 || ARR_LBOUND(array)[0] != 1 ||
+			ARR_DIMS(array)[0] > MAX_FRACTIONS || array_contains_nulls(array))
+			return (Fractions){0};
+		fractions.count = ARR_DIMS(array)[0];
+		memcpy(fractions.items, ARR_DATA_PTR(array),
+			   fractions.count * sizeof(double));
+	}
+	else
+		fractions.items[0] = DatumGetFloat8(constant->constvalue);
+	for (int i = 0; i < fractions.count; i++)
+		if (!(fractions.items[i] >= 0 && fractions.items[i] <= 1))
+			return (Fractions){0};
+	return fractions;
 }
 
 const char *
@@ -148,7 +184,7 @@ paimon_aggregate_refusal(const Aggref *aggref)
 	if (aggref->aggkind != AGGKIND_NORMAL &&
 		paimon_aggregate_class(aggref) != PAIMON_AGGREGATE_MODE &&
 		(paimon_aggregate_class(aggref) != PAIMON_AGGREGATE_PERCENTILE ||
-		 !has_constant_fraction(aggref)))
+		 fractions_of(aggref).count == 0))
 		return "an ordered-set aggregate is neither mode() nor a percentile with a constant fraction";
 	foreach(cell, aggref->aggdistinct ? aggref->aggdistinct : aggref->aggorder)
 	{
@@ -385,6 +421,25 @@ add_sum(PaimonAggregates *aggregates, const PmAggregate *stages, int column)
 				  pm_decimal_type(type_of(aggregates, column).scale), column));
 }
 
+/* Adds one for each fraction, in a row.  Returns the number of the first. */
+static int
+add_percentiles(PaimonAggregates *aggregates, const Aggref *aggref,
+				PmAggregate simple)
+{
+	Fractions fractions = fractions_of(aggref);
+	int		  first = aggregates->simple.count;
+
+	simple.kind = is_named(aggref->aggfnoid, "percentile_cont")
+					  ? PM_PERCENTILE_CONTINUOUS
+					  : PM_PERCENTILE_DISCRETE;
+	for (int i = 0; i < fractions.count; i++)
+	{
+		simple.fraction = fractions.items[i];
+		add_simple(aggregates, simple);
+	}
+	return first;
+}
+
 static int
 add_other_simple(PaimonAggregates *aggregates, const PaimonRecipe *recipe,
 				 const PmAggregate *stages, int column)
@@ -415,12 +470,7 @@ add_other_simple(PaimonAggregates *aggregates, const PaimonRecipe *recipe,
 			simple.kind = PM_MODE;
 			break;
 		case PAIMON_AGGREGATE_PERCENTILE:
-			simple.kind = aggref->aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8
-							  ? PM_PERCENTILE_CONTINUOUS
-							  : PM_PERCENTILE_DISCRETE;
-			simple.fraction = DatumGetFloat8(
-				linitial_node(Const, aggref->aggdirectargs)->constvalue);
-			break;
+			return add_percentiles(aggregates, aggref, simple);
 		default:
 			break;
 	}
@@ -547,6 +597,23 @@ float_average(int sum, int count)
 							   list_make1(column_of(count, INT8OID)))));
 }
 
+/* A group without rows has no array, rather than one of NULLs. */
+static Expr *
+percentile_array(const Aggref *aggref, int first)
+{
+	ArrayExpr *array = makeNode(ArrayExpr);
+	NullTest  *has_rows = makeNode(NullTest);
+
+	array->array_typeid = aggref->aggtype;
+	array->element_typeid = get_element_type(aggref->aggtype);
+	for (int i = 0; i < fractions_of(aggref).count; i++)
+		array->elements = lappend(array->elements,
+								  column_of(first + i, array->element_typeid));
+	has_rows->arg = linitial(array->elements);
+	has_rows->nulltesttype = IS_NOT_NULL;
+	return paimon_case((Expr *) has_rows, (Expr *) array, NULL);
+}
+
 int
 paimon_finish_aggregate(PaimonProjection *results, const PaimonRecipe *recipe,
 						int first)
@@ -563,6 +630,8 @@ paimon_finish_aggregate(PaimonProjection *results, const PaimonRecipe *recipe,
 	if (recipe->class == PAIMON_AGGREGATE_FLOAT_AVERAGE &&
 		recipe->count != PM_NO_COLUMN)
 		return paimon_project(results, float_average(value, count));
+	if (recipe->class == PAIMON_AGGREGATE_PERCENTILE && gives_array(aggref))
+		return paimon_project(results, percentile_array(aggref, value));
 	if (recipe->class != PAIMON_AGGREGATE_SUM && !is_average)
 		return paimon_project_column(results, value);
 	return paimon_project_compiled(

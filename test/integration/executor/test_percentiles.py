@@ -18,15 +18,19 @@ FLOATS = ["@", "-@ / 8.0", "CASE @ % 50 WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity
 
 def random_aggregate(rng):
     value, fraction = rng.choice(list(VALUES)), rng.choice([0, 0.001, 0.25, 0.5, 0.95, 1, round(rng.random(), 4)])
+    fraction = rng.choice([fraction, fraction, f"ARRAY[{fraction}, 0.9, 0.1]"])
     function, argument = rng.choice(
         [
             (f"percentile_cont({fraction})", rng.choice(FLOATS)),
-            (f"percentile_disc({fraction})", rng.choice([*FLOATS, "date '2000-01-01' + @ % 9999"])),
+            (
+                f"percentile_disc({fraction})",
+                rng.choice([*FLOATS, "date '2000-01-01' + @ % 9999", "@ * 0.25", "@::text"]),
+            ),
             ("mode()", rng.choice(["@", "@ / 100 * 0.5", "(@ % 90)::text"])),
         ]
     )
     order = argument.replace("@", value) + rng.choice(["", " DESC"])
-    return f"{function} WITHIN GROUP (ORDER BY {order})" + rng.choice(["", "", " FILTER (WHERE n % 3 = 1)"])
+    return f"{function} WITHIN GROUP (ORDER BY {order})" + rng.choice(["", "", " FILTER (WHERE n % 7 = 1)"])
 
 
 @pytest.mark.parametrize("memory", ["64kB", "4MB"])
