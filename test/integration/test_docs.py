@@ -24,10 +24,16 @@ def statements(page):
                 yield sql, output if sql.startswith("EXPLAIN") else ""
 
 
+def in_one_order(line):
+    """Which side of a join's equality comes first depends on PostgreSQL's version."""
+    return re.sub(r"(?<=Cond: \()([\w.]+) = ([\w.]+)", lambda found: " = ".join(sorted(found.groups())), line)
+
+
 def assert_plan_has(rows, shown):
     """A page may leave out lines, and the figures at the end of one."""
-    plan = [line.split("  (cost=")[0] for (line,) in rows]
-    assert [line for line in plan if line in shown.splitlines()] == shown.splitlines(), "\n".join(plan)
+    plan = [in_one_order(line.split("  (cost=")[0]) for (line,) in rows]
+    wanted = [in_one_order(line) for line in shown.splitlines()]
+    assert [line for line in plan if line in wanted] == wanted, "\n".join(plan)
 
 
 def replace_options(session, target, names, options):
