@@ -20,7 +20,8 @@
  */
 #include "base/host.h"
 #include "exec/hash/partition.h"
-#include "exec/join/number_filter.h"
+#include "exec/join/inputs.h"
+#include "exec/join/key_filter.h"
 #include "exec/join/probe.h"
 #include "exec/parallel.h"
 #include "exec/sort.h"
@@ -28,9 +29,6 @@
 /* Under a LIMIT the first lookup is small, and the next ones grow. */
 #define LEAST_FIRST_LOOKUP 16
 #define LOOKUP_GROWTH	   8
-
-/* The share of the memory that all the filters of keys may take. */
-#define FILTER_SHARE 4
 
 /* Partitioning has failed if a partition keeps this share of the rows. */
 #define NO_PROGRESS 0.9
@@ -184,29 +182,6 @@ take_rows(Join *join, int number, int64_t most)
 	return (PmChunk){(int) most, taken.columns};
 }
 
-/* Drops the rows that the filter of the other side's keys rules out. */
-static int
-apply_filter(Join *join, int side, const PmChunk *chunk, uint32_t *rows)
-{
-	uint16_t	passed[PM_BATCH_ROWS];
-	PmSelection selection = {chunk->count, NULL};
-
-	for (int k = 0; k < pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS); k++)
-	{
-		const PmVector *key = &chunk->columns[join->spec.key_columns[side][k]];
-
-		if (join->filter.numbers[k].words == NULL ||
-			key->storage != PM_STORAGE_INT64)
-			continue;
-		selection.count = pm_number_filter_select(
-			&join->filter.numbers[k], key->int64s, 0, selection, passed);
-		selection.rows = passed;
-	}
-	for (int i = 0; i < selection.count; i++)
-		rows[i] = (uint32_t) pm_selected(selection, i);
-	return selection.count;
-}
-
 /* Lists the rows that are worth keeping.  Returns NULL if all of them are. */
 static const uint32_t *
 rows_to_keep(Join *join, int side, const PmChunk *chunk, int *count)
@@ -221,7 +196,8 @@ rows_to_keep(Join *join, int side, const PmChunk *chunk, int *count)
 	unmatchable = pm_probe_unmatchable(join->probe, side, chunk);
 	if (side == join->filtered_side)
 	{
-		*count = apply_filter(join, side, chunk, rows);
+		*count =
+			pm_key_filter_apply(&join->filter, &join->spec, side, chunk, rows);
 		for (int i = 0; unmatchable != NULL && i < *count; i++)
 		{
 			rows[kept] = rows[i];
@@ -323,109 +299,21 @@ expire_filter(Join *join)
 		pm_arena_reset(join->filter_arena);
 }
 
-/* Measures the wanted keys of some rows or, once that is done, adds them. */
-static void
-feed_filter(Join *join, int side, const PmVector *columns, int count,
-			bool measures)
-{
-	PmKeyFilter *filter = &join->filter;
-
-	for (int k = 0; k < pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS); k++)
-	{
-		const PmVector *key = &columns[join->spec.key_columns[side][k]];
-		PmNumberFilter *numbers = &filter->numbers[k];
-
-		filter->is_wanted[k] &= key->storage == PM_STORAGE_INT64;
-		if (filter->is_wanted[k] && measures)
-			pm_extend_bounds(key, count, &numbers->low, &numbers->high);
-		else if (filter->is_wanted[k])
-			pm_number_filter_add(numbers, key, count);
-	}
-}
-
-static void
-feed_filter_all(Join *join, int side, PmPartitions *spilled, bool measures)
-{
-	PmRunReader	   reader = {0};
-	const PmChunk *chunk;
-
-	if (spilled == NULL)
-		feed_filter(join, side, join->rows.vectors, join->rows.count, measures);
-	else
-		reader = pm_partitions_read(spilled, 0, spilled->count);
-	while ((chunk = pm_run_reader_next(&reader)) != NULL)
-		feed_filter(join, side, chunk->columns, chunk->count, measures);
-}
-
-static void
-fill_number_filters(Join *join, int side, PmPartitions *spilled)
-{
-	PmKeyFilter *filter = &join->filter;
-	int			 nkeys = pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS);
-
-	if (memchr(filter->is_wanted, true, nkeys) == NULL)
-		return;
-	for (int k = 0; k < nkeys; k++)
-		filter->numbers[k] = (PmNumberFilter){INT64_MAX, INT64_MIN};
-	feed_filter_all(join, side, spilled, true);
-	for (int k = 0; k < nkeys; k++)
-	{
-		filter->is_wanted[k] &=
-			filter->numbers[k].low <= filter->numbers[k].high;
-		if (filter->is_wanted[k])
-			pm_number_filter_allocate(&filter->numbers[k], join->filter_arena,
-									  filter->count,
-									  memory_of(join) / FILTER_SHARE / nkeys);
-	}
-	feed_filter_all(join, side, spilled, false);
-}
-
-/* A filter rejects NULL, and knows nothing of an equality of the host's. */
-static bool
-key_can_narrow(const Join *join, int key, int side, bool is_spilled)
-{
-	const PmJoinSpec *spec = &join->spec;
-
-	if (spec->keys[key].equality != NULL)
-		return false;
-	return spec->nulls_match == NULL || !spec->nulls_match[key] ||
-		   (!is_spilled &&
-			join->rows.vectors[spec->key_columns[side][key]].nulls == NULL);
-}
-
 /* Tells the other side of the keys of one, which is in memory or in a level. */
 static void
 narrow_other_side(Join *join, int side, const Level *level)
 {
-	const PmJoinSpec *spec = &join->spec;
-	PmKeyFilter		 *filter = &join->filter;
-	PmNarrowing		  narrowing = {filter, NULL,
-								   pm_min(spec->nkeys, PM_MAX_NARROWED_COLUMNS)};
-	PmVector		 *tuples;
+	PmFilterSource source = {
+		&join->spec, side, &join->rows, level ? level->sides[side] : NULL,
+		level ? level->rows[side] : pm_probe_keys(join->probe)};
+	bool is_wanted;
 
 	expire_filter(join);
 	if (!may_narrow(join, !side) || join->sides[!side].op == NULL)
 		return;
-	tuples = pm_new_array(join->filter_arena, PmVector, narrowing.ncolumns);
-	filter->count = level ? level->rows[side] : pm_probe_keys(join->probe);
-	for (int k = 0; k < narrowing.ncolumns; k++)
-	{
-		bool narrows = key_can_narrow(join, k, side, level != NULL);
-
-		narrowing.columns[k] =
-			narrows ? spec->key_columns[!side][k] : PM_NO_COLUMN;
-		filter->is_wanted[k] = narrows && level != NULL;
-		if (level == NULL)
-			tuples[k] = join->rows.vectors[spec->key_columns[side][k]];
-	}
-	filter->tuples = level ? NULL : tuples;
-	filter->ntuples = level ? 0 : join->rows.count;
-	pm_narrow(spec->inputs[!side], &narrowing);
-	fill_number_filters(join, side, level ? level->sides[side] : NULL);
+	is_wanted = pm_key_filter_offer(&join->filter, join->filter_arena, &source);
 	join->filtered_side = level ? !side : -1;
-	join->may_sift =
-		level == NULL && !join->has_more_parts &&
-		memchr(filter->is_wanted, true, narrowing.ncolumns) == NULL;
+	join->may_sift = !is_wanted && level == NULL && !join->has_more_parts;
 }
 
 /* Indexes the rows in memory, for the other side to stream past. */
@@ -754,9 +642,9 @@ begin_sifting(Join *join)
 {
 	int ncolumns = join->sides[!join->build].layout.ncolumns;
 
-	for (int k = 0; k < pm_min(join->spec.nkeys, PM_MAX_NARROWED_COLUMNS); k++)
-		join->filter.is_wanted[k] = key_can_narrow(join, k, join->build, false);
-	fill_number_filters(join, join->build, NULL);
+	pm_key_filter_complete(
+		&join->filter, join->filter_arena,
+		&(PmFilterSource){&join->spec, join->build, &join->rows});
 	join->sifted_rooms = pm_rooms_create(join->filter_arena, ncolumns);
 	join->sifted.columns = pm_new_array(join->filter_arena, PmVector, ncolumns);
 	join->may_sift = false;
@@ -781,7 +669,8 @@ take_probe_rows(Join *join)
 		if (!join->is_sifting || chunk.count == 0)
 			return chunk;
 		rows = pm_room(&join->kept, chunk.count, sizeof(uint32_t));
-		join->sifted.count = apply_filter(join, side, &chunk, rows);
+		join->sifted.count =
+			pm_key_filter_apply(&join->filter, &join->spec, side, &chunk, rows);
 		join->is_sifting = join->sifted.count <= chunk.count * SIFTED_SHARE;
 		pm_gather_columns(chunk.columns, join->sides[side].layout.ncolumns,
 						  rows, join->sifted.count, join->sifted_rooms,
@@ -896,57 +785,6 @@ join_narrow(PmOperator *op, const PmNarrowing *narrowing)
 	}
 }
 
-static bool
-must_be_shared(const PmJoinSpec *spec)
-{
-	int build = spec->build_side;
-
-	return spec->nkeys > 0 && spec->type != PM_JOIN_IN &&
-		   spec->inputs[!build]->distribution == PM_DIVIDED &&
-		   (spec->inputs[build]->distribution == PM_DIVIDED ||
-			pm_tracks_matches(spec->type, build));
-}
-
-/* The side of which each member may join its own rows alone; or -1. */
-static int
-side_left_divided(const PmJoinSpec *spec)
-{
-	int				  build = spec->build_side;
-	const PmOperator *probe = spec->inputs[!build];
-
-	if (probe->distribution == PM_DIVIDED)
-		return pm_tracks_matches(spec->type, build) ? -1 : !build;
-	return spec->inputs[build]->distribution == PM_DIVIDED &&
-				   !pm_tracks_matches(spec->type, !build) &&
-				   probe->distribution == PM_REPLICATED && !probe->has_exchange
-			   ? build
-			   : -1;
-}
-
-/* Gives the inputs distributions that the join is right for. */
-static void
-distribute_inputs(PmJoinSpec *spec, bool is_shared)
-{
-	int			 build = spec->build_side;
-	int			 divided = side_left_divided(spec);
-	PmOperator **inputs = spec->inputs;
-
-	if (is_shared)
-		inputs[build] = pm_divide(inputs[build]);
-	else if (divided >= 0)
-		inputs[!divided] = pm_replicate(inputs[!divided]);
-	else
-	{
-		inputs[!build] = pm_collect(inputs[!build]);
-		inputs[build] = inputs[!build]->has_exchange
-							? pm_replicate(inputs[build])
-							: pm_collect(inputs[build]);
-	}
-	for (int side = 0; side < 2; side++)
-		if (!inputs[side]->is_repeatable)
-			spec->lookups[side] = 0;
-}
-
 static Join *
 create_join(const PmJoinSpec *spec)
 {
@@ -978,8 +816,7 @@ pm_join(const PmJoinSpec *spec)
 	Join	  *join;
 
 	own.build_side = own.type == PM_JOIN_IN ? PM_RIGHT : own.build_side;
-	is_shared = must_be_shared(&own);
-	distribute_inputs(&own, is_shared);
+	is_shared = pm_distribute_inputs(&own);
 	join = create_join(&own);
 	join->is_shared = is_shared;
 	join->op.has_exchange |= is_shared;

@@ -4,7 +4,7 @@
  *
  * A window that has a function or a frame beyond the executor's is left to
  * PostgreSQL, with our sort below it.  So is, at execution, a partition that
- *the operator refuses: a copy of the node is then fed the operator's rows.
+ * the operator refuses: a copy of the node is then fed the operator's rows.
  */
 #include "postgres.h"
 
