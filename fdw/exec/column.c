@@ -8,8 +8,7 @@
 /* Clearing an entry of a code map costs this much less than serving a row. */
 #define ENTRIES_PER_ROW 4
 
-/* Sweeping a byte of a heap costs this much less than visiting each string's.
- */
+/* Sweeping a heap costs this much less, by the byte, than visiting strings. */
 #define SWEPT_PER_BYTE 8
 
 static const int64_t zeros[PM_BATCH_ROWS];

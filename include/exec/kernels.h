@@ -128,8 +128,8 @@ typedef struct PmZone
 } PmZone;
 
 /*
- * If a PmZone is the call's data, truncating, dates and the parts of
- * the clock go by that zone, and truncating keeps the offset.
+ * If a PmZone is the call's data, truncating, dates and the parts of the clock
+ * go by that zone, and truncating keeps the offset.
  */
 
 /* The arguments are those of SQL.  Characters are those of UTF-8. */

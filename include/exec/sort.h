@@ -41,8 +41,7 @@ extern PmOrder pm_sort_order(const PmOperator *sort);
 extern void pm_sort_keep_first(PmOperator *sort, int group_keys, int64_t rows,
 							   bool with_ties);
 
-/* From this offset on, it pays to find where a page begins before reading it.
- */
+/* From this offset on, it pays to find out first where a page begins. */
 #define PM_DEEP_OFFSET 1000
 
 /* Tells a sort that its input gives each row of one scan, and no others. */

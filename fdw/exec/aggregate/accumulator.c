@@ -617,8 +617,7 @@ pm_accumulator_skip(PmAccumulator *accumulator, const int64_t *skipped)
 		((Percentile *) accumulator->states.data)[id].seen = skipped[id];
 }
 
-/* Takes each group's values in order, and keeps the first of the longest run.
- */
+/* Takes each group's values in order, and keeps its longest run's first. */
 static void
 find_modes(PmAccumulator *accumulator, const uint32_t *ids,
 		   const PmVector *vector, int count)

@@ -487,8 +487,7 @@ pm_regex_count_groups(const PmRegex *regex)
 	return regex->ngroups;
 }
 
-/* The four separators from 0x1c on are spaces to ICU, but not to the C library.
- */
+/* The four separators from 0x1c on are spaces to ICU, but not to libc. */
 bool
 pm_regex_takes(const PmRegex *regex, PmBytes text)
 {

@@ -104,8 +104,7 @@ may_use_memo(const PmCall *call, int count)
 	if (spec->varies || (call->memo == NULL && count <= FEW_ROWS))
 		return false;
 
-	/* Long division is slow enough, once many rows are there to repay a memo.
-	 */
+	/* Long division is slow enough to repay a memo, given many rows. */
 	if (spec->kernel == pm_decimals_divide && call->rows_seen > TRIAL_ROWS)
 		return true;
 	for (int i = 0; i < spec->nargs && spec->kernel != NULL; i++)

@@ -34,8 +34,7 @@ skip_characters(PmBytes text, size_t at, int64_t count)
 typedef uint8_t	 Block __attribute__((vector_size(16), aligned(1)));
 typedef uint64_t BlockWords __attribute__((vector_size(16)));
 
-/* Looks at as many places as a block has, by the part's first and last bytes.
- */
+/* Looks at a block of places at once, by the part's first and last bytes. */
 static inline size_t
 find_in_block(PmBytes text, size_t at, PmBytes part)
 {

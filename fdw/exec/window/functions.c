@@ -5,8 +5,8 @@
  * Both ends of a frame only move forward.  So a count or a sum adds the rows
  * that enter and takes away those that leave, and an extreme keeps a queue of
  * the rows that may yet become it.  Each costs the same for any size of frame.
- * Only floats are added anew for each start of a frame, to round as
- *PostgreSQL's.
+ * Only floats are added anew for each start of a frame, so that they round as
+ * in PostgreSQL.
  */
 #include <math.h>
 
@@ -16,8 +16,7 @@
 
 #define NO_ROW UINT32_MAX
 
-/* Below this, neither a sum nor the squares of PostgreSQL's average overflow.
- */
+/* Below this, no sum overflows, nor do the squares in PostgreSQL's average. */
 #define HUGE_FLOAT 1e100
 
 /* Runs of rows: partitions, or groups of peers. */

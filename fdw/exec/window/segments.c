@@ -341,8 +341,7 @@ read_segment(PmSegments *segments)
 	}
 }
 
-/* Row numbers, ranks and counts.  The peers of the row before share its rank.
- */
+/* For row numbers, ranks and counts.  The last row's peers share its rank. */
 static PmVector
 carry_integers(PmSegments *segments, PmWindowKind kind, const int64_t *own,
 			   int64_t carried)
@@ -400,8 +399,7 @@ carry_on(PmSegments *segments, int number)
 	*carried = pm_vector_value(result, pass->end - 1);
 }
 
-/* Turns row numbers into tiles, and ranks into shares, where those are asked.
- */
+/* Turns row numbers into ntile(), and ranks into percent_rank(), if asked. */
 static void
 relate_to_partition(PmSegments *segments, int number)
 {

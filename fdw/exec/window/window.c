@@ -153,8 +153,7 @@ count_same_partition(const Window *window, const PmChunk *chunk)
 	return low;
 }
 
-/* Takes all of a partition that has filled the memory.  False if the host must.
- */
+/* Takes a partition that has filled the memory.  False if the host must. */
 static bool
 take_large_partition(Window *window)
 {

@@ -50,8 +50,7 @@ extern PmExpr *paimon_sure_call(PaimonCompiler *compiler, PmValueType type,
 /* Is text in UTF-8, and equal in this collation only if its bytes are? */
 extern bool paimon_compares_bytes(Oid collation);
 
-/* That, and not Turkish, in which even the letters of ASCII have other cases.
- */
+/* That, and not Turkish, where even the letters of ASCII have other cases. */
 extern bool paimon_has_usual_ascii_cases(Oid collation);
 
 /* Also datetime.c and regexp.c; each returns NULL if it has no better way. */

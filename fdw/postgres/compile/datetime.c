@@ -310,8 +310,7 @@ compile_interval_part(PaimonCompiler *compiler, const PaimonCall *call)
 		(PmCallSpec){SECONDS_TYPE, .kernel = pm_time_difference}, NULL);
 }
 
-/* The microseconds of a constant interval without months, if they are not huge.
- */
+/* The microseconds of a constant interval without months, unless huge. */
 static bool
 measure_interval(const PaimonCall *call, int64 *length, bool *has_days)
 {
