@@ -20,8 +20,9 @@
 #define REST_ROWS  (16 * TRIAL_ROWS)
 
 /* The host takes ten times as long as a lookup, so few hits are enough. */
-#define MOST_MISSES_OF_HOST	  0.9
-#define MOST_MISSES_OF_KERNEL 0.25
+#define MOST_MISSES_OF_HOST		0.9
+#define MOST_MISSES_OF_DIVISION 0.6
+#define MOST_MISSES_OF_KERNEL	0.25
 
 /* Making a memo costs more than computing so few rows. */
 #define FEW_ROWS 16
@@ -96,6 +97,34 @@ create_memo(const PmCall *call)
 	return memo;
 }
 
+/* Long division is slow enough to repay a memo, given many rows. */
+static bool
+divides_decimals(const PmCallSpec *spec)
+{
+	return spec->kernel == pm_decimals_divide ||
+		   spec->kernel == pm_decimals_floor ||
+		   spec->kernel == pm_decimals_ceiling;
+}
+
+static double
+most_misses(const PmCallSpec *spec)
+{
+	return spec->kernel == NULL		? MOST_MISSES_OF_HOST
+		   : divides_decimals(spec) ? MOST_MISSES_OF_DIVISION
+									: MOST_MISSES_OF_KERNEL;
+}
+
+/* A kernel passes over a NULL faster than a memo does. */
+static bool
+is_mostly_null(const PmVector *vector, int count)
+{
+	int nulls = 0;
+
+	for (int i = 0; vector->nulls != NULL && i < count; i++)
+		nulls += vector->nulls[i];
+	return nulls > count / 2;
+}
+
 static bool
 may_use_memo(const PmCall *call, int count)
 {
@@ -103,9 +132,8 @@ may_use_memo(const PmCall *call, int count)
 
 	if (spec->varies || (call->memo == NULL && count <= FEW_ROWS))
 		return false;
-
-	/* Long division is slow enough to repay a memo, given many rows. */
-	if (spec->kernel == pm_decimals_divide && call->rows_seen > TRIAL_ROWS)
+	if (divides_decimals(spec) && call->rows_seen > TRIAL_ROWS &&
+		!is_mostly_null(call->args, count))
 		return true;
 	for (int i = 0; i < spec->nargs && spec->kernel != NULL; i++)
 		if (!spec->args[i]->is_scalar &&
@@ -122,8 +150,7 @@ judge_memo(PmMemo *memo, const PmCall *call, int rows, int misses)
 	memo->misses += misses;
 	if (memo->rows < TRIAL_ROWS)
 		return;
-	if (memo->misses > memo->rows * (call->spec.kernel ? MOST_MISSES_OF_KERNEL
-													   : MOST_MISSES_OF_HOST))
+	if (memo->misses > memo->rows * most_misses(&call->spec))
 		memo->rest = REST_ROWS;
 	memo->rows = memo->misses = 0;
 }

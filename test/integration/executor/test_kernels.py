@@ -194,3 +194,13 @@ def test_edges(lake, pytestconfig, type_, place):
         lake.execute(f"SET timezone = '{zone}'")
         found += [f"{zone}: {text}" for term in ANY + EXPRESSIONS[type_] for text in differences(lake, source, term)]
     assert not found, "\n".join(found)
+
+
+def test_remembered_quotients(lake):
+    """Only a long input gets a memo for division."""
+    pairs = "(SELECT k % 90 * 0.5 AS a, nullif(g % 7, 0) AS b FROM facts, generate_series(1, 30) g) pairs"
+    query = f"SELECT a / b, floor(a / b), ceil(-a / 3), count(*) FROM {pairs} GROUP BY a, b, 1, 2, 3"
+    ours = Counter(lake.rows(query))
+    assert sum(int(row[-1]) for row in ours.elements()) > 100_000
+    lake.execute("SET search_path = heap, public")
+    assert ours == Counter(lake.rows(query))
