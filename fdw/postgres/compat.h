@@ -218,6 +218,14 @@ extern PGDLLEXPORT void _PG_init(void);
 #define paimon_name_tranche(tranche, name) LWLockRegisterTranche(tranche, name)
 #endif
 
+/* From 19, the planner may put a partial aggregate below a join. */
+#define PAIMON_HAS_EAGER_AGGREGATION (PG_VERSION_NUM >= 190000)
+#if PAIMON_HAS_EAGER_AGGREGATION
+#define paimon_stop_eager_aggregation(root) ((root)->agg_clause_list = NIL)
+#else
+#define paimon_stop_eager_aggregation(root) ((void) 0)
+#endif
+
 /* A jsonb under construction.  The push that completes it gives the value. */
 #if PG_VERSION_NUM >= 190000
 typedef struct JsonbInState PaimonJsonbState;

@@ -191,21 +191,28 @@ make_joins(PlannerInfo *root, const Tree *tree, bool is_top)
 }
 
 static bool
+any_reads_lake(PlannerInfo *root, List *rels)
+{
+	ListCell *cell;
+
+	foreach(cell, rels)
+		if (paimon_rel_reads_lake(root, lfirst(cell)))
+			return true;
+	return false;
+}
+
+static bool
 is_ours_to_order(PlannerInfo *root, List *rels)
 {
-	bool	  reads_lake = false;
 	ListCell *cell;
 
 	if (!paimon_enable_hash_join || !paimon_may_use_executor(root) ||
 		list_length(rels) > PAIMON_MAX_JOINED)
 		return false;
 	foreach(cell, rels)
-	{
 		if (!bms_is_empty(lfirst_node(RelOptInfo, cell)->lateral_relids))
 			return false;
-		reads_lake = reads_lake || paimon_rel_reads_lake(root, lfirst(cell));
-	}
-	return reads_lake;
+	return any_reads_lake(root, rels);
 }
 
 static RelOptInfo *
@@ -214,8 +221,12 @@ search_joins(PlannerInfo *root, int levels_needed, List *rels)
 	int	  known_joins = list_length(root->join_rel_list);
 	Tree *order =
 		is_ours_to_order(root, rels) ? choose_order(root, rels) : NULL;
-	RelOptInfo *rel = order ? make_joins(root, order, true) : NULL;
+	RelOptInfo *rel;
 
+	/* Our joins take no partial groups, and group early by themselves. */
+	if (PAIMON_HAS_EAGER_AGGREGATION && any_reads_lake(root, rels))
+		paimon_stop_eager_aggregation(root);
+	rel = order ? make_joins(root, order, true) : NULL;
 	if (rel != NULL)
 		return rel;
 

@@ -43,4 +43,6 @@ def heap(cluster: Cluster, twin_warehouse: Path) -> Iterator[Session]:
     with cluster.connect("twins", text=True) as session:
         session.execute("SET search_path = heap, public; SET max_parallel_workers_per_gather = 0")
         session.execute("SET enable_nestloop = off; SET work_mem = '64MB'")
+        if session.info.server_version >= 190000:
+            session.execute("SET enable_eager_aggregate = off")  # it raises errors for rows that a join drops
         yield session

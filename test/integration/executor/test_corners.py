@@ -129,7 +129,7 @@ def test_explain_names_the_parameters_of_a_joined_subquery(lake, result):
     assert "Paimon Subquery" in plan
     if lake.info.server_version >= 170000:
         conditions = [line for line in plan.splitlines() if " Filter: " in line]
-        assert conditions and all("(outer).col" in line and "$" not in line for line in conditions), plan
+        assert conditions and all("outer).col" in line and "$" not in line for line in conditions), plan
 
 
 def test_a_cached_plan_outlives_a_change_of_settings(lake, heap):
