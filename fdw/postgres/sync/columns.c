@@ -425,8 +425,9 @@ retype_column(const Table *table, const Column *column)
 	old.name = column->new_name;
 	if (alters_view)
 		paimon_sync_release_column(table->view, table->relid, &old);
-	paimon_sync_run(table->sync,
-					"ALTER FOREIGN TABLE %s ALTER COLUMN %s TYPE %s%s",
+
+	/* A server with assertions rewrites a child only under this command tag. */
+	paimon_sync_run(table->sync, "ALTER TABLE %s ALTER COLUMN %s TYPE %s%s",
 					table->name, quote_identifier(column->new_name),
 					paimon_type_sql(&def), paimon_collation_sql(&def));
 	if (alters_view)
