@@ -71,15 +71,15 @@ is_sort(const Plan *plan)
 static bool
 is_sort_key(Plan *plan, int resno, int place)
 {
-	Var *var;
+	Plan *input = IsA(plan, WindowAgg) ? plan->lefttree : projected_input(plan);
+	Var	 *var;
 
 	if (is_sort(plan))
 		return place < ((Sort *) plan)->numCols &&
 			   ((Sort *) plan)->sortColIdx[place] == resno;
 	var = (Var *) paimon_target_expr(plan, resno);
-	return projected_input(plan) != NULL && IsA(var, Var) &&
-		   var->varattno > 0 &&
-		   is_sort_key(projected_input(plan), var->varattno, place);
+	return input != NULL && IsA(var, Var) && var->varattno > 0 &&
+		   is_sort_key(input, var->varattno, place);
 }
 
 bool
@@ -102,6 +102,13 @@ paimon_ask_by_keys(const PaimonNode *node, List *keys, PaimonRequest *request)
 		return;
 	request->takes_divided = true;
 	request->whole_keys = list_length(keys);
+
+	/*
+	 * A window above this one may share its sort, and have larger partitions.
+	 */
+	if (node->request->whole_keys > 0)
+		request->whole_keys =
+			Min(request->whole_keys, node->request->whole_keys);
 }
 
 /* Any other input is better left to PostgreSQL, which reads no row too many. */

@@ -25,6 +25,8 @@ DIVIDED = {
     "SELECT sum(k) FROM keyed g WHERE n > (SELECT avg(n) FROM facts f WHERE f.k = g.k)": "Aggregate",
     "SELECT k, n * i FROM facts JOIN (SELECT 1 FROM tiny) s ON k < 900 ORDER BY 2, 1 LIMIT 70": "Hash Join",
     "SELECT sum(r * k) FROM (SELECT k, rank() OVER (PARTITION BY d ORDER BY n) AS r FROM facts) s": "Window",
+    """SELECT sum(r * c) FROM (SELECT rank() OVER (PARTITION BY i, b ORDER BY n) AS r, count(*) OVER (PARTITION BY i) AS c
+                               FROM facts) s""": "Window",
     "SELECT sum(n) FROM (SELECT DISTINCT ON (k) n FROM facts ORDER BY k, n) s": "Unique",
     "WITH c AS (SELECT k, sum(n) AS n FROM facts GROUP BY k) SELECT count(*) FROM c JOIN c d USING (n)": "CTE Scan",
 }
