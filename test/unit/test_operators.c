@@ -93,8 +93,10 @@ close_file(void *host, void *file)
 static PmExecutor *
 random_executor(PmArena *parent)
 {
-	static const PmTempFiles files = {create_file, write_file, read_file,
-									  close_file};
+	static const PmTempFiles files = {.create = create_file,
+									  .write = write_file,
+									  .read = read_file,
+									  .close = close_file};
 	PmArena					*arena = pm_arena_create(parent, "round");
 	PmExecutor				*executor = pm_new(arena, PmExecutor);
 	size_t					 memory = unit_random(3) ? 64 * PM_KB : 8 * PM_MB;
