@@ -312,7 +312,8 @@ is_parallel_safe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 	{
 		Oid typid = TupleDescAttr(descriptor, i)->atttypid;
 
-		is_safe = typid < FirstNormalObjectId || !DomainHasConstraints(typid);
+		is_safe = typid < FirstNormalObjectId ||
+				  !paimon_domain_has_constraints(typid);
 	}
 	table_close(table, NoLock);
 	return is_safe;
