@@ -22,6 +22,7 @@
 #include "postgres/options/settings.h"
 #include "postgres/paths/upper_paths.h"
 #include "postgres/plan/estimate.h"
+#include "postgres/translate/translate.h"
 
 #define SORT_COST	NANOSECONDS(25)
 #define TOP_COST	NANOSECONDS(2)
@@ -86,11 +87,13 @@ may_compute_too_much(const PlannerInfo *root, const Path *path)
 {
 	ListCell *cell;
 
-	if (!IsA(path, WindowAggPath) || root->parse->limitCount == NULL ||
+	if (!IsA(path, WindowAggPath) || root->tuple_fraction <= 0 ||
 		!pathkeys_contained_in(root->sort_pathkeys, path->pathkeys))
 		return false;
 	foreach(cell, path->pathtarget->exprs)
-		if (!IsA(lfirst(cell), WindowFunc) && contain_leaked_vars(lfirst(cell)))
+		if (IsA(lfirst(cell), WindowFunc)
+				? paimon_window_call_may_fail(lfirst(cell))
+				: contain_leaked_vars(lfirst(cell)))
 			return true;
 	return false;
 }

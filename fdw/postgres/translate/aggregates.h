@@ -71,6 +71,9 @@ extern PmSortKey paimon_extreme_order(Oid function, PmValueType type,
 
 /* early_grouping.c */
 
+/* Could computing it, or adding up its values, raise an error? */
+extern bool paimon_may_fail(Node *expr);
+
 /* The aggsplit of a grouping whose groups may each come in several parts. */
 #define PAIMON_EARLY_GROUPING ((AggSplit) AGGSPLITOP_SKIPFINAL)
 

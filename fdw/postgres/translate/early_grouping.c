@@ -97,6 +97,12 @@ may_fail(Node *node, void *unused)
 		   !(IsA(node, Const) || contain_var_clause(node));
 }
 
+bool
+paimon_may_fail(Node *expr)
+{
+	return may_fail(expr, NULL);
+}
+
 /* Are two values of it the same if they are equal? */
 static bool
 suits_key(Node *expr)

@@ -39,4 +39,9 @@ extern bool paimon_aggregate_may_vary(const Aggref *aggref);
 /* Can the statistics of files answer it, where its argument is a column? */
 extern bool paimon_aggregate_suits_summaries(const Aggref *aggref);
 
+/*
+ * Could an argument of the call raise an error?  We compute all for each row.
+ */
+extern bool paimon_window_call_may_fail(const WindowFunc *call);
+
 #endif

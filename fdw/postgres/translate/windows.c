@@ -154,6 +154,29 @@ read_function(const WindowFunc *call, PmWindowFunction *function)
 }
 
 bool
+paimon_window_call_may_fail(const WindowFunc *call)
+{
+	ListCell *cell;
+
+	foreach(cell, call->args)
+		if (!IsA(lfirst(cell), Var) && !IsA(lfirst(cell), Aggref) &&
+			paimon_may_fail(lfirst(cell)))
+			return true;
+	return paimon_may_fail((Node *) call->aggfilter);
+}
+
+/* Does PostgreSQL compute a call's arguments for every row, as we do? */
+static bool
+reads_every_row(const WindowAgg *plan, const WindowFunc *call)
+{
+	int frame = plan->frameOptions;
+
+	return call->winagg && plan->runCondition == NIL &&
+		   !(frame & (FRAMEOPTION_START_OFFSET_FOLLOWING |
+					  FRAMEOPTION_END_OFFSET_PRECEDING));
+}
+
+bool
 paimon_can_translate_window(WindowAgg *plan)
 {
 	Plan			*input = plan->plan.lefttree;
@@ -175,6 +198,8 @@ paimon_can_translate_window(WindowAgg *plan)
 			class != PAIMON_AGGREGATE_EXTREME &&
 			class != PAIMON_AGGREGATE_FLOAT_AVERAGE &&
 			call->winfnoid != F_SUM_FLOAT8 && !read_function(call, &function))
+			return false;
+		if (!reads_every_row(plan, call) && paimon_window_call_may_fail(call))
 			return false;
 	}
 	return read_frame(plan, &spec) && !contain_subplans((Node *) calls) &&

@@ -42,6 +42,12 @@ SPARED = [
     f"SELECT d.s, max(CASE WHEN f.k = 7 THEN f.s::date END) FROM {STAR} GROUP BY 1",
     f"SELECT d.s, max(CASE WHEN f.k = 7 THEN (SELECT k FROM facts) END) FROM {STAR} GROUP BY 1",
     "SELECT ntile(0) OVER (ORDER BY k) FROM nothing",
+    "SELECT lag(1 / (k - 2200)) OVER (ORDER BY k), lead(1 / (k - 1), 1, 0) OVER (ORDER BY k) FROM keyed",
+    "SELECT sum(1 / (k - 2200)) OVER (ORDER BY k ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) FROM keyed",
+    "SELECT sum(1 / (k - 50)::float8) OVER (ORDER BY k) FROM keyed LIMIT 3",
+    "SELECT * FROM (SELECT lead(k, 1, 1 / (k - 50)) OVER (ORDER BY k) FROM keyed) s LIMIT 3",
+    """SELECT * FROM (SELECT row_number() OVER w AS r, sum(1 / (k - 50)) OVER w FROM keyed WINDOW w AS (ORDER BY k)) s
+       WHERE r < 4""",
     "WITH unread AS MATERIALIZED (SELECT 1 / (k - 7) FROM facts) SELECT count(*) FROM tiny",
 ]
 UNUSUAL = [
