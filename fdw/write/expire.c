@@ -38,6 +38,41 @@ earliest_id(const PmTarget *target)
 	return listed > 0 ? listed : pm_snapshot_id(target->base);
 }
 
+/*
+ * A writer that stalled may have created a snapshot under an id that had
+ * expired, and failed before it could remove the file.  That is no part of the
+ * table's history, and its id lies below the EARLIEST hint.
+ */
+static void
+delete_stray_snapshots(const Expiry *expiry)
+{
+	PmArena		   *arena = expiry->arena;
+	const PmTarget *target = expiry->target;
+	const char	   *path =
+		pm_sprintf(arena, "%s/snapshot/EARLIEST", target->table->path);
+	PmNames names;
+	PmBytes text;
+	int64_t hint;
+
+	if (!pm_fetch_content(pm_fetch_file(arena, pm_target_io(arena, target),
+										path, PM_MAX_DOCUMENT_SIZE),
+						  &text))
+		return;
+	hint = pm_parse_id(text);
+	if (pm_commit_record(arena, target, target->base, hint) == NULL)
+		return;
+	names = list_names(expiry, "snapshot", "snapshot-");
+	for (int i = 0; i < names.count; i++)
+	{
+		int64_t id = pm_numbered_name(names.items[i], "snapshot-");
+
+		if (id <= 0 || id >= hint)
+			continue;
+		path = pm_snapshot_path(arena, target->table, id);
+		pm_delete_files(arena, target->table->store, &path, 1);
+	}
+}
+
 /* The first snapshot that some consumer has yet to read. */
 static int64_t
 first_unconsumed(const Expiry *expiry)
@@ -226,15 +261,17 @@ pm_expire_snapshots(PmTarget *target, PmRetention retention)
 	Expiry	expiry = {target, target->work,
 					  pm_arena_create(target->work, "paimon expiry"),
 					  pm_bytes_set(target->work)};
-	int64_t first = earliest_id(target);
-	int64_t end = first;
 	int64_t limit = first_unconsumed(&expiry);
+	int64_t first;
+	int64_t end;
 
 	pm_assert(retention.count >= 1);
 	if (has_branch(&expiry))
 		pm_refuse_writes(
 			target->table,
 			"It has branches, which may use the files of its snapshots.");
+	delete_stray_snapshots(&expiry);
+	end = first = earliest_id(target);
 	limit = pm_min(limit, pm_snapshot_id(target->base) - retention.count + 1);
 
 	/* A snapshot is in use until the next one is committed. */

@@ -55,6 +55,8 @@ typedef enum PmCommitState
 	PM_COMMIT_UNSENT,	/* no snapshot of ours exists, or ever will */
 	PM_COMMIT_SENDING,	/* one is being sent for the first time */
 	PM_COMMIT_IN_DOUBT, /* one was sent, and may still take effect */
+	PM_COMMIT_CREATED,	/* its file was created, but has not been read back */
+	PM_COMMIT_EXPIRED,	/* the snapshots that would tell have expired */
 	PM_COMMIT_PUBLISHED
 } PmCommitState;
 

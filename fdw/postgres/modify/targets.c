@@ -313,6 +313,22 @@ resolve_after_cancel(void *target)
 	pm_commit_resolve(target, true);
 }
 
+/*
+ * The postmaster signals a cancel twice, to the backend and to its process
+ * group.  So a look that is cancelled gets one more try.
+ */
+static void
+resolve(PmTarget *target, const ErrorData *error)
+{
+	ErrorData *next = catch_error(error->sqlerrcode == ERRCODE_QUERY_CANCELED
+									  ? resolve_after_cancel
+									  : resolve_after_failure,
+								  target);
+
+	if (next != NULL && next->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		catch_error(resolve_after_cancel, target);
+}
+
 static void
 announce(void *target)
 {
@@ -322,15 +338,20 @@ announce(void *target)
 static pm_noreturn void
 report_doubt(const PmTarget *target, const ErrorData *error)
 {
+	bool has_expired = pm_commit_state(target) == PM_COMMIT_EXPIRED;
+
 	ereport(
 		ERROR, errcode(ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN),
 		errmsg(
 			"could not find out whether the commit to Paimon table \"%s\" took effect",
 			paimon_printable(pm_target_table(target)->name)),
 		errdetail_internal("%s", error->message),
-		errhint(
-			"It did if paimon_snapshots shows snapshot %lld with commit user \"%s\". Check that before repeating the transaction.",
-			(long long) pm_commit_id(target), pm_commit_user(target)));
+		has_expired
+			? errhint(
+				  "The snapshots that would tell have expired. Look at the table's rows before repeating the transaction.")
+			: errhint(
+				  "Before repeating the transaction, see whether paimon_snapshots shows snapshot %lld with commit user \"%s\". If snapshots have expired meanwhile, look at the table's rows instead.",
+				  (long long) pm_commit_id(target), pm_commit_user(target)));
 }
 
 static void
@@ -352,10 +373,7 @@ paimon_commit_target(PmTarget *target, void (*work)(void *), void *argument)
 	lock_commits(pm_target_table(target), true);
 	error = catch_error(work, argument);
 	if (error != NULL)
-		catch_error(error->sqlerrcode == ERRCODE_QUERY_CANCELED
-						? resolve_after_cancel
-						: resolve_after_failure,
-					target);
+		resolve(target, error);
 
 	/* From here on, no error may make the transaction seem to have failed. */
 	if (pm_commit_state(target) == PM_COMMIT_PUBLISHED)

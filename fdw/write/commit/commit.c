@@ -279,6 +279,9 @@ has_fresh_id(PmArena *arena, const PmTarget *target)
 /*
  * Settles the state by what later snapshots build on, or else raises.  Only the
  * very next one proves a loss, since any other may follow a compaction.
+ *
+ * A file that none is known to build on is removed, since it could start a
+ * second history.  If it was published after all, it merely expires early.
  */
 static void
 look_for_successor(PmArena *arena, PmTarget *target, bool has_file)
@@ -302,9 +305,12 @@ look_for_successor(PmArena *arena, PmTarget *target, bool has_file)
 														  target->commit_id)},
 						1);
 	if (next == NULL || !target->adds_files)
+	{
+		target->state = PM_COMMIT_EXPIRED;
 		pm_error(PM_ERROR_IO,
 				 "snapshot %" PRId64 " expired as it was committed",
 				 target->commit_id);
+	}
 	target->state = PM_COMMIT_UNSENT;
 }
 
@@ -321,7 +327,13 @@ look_for_commit(PmTarget *target, bool may_yet_arrive)
 		pm_commit_record(arena, target, latest, target->commit_id);
 
 	if (pm_snapshot_id(latest) < target->commit_id)
-		target->state = may_yet_arrive ? target->state : PM_COMMIT_UNSENT;
+	{
+		/* No writer has passed our id, so it cannot have been used before. */
+		if (target->state == PM_COMMIT_CREATED)
+			target->state = PM_COMMIT_PUBLISHED;
+		else if (!may_yet_arrive)
+			target->state = PM_COMMIT_UNSENT;
+	}
 	else if (record != NULL && strcmp(record->user, target->user) != 0)
 		target->state = PM_COMMIT_UNSENT;
 	else if (record != NULL && has_fresh_id(arena, target))
@@ -338,7 +350,8 @@ pm_commit_resolve(PmTarget *target, bool was_interrupted)
 		was_interrupted || target->state == PM_COMMIT_IN_DOUBT;
 
 	if (target->state == PM_COMMIT_SENDING ||
-		target->state == PM_COMMIT_IN_DOUBT)
+		target->state == PM_COMMIT_IN_DOUBT ||
+		target->state == PM_COMMIT_CREATED)
 		look_for_commit(target, may_yet_arrive);
 }
 
@@ -355,15 +368,11 @@ settle(PmArena *arena, PmTarget *target, const Proposal *proposal)
 		PmOutcome outcome =
 			send_proposal(arena, target, proposal, &latest_failure);
 
-		/* If the store then stops answering, its last word stands. */
+		/* A catalog's word settles it, but a store's does not. */
 		if (outcome == PM_OUTCOME_DONE)
-		{
-			target->state = PM_COMMIT_PUBLISHED;
-			if (proposal->request == NULL)
-				look_for_commit(target, true);
-			return;
-		}
-		if (outcome == PM_OUTCOME_UNKNOWN)
+			target->state =
+				proposal->request ? PM_COMMIT_PUBLISHED : PM_COMMIT_CREATED;
+		else if (outcome == PM_OUTCOME_UNKNOWN)
 		{
 			target->state = PM_COMMIT_IN_DOUBT;
 			failure = latest_failure;

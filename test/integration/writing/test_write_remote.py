@@ -171,12 +171,63 @@ def test_a_commit_that_stalls_until_its_id_has_expired(db, remote, far, earlier,
 
     remote.intercept(stall)
     if outcome == "unknown":
-        assert db.error("INSERT INTO t VALUES (1)").sqlstate == "08007"
+        error = db.error("INSERT INTO t VALUES (1)")
+        assert (error.sqlstate, "paimon_snapshots" in error.message_hint) == ("08007", False)
     else:
         db.execute("INSERT INTO t VALUES (1)")
     assert db.rows("SELECT k FROM t ORDER BY k") == sorted(theirs + [(1,)] * (outcome == "committed"))
     ids = sorted(int(path.name[9:]) for path in remote.files().glob("made.db/t/snapshot/snapshot-*"))
     assert ids == list(range(ids[0], ids[-1] + 1))
+
+
+@ON_S3
+@pytest.mark.parametrize(
+    ("trouble", "commits", "sqlstate"),
+    [
+        ("cancel", 0, None),
+        ("cancel", 2, "57014"),
+        ("cancel", 4, "08007"),
+        ("error", 0, None),
+        ("error", 4, "08007"),
+        ("outage", 4, "08007"),
+    ],
+)
+def test_a_failure_while_the_snapshot_is_read_back(db, remote, far, trouble, commits, sqlstate):
+    """A snapshot under an expired id must not pass for published, or LATEST would lead away from the others' rows."""
+    db.execute("INSERT INTO t VALUES (0)")
+
+    def fail(request):
+        if "/snapshot/snapshot-2" not in request.path:
+            return None
+        if trouble != "outage":
+            remote.intercept(lambda _: None)
+        if trouble != "cancel":
+            return s3_error(403, "AccessDenied")
+        db.cancel()
+        return None
+
+    def stall(request):
+        if not is_commit(request):
+            return None
+        remote.intercept(lambda _: None)
+        for _ in range(commits):
+            far.execute("INSERT INTO t VALUES (2)")
+        far.execute("SELECT paimon_expire_snapshots('t', 1, 'infinity')")
+        remote.intercept(fail)
+        return None
+
+    remote.intercept(stall)
+    if sqlstate is None:
+        db.execute("INSERT INTO t VALUES (1)")
+    else:
+        assert db.error("INSERT INTO t VALUES (1)").sqlstate == sqlstate
+    remote.intercept(lambda _: None)
+    latest = 1 + commits + (sqlstate is None)
+    assert (remote.files() / "made.db/t/snapshot/LATEST").read_text() == str(latest)
+    db.execute("SELECT paimon_cache_reset(); INSERT INTO t VALUES (3)")
+    db.execute("SELECT paimon_expire_snapshots('t', 1, 'infinity')")
+    assert [k for (k,) in db.rows("SELECT k FROM t ORDER BY k")] == [0] + [1] * (sqlstate is None) + [2] * commits + [3]
+    assert [path.name for path in remote.files().glob("made.db/t/snapshot/snapshot-*")] == [f"snapshot-{latest + 1}"]
 
 
 @ON_S3
