@@ -31,11 +31,27 @@
 #include "postgres/modify/targets.h"
 #include "postgres/modify/transaction.h"
 #include "postgres/modify/values.h"
+#include "postgres/node/foreign_scan.h"
 #include "postgres/node/statement.h"
 #include "postgres/options/binding.h"
 
 #define ROW_ID_COLUMN  "ctid"
 #define OLD_ROW_COLUMN "wholerow"
+
+/*
+ * A row that would not be written back as it is stored gets this offset in its
+ * ctid, and for a block the number of the attribute at fault.  It is refused
+ * only if the command comes to change it.
+ */
+#define LOSSY_ROW_OFFSET (PM_MARK_BLOCK_ROWS + FirstOffsetNumber)
+
+struct PaimonRowIdentifier
+{
+	ForeignScanState *node;
+	List			 *attnums;
+	PmRowMarks		 *marks;
+	PaimonValueTest **tests; /* for each attribute; set at the first row */
+};
 
 /* One foreign table, as a node changes it. */
 typedef struct Modification
@@ -103,30 +119,89 @@ plan_modify(PlannerInfo *root, ModifyTable *plan, Index relation, int subplan)
 	return list_make1(makeBoolean(is_named));
 }
 
-PmRowMarks *
-paimon_scan_marks(ForeignScanState *node)
+PaimonRowIdentifier *
+paimon_row_identifier(ForeignScanState *node, List *attnums)
 {
-	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
-	EState		*estate = node->ss.ps.state;
+	ForeignScan			*plan = (ForeignScan *) node->ss.ps.plan;
+	EState				*estate = node->ss.ps.state;
+	PaimonRowIdentifier *identifier;
 
 	if (!plan->fsSystemCol || estate->es_epq_active != NULL ||
 		!ExecRelationIsTargetRelation(estate, plan->scan.scanrelid) ||
 		!paimon_is_updatable(RelationGetRelid(node->ss.ss_currentRelation)))
 		return NULL;
-	return paimon_row_marks(estate);
+	identifier = palloc(sizeof(PaimonRowIdentifier));
+	*identifier =
+		(PaimonRowIdentifier){node, attnums, paimon_row_marks(estate)};
+	return identifier;
+}
+
+/* An UPDATE writes back the whole row, and a DELETE its primary key. */
+static PaimonValueTest **
+make_value_tests(const PaimonRowIdentifier *identifier)
+{
+	EState		 *estate = identifier->node->ss.ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	const Scan	 *plan = (Scan *) identifier->node->ss.ps.plan;
+	Modification *modification =
+		estate->es_result_relations[plan->scanrelid - 1]->ri_FdwState;
+	PaimonSource	 *source = paimon_scan_source(identifier->node);
+	const PmTable	 *table = paimon_source_table(source);
+	int				  count = list_length(identifier->attnums);
+	PaimonValueTest **tests = palloc0(count * sizeof(PaimonValueTest *));
+
+	for (int i = 0; i < count && pm_table_uuid(table) != NULL; i++)
+	{
+		const PaimonColumn *column = paimon_source_column(source, i);
+
+		if (column->source.depth == 1 &&
+			(modification->command == CMD_UPDATE ||
+			 pm_field_list_has(table->schema->primary_key,
+							   column->source.positions[0])))
+			tests[i] = paimon_value_test(column);
+	}
+	MemoryContextSwitchTo(caller);
+	return tests;
+}
+
+/* The first attribute that would not be written back as it is stored, or 0. */
+static AttrNumber
+find_lossy_attribute(PaimonRowIdentifier *identifier, const PmBatch *batch,
+					 int row, const TupleTableSlot *slot)
+{
+	if (identifier->tests == NULL)
+		identifier->tests = make_value_tests(identifier);
+	for (int i = 0; i < list_length(identifier->attnums); i++)
+	{
+		AttrNumber attnum = (AttrNumber) list_nth_int(identifier->attnums, i);
+		PmValue	   stored;
+
+		if (identifier->tests[i] == NULL || slot->tts_isnull[attnum - 1])
+			continue;
+		stored = pm_vector_value(&batch->columns[i], row);
+		if (!paimon_encodes_to(identifier->tests[i],
+							   slot->tts_values[attnum - 1], &stored))
+			return attnum;
+	}
+	return InvalidAttrNumber;
 }
 
 /*
  * A batch that an engine has merged has no file, but cannot be ours to change.
  */
 void
-paimon_identify_row(PmRowMarks *marks, const PmBatch *batch, int row,
-					ItemPointer ctid)
+paimon_identify_row(PaimonRowIdentifier *identifier, const PmBatch *batch,
+					int row, TupleTableSlot *slot)
 {
-	PmRowId id = pm_marks_identify(marks, batch->path ? batch->path : "",
-								   pm_batch_position(batch, row));
+	AttrNumber lossy = find_lossy_attribute(identifier, batch, row, slot);
+	PmRowId	   id =
+		pm_marks_identify(identifier->marks, batch->path ? batch->path : "",
+						  pm_batch_position(batch, row));
 
-	ItemPointerSet(ctid, id.block, id.offset + FirstOffsetNumber);
+	if (lossy != InvalidAttrNumber)
+		ItemPointerSet(&slot->tts_tid, lossy, LOSSY_ROW_OFFSET);
+	else
+		ItemPointerSet(&slot->tts_tid, id.block, id.offset + FirstOffsetNumber);
 }
 
 static Modification *
@@ -365,6 +440,22 @@ insert_row(EState *estate, ResultRelInfo *target, TupleTableSlot *row,
 	return row;
 }
 
+static pm_noreturn void
+refuse_lossy_row(Relation rel, AttrNumber attnum)
+{
+	Form_pg_attribute attribute =
+		TupleDescAttr(RelationGetDescr(rel), attnum - 1);
+
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("a row of foreign table \"%s\" cannot be changed without loss",
+			   RelationGetRelationName(rel)),
+		errdetail(
+			"The type of column \"%s\" rounds, cuts or respells the value that Paimon holds.",
+			NameStr(attribute->attname)),
+		errhint("Use a foreign table that IMPORT FOREIGN SCHEMA made."));
+}
+
 /*
  * Claims the row that the plan has found, and loads it.  Returns false if a
  * join has found it before, since a command changes each row once.
@@ -381,6 +472,9 @@ claim_row(Modification *modification, TupleTableSlot *plan_row)
 
 	if (lacks_id || lacks_row || !ItemPointerIsValid(ctid))
 		elog(ERROR, "row of a Paimon table was not identified");
+	if (ItemPointerGetOffsetNumber(ctid) == LOSSY_ROW_OFFSET)
+		refuse_lossy_row(modification->target->ri_RelationDesc,
+						 (AttrNumber) ItemPointerGetBlockNumber(ctid));
 	ExecStoreHeapTupleDatum(whole, modification->old_row);
 	return paimon_claim_row(
 		modification->statement,

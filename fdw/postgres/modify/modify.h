@@ -9,19 +9,25 @@
 #include "nodes/execnodes.h"
 
 #include "base/types/vector.h"
-#include "write/marks.h"
 
 /* Fills in the callbacks for INSERT, COPY, UPDATE, DELETE and TRUNCATE. */
 extern void paimon_modify_routines(FdwRoutine *routine);
 
-/*
- * What identifies the rows of a scan, if an UPDATE or a DELETE may change them;
- * else NULL.  Such a scan must deliver batches as they lie in their files.
- */
-extern PmRowMarks *paimon_scan_marks(ForeignScanState *node);
+/* Gives a scan's rows the ctids by which an UPDATE or a DELETE names them. */
+typedef struct PaimonRowIdentifier PaimonRowIdentifier;
 
-/* Sets the ctid by which the command will name a row of a batch. */
-extern void paimon_identify_row(PmRowMarks *marks, const PmBatch *batch,
-								int row, ItemPointer ctid);
+/*
+ * Returns NULL unless such a command may change the scan's rows.  If it may,
+ * the scan must deliver batches as they lie in their files.  "attnums" are the
+ * attributes in the columns of a batch.
+ */
+extern PaimonRowIdentifier *paimon_row_identifier(ForeignScanState *node,
+												  List			   *attnums);
+
+/* Sets the ctid of a slot, which holds all those attributes of a batch's row.
+ */
+extern void paimon_identify_row(PaimonRowIdentifier *identifier,
+								const PmBatch *batch, int row,
+								TupleTableSlot *slot);
 
 #endif

@@ -632,7 +632,10 @@ paimon_row_encoder(Relation rel, const PaimonOptions *options,
 	return encoder;
 }
 
-/* Does reading a value as the declared type round or pad it? */
+/*
+ * Does reading a value as the declared type round or pad it?  Where the types
+ * alone do not tell, as for one that is kept as text, a PaimonValueTest does.
+ */
 static bool
 changes_values(const Encoder *encoder)
 {
@@ -675,6 +678,47 @@ paimon_require_round_trip(const PaimonRowEncoder *encoder, bool whole_row)
 						? "Delete the rows and insert new ones, or use a foreign table that IMPORT FOREIGN SCHEMA made."
 						: "Use a foreign table that IMPORT FOREIGN SCHEMA made."));
 	}
+}
+
+struct PaimonValueTest
+{
+	Encoder *encoder;
+};
+
+PaimonValueTest *
+paimon_value_test(const PaimonColumn *column)
+{
+	const PmType	*type = column->source.type;
+	const PmType	*item = type;
+	Oid				 typid = column->typid;
+	int32			 typmod = column->typmod;
+	bool			 is_faithful = column->is_faithful;
+	PaimonValueTest *test;
+
+	/* An array counts as faithful whatever becomes of its elements. */
+	if (type->kind == PM_ARRAY && type_is_array(typid))
+	{
+		item = type->fields[0].type;
+		typid = getBaseTypeAndTypmod(get_element_type(typid), &typmod);
+		is_faithful =
+			typmod < 0 && (!pm_type_is_string(item) || is_text_or_bytes(typid));
+	}
+	if (is_faithful || item->kind == PM_ARRAY || !can_encode(item, typid))
+		return NULL;
+	test = palloc(sizeof(PaimonValueTest));
+	test->encoder = make_encoder(type, column->typid, column->typmod);
+	return changes_values(test->encoder) ? NULL : test;
+}
+
+bool
+paimon_encodes_to(const PaimonValueTest *test, Datum datum,
+				  const PmValue *stored)
+{
+	PmValue value;
+
+	encode(test->encoder, datum, &value);
+	return pm_value_compare(pm_type_storage(test->encoder->type), &value,
+							stored) == 0;
 }
 
 static void

@@ -35,6 +35,22 @@ extern void paimon_require_round_trip(const PaimonRowEncoder *encoder,
 									  bool					  whole_row);
 
 /*
+ * Tells of each value of a column whether it would be written back as it is
+ * stored.  One that is parsed from text may be rounded, cut or spelled anew.
+ */
+typedef struct PaimonValueTest PaimonValueTest;
+
+/*
+ * It lives in the current memory context.  Returns NULL if the types decide:
+ * every value would be, or else the functions above refuse the column.
+ */
+extern PaimonValueTest *paimon_value_test(const PaimonColumn *column);
+
+/* Runs the test on the Datum that was made of a stored value. */
+extern bool paimon_encodes_to(const PaimonValueTest *test, Datum datum,
+							  const PmValue *stored);
+
+/*
  * Fills in a value for every field; those that the foreign table lacks are
  * NULL.  Their bytes last as long as the slot's and the current memory context.
  * Raises for a value that Paimon's type cannot hold exactly.

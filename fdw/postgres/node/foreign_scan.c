@@ -34,8 +34,8 @@ typedef struct RowScan
 	int64		  rows_wanted;
 
 	/* The node's own slot would form a heap tuple whenever it is copied. */
-	TupleTableSlot *slot;
-	PmRowMarks	   *marks; /* gives the rows a ctid; usually NULL */
+	TupleTableSlot		*slot;
+	PaimonRowIdentifier *identifier; /* usually NULL */
 
 	/*
 	 * The node's qual, which we test before making the Datums that it does not
@@ -118,7 +118,7 @@ begin_scan(ForeignScanState *node, int eflags)
 	scan->slot = ExecInitExtraTupleSlot(
 		node->ss.ps.state, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
 		&TTSOpsVirtual);
-	scan->marks = paimon_scan_marks(node);
+	scan->identifier = paimon_row_identifier(node, scan->attnums);
 	scan->noutputs = list_length(scan->attnums);
 	scan->neager = scan->noutputs;
 	scan->rows_wanted = paimon_scan_rows_wanted(plan);
@@ -251,11 +251,10 @@ iterate_scan(ForeignScanState *node)
 		if (scan->next == scan->block_end && !next_block(node, scan))
 			return ExecClearTuple(slot);
 		load_row(scan);
-		if (unlikely(scan->marks != NULL))
+		if (unlikely(scan->identifier != NULL))
 			paimon_identify_row(
-				scan->marks, scan->batch,
-				pm_selected(scan->batch->selection, scan->next - 1),
-				&slot->tts_tid);
+				scan->identifier, scan->batch,
+				pm_selected(scan->batch->selection, scan->next - 1), slot);
 		if (scan->qual == NULL)
 			return slot;
 

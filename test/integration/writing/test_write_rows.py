@@ -42,6 +42,7 @@ def test_every_type_reads_back(db):
     db.execute("SET intervalstyle = sql_standard; INSERT INTO t TABLE twin; RESET intervalstyle")
     for table in ("t", "twin"):  # which rewrites the file
         db.execute(f"DELETE FROM {table} WHERE n % 4096 IN (0, 4095)")
+    db.execute("UPDATE t SET n = n WHERE n < 500")
     digest = "SELECT count(*), sum(hashtext(x::text)) FROM {} AS x"
     assert db.rows(digest.format("t")) == db.rows(digest.format("twin"))
 
@@ -94,7 +95,7 @@ def test_a_type_that_is_kept_as_text_does_not_depend_on_settings(db, type_, valu
     db.execute("SET extra_float_digits = 0; INSERT INTO t TABLE twin")
     db.execute("RESET ALL")
     assert contents(db) == contents(db, "twin")
-    db.execute("DELETE FROM t")
+    db.execute("UPDATE t SET c = c; DELETE FROM t")
     assert contents(db) == []
 
 
@@ -139,6 +140,51 @@ def test_declared_types_may_differ(db):
     assert "without loss" in db.error("UPDATE narrow SET n = 3").message_primary
     assert db.execute("DELETE FROM narrow WHERE n = 1").rowcount == 1
     assert contents(db) == ["(,,,,,2)"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "declared", "exact", "changed"),
+    [
+        ("numeric", "numeric(10,0)", "1", "1.4"),
+        ("numeric", "numeric(50,1)", "1.5", "1.54"),
+        ("numeric[]", "numeric(10,0)[]", "{1,NULL}", "{1,1.4}"),
+        ("text", "name", "x" * 63, "x" * 70),
+        ("text", '"char"', "a", "ab"),
+        ("text", "uuid", "a" * 8 + "-aaaa" * 4 + "a" * 8, "A" * 32),
+        ("text", "date", "2026-01-31", "20260131"),
+        ("interval", "interval(0)", "1 s", "1.4 s"),
+        ("time(1)", "time(1)", "10:00:00.1", "10:00:00.12"),
+        ("timestamp(1)[]", "timestamp(1)[]", "{2026-01-31 10:00:00.1}", "{2026-01-31 10:00:00.12}"),
+        ("char(3)", "char(3)", "abc", "a"),
+    ],
+)
+def test_a_row_whose_declared_type_changes_it_is_not_written_back(db, stored, declared, exact, changed):
+    """As a key, the changed value would name another row."""
+    key = [] if stored.endswith("]") else ["c"]
+    create(db, columns=f"c {stored}, n int", key=key)
+    link = "SERVER cold OPTIONS (database 'made', \"table\" 't')"
+    db.execute(f"CREATE FOREIGN TABLE wide (c {stored.replace('(1)', '').replace('char(3)', 'text')}, n int) {link}")
+    db.execute(f"CREATE FOREIGN TABLE other (n int, c {declared}) {link}")
+    db.execute(f"INSERT INTO wide VALUES ('{exact}', 1), ('{changed}', 2)")
+    before = db.rows("SELECT c::text FROM wide ORDER BY n")
+    for statement in ["UPDATE other SET n = 3 WHERE n = 2"] + ["DELETE FROM other WHERE n = 2"] * len(key):
+        error = db.error(statement)
+        assert (error.sqlstate, 'column "c"' in error.message_detail) == ("0A000", True)
+    assert db.execute("UPDATE other SET n = 0 WHERE n::text = '1'").rowcount == 1
+    assert db.rows("SELECT c::text FROM wide ORDER BY n") == before
+    db.execute("WITH gone AS (DELETE FROM other WHERE n::text = '0') SELECT")
+    assert db.rows("SELECT c::text FROM wide") == before[1:]
+
+
+def test_a_delete_needs_only_its_key_unchanged(db):
+    create(db, columns="k numeric, v numeric", key=["k"])
+    db.execute("""
+        CREATE FOREIGN TABLE other (k numeric(10,0), v numeric(10,2))
+            SERVER cold OPTIONS (database 'made', "table" 't');
+        INSERT INTO t VALUES (1, 1.23456), (2, 1.23456)""")
+    assert 'column "v"' in db.error("UPDATE other SET k = k").message_detail
+    db.execute("DELETE FROM other WHERE k = 1")
+    assert contents(db) == ["(2,1.23456)"]
 
 
 @pytest.mark.parametrize("type_", ["text", "bytea", "numeric(38,10)", "timestamp", "uuid"])
