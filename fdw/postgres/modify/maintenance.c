@@ -280,42 +280,68 @@ paimon_expire_snapshots(PG_FUNCTION_ARGS)
 
 typedef struct Lookup
 {
-	const PaimonOptions *options;
-	const PmTable		*table;
+	Oid			   relid;
+	const PmTable *table;
 } Lookup;
 
 static void
 look_up(void *argument)
 {
-	Lookup *lookup = argument;
+	Lookup		  *lookup = argument;
+	PaimonOptions *options =
+		paimon_declared_options(lookup->relid, GetUserId());
 
-	lookup->table = open_newest(lookup->options);
+	options->request.max_staleness_ms = 0;
+	lookup->table = open_newest(options);
+}
+
+/*
+ * The Paimon table of one of our foreign tables, if we made it; else NULL.  One
+ * that is read-only is seldom ours, so a failure to open it stops no command.
+ */
+static const PmTable *
+made_table(Relation rel)
+{
+	Lookup	   lookup = {RelationGetRelid(rel)};
+	ErrorData *error = paimon_try(look_up, &lookup);
+
+	if (error == NULL)
+		return pm_table_uuid(lookup.table) ? lookup.table : NULL;
+	if (error->sqlerrcode == ERRCODE_FDW_TABLE_NOT_FOUND ||
+		error->sqlerrcode == ERRCODE_FDW_SCHEMA_NOT_FOUND ||
+		error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED)
+		return NULL;
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+		paimon_is_updatable(lookup.relid))
+		ReThrowError(error);
+	ereport(
+		WARNING, errcode(error->sqlerrcode),
+		errmsg("could not read the Paimon columns of foreign table \"%s\"",
+			   RelationGetRelationName(rel)),
+		errdetail_internal("%s", error->message),
+		errhint(
+			"Where Paimon has another name for a column, set the column option \"column_name\"."));
+	return NULL;
 }
 
 /* The Paimon table of a relation, if it is one that we made and may change. */
 static const PmTable *
 own_table(Relation rel)
 {
-	Oid		   relid = RelationGetRelid(rel);
-	Lookup	   lookup = {0};
-	ErrorData *error;
+	Oid					 relid = RelationGetRelid(rel);
+	const PaimonOptions *options;
+	const PmTable		*table;
 
 	if (!paimon_is_our_table(rel) || !paimon_is_updatable(relid))
 		return NULL;
-	lookup.options = paimon_declared_options(relid, GetUserId());
-	if (!paimon_shows_newest(lookup.options) || lookup.options->nshards > 1)
+	options = paimon_declared_options(relid, GetUserId());
+	if (!paimon_shows_newest(options) || options->nshards > 1)
 		return NULL;
-	lookup.options = paimon_write_options(relid, GetUserId());
-	error = paimon_try(look_up, &lookup);
-	if (error == NULL)
-		return pm_table_uuid(lookup.table) && !lookup.table->branch
-				   ? lookup.table
-				   : NULL;
-	if (error->sqlerrcode != ERRCODE_FDW_TABLE_NOT_FOUND &&
-		error->sqlerrcode != ERRCODE_FDW_SCHEMA_NOT_FOUND &&
-		error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
-		ReThrowError(error);
-	return NULL;
+
+	/* This raises while paimon_fdw.as_of is set. */
+	(void) paimon_write_options(relid, GetUserId());
+	table = made_table(rel);
+	return table != NULL && !table->branch ? table : NULL;
 }
 
 static const char *
@@ -495,10 +521,13 @@ has_lost_its_field(Relation rel, const RenameStmt *command)
 	const PmTable *table;
 	PaimonColumnOptions options;
 
-	if (attnum <= 0 || (table = own_table(rel)) == NULL)
+	if (attnum <= 0 || !paimon_is_our_table(rel))
 		return false;
 	options = paimon_column_options(RelationGetRelid(rel), attnum);
-	return options.column_name == NULL && options.field_path == NULL &&
+	if (options.column_name != NULL || options.field_path != NULL)
+		return false;
+	table = made_table(rel);
+	return table != NULL &&
 		   pm_field_by_name(table->schema->row,
 							paimon_to_utf8(command->subname)) >= 0;
 }

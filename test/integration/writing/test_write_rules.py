@@ -224,3 +224,30 @@ def test_a_column_that_is_renamed_in_the_parent_keeps_its_values(db):
         db.execute(f'ALTER TABLE parent RENAME "{old}" TO "{new}"')
     db.execute("UPDATE parent SET b = b + 1; ALTER TABLE parent ADD c int; ALTER TABLE IF EXISTS none RENAME a TO b")
     assert db.rows("""SELECT "K", b, "it's", c FROM parent""") == [(1, 11, 20, None)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER SERVER cold OPTIONS (SET updatable 'false')",
+        "ALTER FOREIGN TABLE t OPTIONS (snapshot_id '1')",
+        "SET paimon_fdw.as_of = '2100-01-01'",
+    ],
+)
+def test_so_does_one_of_a_partition_that_has_become_read_only(db, change):
+    create(db, columns="k int, v int")
+    db.execute("CREATE TABLE parent (LIKE t) PARTITION BY RANGE (k); ALTER TABLE parent ATTACH PARTITION t DEFAULT")
+    db.execute("INSERT INTO parent VALUES (1, 10)")
+    db.execute(f"{change}; ALTER TABLE parent RENAME v TO w")
+    assert db.rows("SELECT k, w FROM parent") == [(1, 10)]
+
+
+def test_a_read_only_partition_that_cannot_be_opened_does_not_stop_a_renaming(db, cold):
+    warnings = []
+    db.add_notice_handler(lambda notice: warnings.append(notice.message_hint))
+    create(db, columns="k int, v int")
+    db.execute("CREATE TABLE parent (LIKE t) PARTITION BY RANGE (k); ALTER TABLE parent ATTACH PARTITION t DEFAULT")
+    (cold / "made.db/t/schema/schema-0").write_text("{")
+    db.error("ALTER TABLE parent RENAME v TO w")
+    db.execute("ALTER SERVER cold OPTIONS (DROP updatable); ALTER TABLE parent RENAME v TO w")
+    assert ["column_name" in hint for hint in warnings] == [True]
