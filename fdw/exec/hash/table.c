@@ -672,7 +672,8 @@ probe(PmHashTable *table, int count, bool adds, uint32_t *ids)
 	if (table->nwords == 1 && table->count <= FEW_KEYS &&
 		find_known(table, count, ids))
 		return;
-	if (table->nwords == 1 && comes_in_runs((const uint64_t *) table->words.data, count))
+	if (table->nwords == 1 &&
+		comes_in_runs((const uint64_t *) table->words.data, count))
 		probe_runs(table, count, adds, ids);
 	else if (table->nwords == 1)
 		probe_words(table, count, 1, adds, ids);
