@@ -29,16 +29,16 @@
  * and the work that repays an exchange.  As for a heap, it takes three times
  * the work to earn each further worker.
  */
-#define WORK_FOR_WORKER	  1.5
-#define WORK_FOR_EXCHANGE 0.25
+#define WORK_FOR_WORKER	  15.0
+#define WORK_FOR_EXCHANGE 2.5
 #define WORK_GROWTH		  3
 
 /*
  * How long the leader works alone, in microseconds for each unit of that cost:
  * where the work is just enough, and at the least.
  */
-#define LONGEST_DELAY  15.0
-#define SHORTEST_DELAY 2.0
+#define LONGEST_DELAY  150.0
+#define SHORTEST_DELAY 20.0
 
 static set_rel_pathlist_hook_type next_hook;
 

@@ -147,7 +147,7 @@ def test_an_error_ends_all_members(team):
 
 
 def test_a_query_that_ends_soon_launches_none(team):
-    """At this cost of a worker's start, the leader works alone for twenty seconds."""
+    """At this cost of a worker's start, the leader works alone for minutes."""
     team.execute("""CREATE FUNCTION pg_temp.dear(int) RETURNS bool STABLE PARALLEL SAFE COST 1e9 LANGUAGE plpgsql
                     AS 'BEGIN RETURN true; END'""")
     team.execute("SET parallel_setup_cost = 1e7; SET parallel_leader_participation = on")
