@@ -1,4 +1,4 @@
-"""The examples of docs/stores.md read a table from each kind of store and catalog, with only addresses and secrets changed."""
+"""The manual's examples read a table from each kind of store and catalog, with only addresses and secrets changed."""
 
 import json
 import re
@@ -27,8 +27,8 @@ def root(scratch, warehouse):
 
 def check_example(db, server, changes, **addresses):
     """Runs the example that makes that server. `addresses` replace those that a cloud has by default."""
-    page = (ROOT / "docs/stores.md").read_text()
-    example = re.search(rf"```sql\n(CREATE SERVER {server} .*?)(\n\n|```)", page, re.DOTALL)[1]
+    pages = "".join((ROOT / "docs" / page).read_text() for page in ("stores.md", "hadoop.md"))
+    example = re.search(rf"```sql\n(CREATE SERVER {server} .*?)(\n\n|```)", pages, re.DOTALL)[1]
     for old, new in changes.items():
         assert old in example
         example = example.replace(old, str(new))
