@@ -441,8 +441,9 @@ insert_row(EState *estate, ResultRelInfo *target, TupleTableSlot *row,
 }
 
 static pm_noreturn void
-refuse_lossy_row(Relation rel, AttrNumber attnum)
+refuse_lossy_row(const Modification *modification, AttrNumber attnum)
 {
+	Relation		  rel = modification->target->ri_RelationDesc;
 	Form_pg_attribute attribute =
 		TupleDescAttr(RelationGetDescr(rel), attnum - 1);
 
@@ -453,7 +454,10 @@ refuse_lossy_row(Relation rel, AttrNumber attnum)
 		errdetail(
 			"The type of column \"%s\" rounds, cuts or respells the value that Paimon holds.",
 			NameStr(attribute->attname)),
-		errhint("Use a foreign table that IMPORT FOREIGN SCHEMA made."));
+		errhint(
+			modification->options->replace_invalid_text
+				? "Under the option \"invalid_text\", a U+FFFD may stand for other bytes. Set it to \"error\", or use the types that IMPORT FOREIGN SCHEMA gives."
+				: "Use a foreign table that IMPORT FOREIGN SCHEMA made."));
 }
 
 /*
@@ -473,7 +477,7 @@ claim_row(Modification *modification, TupleTableSlot *plan_row)
 	if (lacks_id || lacks_row || !ItemPointerIsValid(ctid))
 		elog(ERROR, "row of a Paimon table was not identified");
 	if (ItemPointerGetOffsetNumber(ctid) == LOSSY_ROW_OFFSET)
-		refuse_lossy_row(modification->target->ri_RelationDesc,
+		refuse_lossy_row(modification,
 						 (AttrNumber) ItemPointerGetBlockNumber(ctid));
 	ExecStoreHeapTupleDatum(whole, modification->old_row);
 	return paimon_claim_row(

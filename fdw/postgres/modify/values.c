@@ -31,6 +31,7 @@
 #include "postgres/host.h"
 #include "postgres/modify/values.h"
 #include "postgres/options/binding.h"
+#include "postgres/types/datum.h"
 
 #define MAX_DECIMAL_DIGITS 38
 #define MILLI_PRECISION	   3
@@ -683,6 +684,8 @@ paimon_require_round_trip(const PaimonRowEncoder *encoder, bool whole_row)
 struct PaimonValueTest
 {
 	Encoder *encoder;
+	bool	 is_faithful; /* but for the repair of invalid text */
+	bool	 is_repaired; /* by the scan, so the stored value is not known */
 };
 
 PaimonValueTest *
@@ -693,6 +696,7 @@ paimon_value_test(const PaimonColumn *column)
 	Oid				 typid = column->typid;
 	int32			 typmod = column->typmod;
 	bool			 is_faithful = column->is_faithful;
+	bool			 may_repair;
 	PaimonValueTest *test;
 
 	/* An array counts as faithful whatever becomes of its elements. */
@@ -703,11 +707,22 @@ paimon_value_test(const PaimonColumn *column)
 		is_faithful =
 			typmod < 0 && (!pm_type_is_string(item) || is_text_or_bytes(typid));
 	}
-	if (is_faithful || item->kind == PM_ARRAY || !can_encode(item, typid))
+	may_repair = column->converter->replaces_text && typid != BYTEAOID &&
+				 (pm_type_is_string(item) || item->kind == PM_VARIANT);
+	if ((is_faithful && !may_repair) || item->kind == PM_ARRAY ||
+		!can_encode(item, typid))
 		return NULL;
 	test = palloc(sizeof(PaimonValueTest));
-	test->encoder = make_encoder(type, column->typid, column->typmod);
+	*test = (PaimonValueTest){make_encoder(type, column->typid, column->typmod),
+							  is_faithful, column->source.replace_text};
 	return changes_values(test->encoder) ? NULL : test;
+}
+
+static bool
+has_replacement_character(PmBytes bytes)
+{
+	return bytes.length > 0 &&
+		   memmem(bytes.data, bytes.length, "\xEF\xBF\xBD", 3) != NULL;
 }
 
 bool
@@ -716,7 +731,11 @@ paimon_encodes_to(const PaimonValueTest *test, Datum datum,
 {
 	PmValue value;
 
+	if (test->is_repaired && has_replacement_character(stored->bytes))
+		return false;
 	encode(test->encoder, datum, &value);
+	if (test->is_faithful && !has_replacement_character(value.bytes))
+		return true;
 	return pm_value_compare(pm_type_storage(test->encoder->type), &value,
 							stored) == 0;
 }

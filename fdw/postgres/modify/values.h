@@ -36,7 +36,8 @@ extern void paimon_require_round_trip(const PaimonRowEncoder *encoder,
 
 /*
  * Tells of each value of a column whether it would be written back as it is
- * stored.  One that is parsed from text may be rounded, cut or spelled anew.
+ * stored.  One that is parsed from text may be rounded, cut or spelled anew,
+ * and invalid text may have been repaired.
  */
 typedef struct PaimonValueTest PaimonValueTest;
 

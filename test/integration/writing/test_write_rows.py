@@ -5,6 +5,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from support.edits import write_schema
 from support.writing import (
     COLUMNS,
     SHAPES,
@@ -174,6 +175,43 @@ def test_a_row_whose_declared_type_changes_it_is_not_written_back(db, stored, de
     assert db.rows("SELECT c::text FROM wide ORDER BY n") == before
     db.execute("WITH gone AS (DELETE FROM other WHERE n::text = '0') SELECT")
     assert db.rows("SELECT c::text FROM wide") == before[1:]
+
+
+@pytest.mark.parametrize("bad", [r"\x610062", r"\x61ff"])
+def test_bytes_that_are_no_text_are_not_written_to_a_string(db, bad):
+    create(db, columns="s text, a text[]")
+    db.execute("""CREATE FOREIGN TABLE other (s bytea, a bytea[])
+        SERVER cold OPTIONS (database 'made', "table" 't', invalid_text 'replace')""")
+    for row in f"'{bad}', NULL", f"NULL, ARRAY['{bad}'::bytea]":
+        assert db.error(f"INSERT INTO other VALUES ({row})").sqlstate == "22021"
+
+
+@pytest.mark.parametrize("bad", [r"\x610062", r"\x61ff"])
+@pytest.mark.parametrize("declared", ["text", "varchar(9)", "name", "text[]"])
+def test_text_that_was_repaired_is_not_written_back(db, cold, declared, bad):
+    """Such strings arise when another program makes a column of bytes one of text."""
+    is_array = declared.endswith("]")
+    stored, value = ("bytea[]", "ARRAY['{}'::bytea]") if is_array else ("bytea", "'{}'")
+    create(db, columns=f"n int, c {stored}")
+    db.execute(f"INSERT INTO t VALUES (1, {value.format('good')}), (2, {value.format(bad)})")
+    string = {"type": "ARRAY", "element": "STRING"} if is_array else "STRING"
+    write_schema(cold / "made.db/t", lambda fields: fields["c"].update(type=string))
+    db.execute(f"""CREATE FOREIGN TABLE other (n int, c {declared})
+        SERVER cold OPTIONS (database 'made', "table" 't', invalid_text 'replace')""")
+    before = db.rows("SELECT c FROM t ORDER BY n")
+    error = db.error("UPDATE other SET n = 3 WHERE n = 2")
+    assert (error.sqlstate, "invalid_text" in error.message_hint) == ("0A000", True)
+    assert db.execute("UPDATE other SET n = 0 WHERE n = 1").rowcount == 1
+    assert db.rows("SELECT c FROM t ORDER BY n") == before
+    db.execute("DELETE FROM other WHERE n = 2")
+    assert db.rows("SELECT c FROM t") == before[:1]
+
+
+def test_a_stored_replacement_character_can_be_written_back(db):
+    create(db, columns="n int, s text, a text[], j jsonb")
+    db.execute("""INSERT INTO t VALUES (1, '\ufffd', '{\ufffd}', '{"\ufffd": [1.50]}'); UPDATE t SET n = 2""")
+    db.execute("UPDATE t SET s = ''; ALTER FOREIGN TABLE t OPTIONS (invalid_text 'replace'); UPDATE t SET n = 3")
+    assert db.rows("SELECT n, a, j::text FROM t") == [(3, ["\ufffd"], '{"\ufffd": [1.50]}')]
 
 
 def test_a_delete_needs_only_its_key_unchanged(db):
