@@ -28,7 +28,7 @@ close_fetch(PmClient *client)
 
 static PmFetch *
 begin_fetch(PmArena *arena, PmIo *io, PmRequestKind kind, const char *path,
-			int64_t max_size)
+			const char *prefix, int64_t max_size)
 {
 	PmFetch *fetch = pm_new(arena, PmFetch);
 
@@ -39,6 +39,7 @@ begin_fetch(PmArena *arena, PmIo *io, PmRequestKind kind, const char *path,
 	fetch->request.kind = kind;
 	fetch->request.object = &fetch->object;
 	fetch->request.arena = arena;
+	fetch->request.prefix = prefix;
 	fetch->request.length =
 		pm_min(max_size, PM_MAX_ALLOCATION - PM_BUFFER_SLACK);
 	pm_io_attach(io, &fetch->client, arena, close_fetch);
@@ -53,13 +54,13 @@ begin_fetch(PmArena *arena, PmIo *io, PmRequestKind kind, const char *path,
 PmFetch *
 pm_fetch_file(PmArena *arena, PmIo *io, const char *path, int64_t max_size)
 {
-	return begin_fetch(arena, io, PM_REQUEST_WHOLE, path, max_size);
+	return begin_fetch(arena, io, PM_REQUEST_WHOLE, path, NULL, max_size);
 }
 
 PmFetch *
 pm_fetch_listing(PmArena *arena, PmIo *io, const char *folder)
 {
-	return begin_fetch(arena, io, PM_REQUEST_LISTING, folder,
+	return begin_fetch(arena, io, PM_REQUEST_LISTING, folder, NULL,
 					   PM_MAX_DOCUMENT_SIZE);
 }
 
@@ -128,4 +129,20 @@ pm_list_folder(PmArena *arena, PmIo *io, const char *folder)
 	listing.count =
 		pm_fetch_entries(pm_fetch_listing(arena, io, folder), &listing.entries);
 	return listing;
+}
+
+PmListing
+pm_list_prefix(PmArena *arena, PmIo *io, const char *folder, const char *prefix)
+{
+	const PmFolderEntry *all;
+	int					 count =
+		pm_fetch_entries(begin_fetch(arena, io, PM_REQUEST_LISTING, folder,
+									 prefix, PM_MAX_DOCUMENT_SIZE),
+						 &all);
+	PM_ARRAY(PmFolderEntry) found = {0};
+
+	for (int i = 0; i < count; i++)
+		if (pm_starts_with(all[i].name, prefix))
+			*PM_PUSH(arena, found) = all[i];
+	return (PmListing){found.count, found.items};
 }

@@ -13,6 +13,7 @@
 #include "catalog/catalog.h"
 #include "io/write.h"
 #include "write/commit/commit.h"
+#include "write/commit/rivals.h"
 #include "base/codec/json.h"
 #include "write/maintenance.h"
 #include "write/parquet/file.h"
@@ -402,7 +403,7 @@ add_through_catalog(PmArena *arena, const PmTarget *target,
 
 /*
  * Commits the fields that the newest schema lacks.  It is done if there is
- * none.
+ * none, or on a catalog's word.  A file that was created must be read back.
  */
 static PmOutcome
 add_missing(PmArena *arena, const PmTarget *target, const PmField *fields,
@@ -413,6 +414,7 @@ add_missing(PmArena *arena, const PmTarget *target, const PmField *fields,
 	json_t		  *missing = pm_json_pack(arena, "[]");
 	int64_t		   highest = pm_json_integer(members, "highestFieldId", 0);
 	int64_t		   id = latest->schema->id + 1;
+	PmOutcome	   outcome;
 
 	for (int i = 0; i < nfields; i++)
 	{
@@ -428,9 +430,11 @@ add_missing(PmArena *arena, const PmTarget *target, const PmField *fields,
 		return PM_OUTCOME_DONE;
 	if (pm_catalog_keeps_tables(target->access, target->request))
 		return add_through_catalog(arena, target, missing, failure);
-	return pm_create_file(arena, latest->store,
-						  schema_path(arena, latest->path, id),
-						  schema_file(arena, members, id, highest), failure);
+	outcome = pm_create_file(arena, latest->store,
+							 schema_path(arena, latest->path, id),
+							 schema_file(arena, members, id, highest), failure);
+	pm_outlast_rivals(target, "schema", id);
+	return outcome == PM_OUTCOME_UNKNOWN ? outcome : PM_OUTCOME_CONFLICT;
 }
 
 void

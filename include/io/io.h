@@ -92,4 +92,8 @@ typedef struct PmListing
 /* Asks for a listing, and waits for it. */
 extern PmListing pm_list_folder(PmArena *arena, PmIo *io, const char *folder);
 
+/* The same for the names with a prefix.  An object store sends no others. */
+extern PmListing pm_list_prefix(PmArena *arena, PmIo *io, const char *folder,
+								const char *prefix);
+
 #endif

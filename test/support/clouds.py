@@ -102,8 +102,9 @@ class FolderStore(WebServer):
 
     def page(self, prefix: str, after: str) -> tuple[list[str], str]:
         """Names, of which a folder's ends in a slash, and the token of the next page."""
-        names = sorted(prefix + path.name + "/" * path.is_dir() for path in (self.folder / prefix).glob("*"))
-        names = [name for name in names if name > after]
+        folder = prefix[: prefix.rfind("/") + 1]
+        names = sorted(folder + path.name + "/" * path.is_dir() for path in (self.folder / folder).glob("*"))
+        names = [name for name in names if name > after and name.startswith(prefix)]
         return names[:PAGE_SIZE], names[PAGE_SIZE - 1] if len(names) > PAGE_SIZE else ""
 
     def download(self, request: Request, name: str) -> Response | None:

@@ -116,6 +116,10 @@ class Seaweed:
                 raise OSError(f"writing {name} gave status {status}")
             time.sleep(0.2)
 
+    def delete(self, name: str) -> None:
+        if (status := self.ask(self.ports["filer.port"], "DELETE", f"/buckets/{name}")) != 204:
+            raise OSError(f"deleting {name} gave status {status}")
+
     def upload(self, folder: Path, prefix: str) -> None:
         """Copies the files below a folder to "bucket/prefix"."""
         files = [path for path in folder.rglob("*") if path.is_file()]

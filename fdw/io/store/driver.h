@@ -55,6 +55,7 @@ typedef struct PmRequest
 	int64_t		  offset;
 	int64_t		  length;
 	uint8_t		 *data; /* the caller's room; for a whole file, the driver's */
+	const char	 *prefix; /* a listing may leave out the names without it */
 
 	/* The driver sets these.  Bytes once counted as received never change. */
 	int64_t received;

@@ -455,6 +455,7 @@ add_entry(const PmExchange *exchange, const char *key)
 
 	if (strncmp(key, exchange->key, skipped) != 0)
 		return;
+	skipped -= strlen(pm_either(request->prefix, ""));
 	name = pm_bytes(key + skipped, strcspn(key + skipped, "/"));
 	if (name.length <= 2 && strspn(key + skipped, ".") == name.length)
 		return;
@@ -589,6 +590,9 @@ pm_object_store_start(const PmStore *store, PmRequest *request)
 						   is_listing ? PM_OPERATION_LIST : PM_OPERATION_READ);
 	PmHttpCall *call = exchange->call;
 
+	if (request->prefix != NULL)
+		exchange->key =
+			pm_sprintf(call->arena, "%s%s", exchange->key, request->prefix);
 	exchange->request = request;
 	call->prepare = prepare_read;
 	call->finish = finish_read;

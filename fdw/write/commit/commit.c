@@ -12,8 +12,9 @@
  * whether it is ours.
  *
  * That the file was created does not prove the commit, so it is read back.
- * Java's commit is a test and then a rename, which can replace it.  And expiry
- * frees ids: a writer that stalls can create an N that others have long passed.
+ * A commit of Java's that is under way can replace it, and is waited for.  And
+ * expiry frees ids: a writer that stalls can create an N that others have long
+ * passed.
  */
 #include "write/commit/commit.h"
 
@@ -25,6 +26,7 @@
 #include "io/write.h"
 #include "table/paths.h"
 #include "write/commit/history.h"
+#include "write/commit/rivals.h"
 
 #define SNAPSHOT_VERSION 3
 
@@ -314,6 +316,18 @@ look_for_successor(PmArena *arena, PmTarget *target, bool has_file)
 	target->state = PM_COMMIT_UNSENT;
 }
 
+/* Did a third writer build on our snapshot before it was replaced? */
+static bool
+was_built_on(PmArena *arena, const PmTarget *target, const PmTable *latest)
+{
+	const PmCommitRecord *next;
+
+	if (target->state == PM_COMMIT_SENDING)
+		return false;
+	next = pm_commit_record(arena, target, latest, target->commit_id + 1);
+	return next != NULL && pm_builds_on_target(arena, target, &next->snapshot);
+}
+
 /*
  * Settles the state if our id has been taken, by us or by another.  If it has
  * not, the state is settled only if no request is still on its way.
@@ -322,10 +336,13 @@ static void
 look_for_commit(PmTarget *target, bool may_yet_arrive)
 {
 	PmArena		  *arena = pm_arena_create(target->work, "paimon outcome");
-	const PmTable *latest = pm_target_latest(arena, target);
-	const PmCommitRecord *record =
-		pm_commit_record(arena, target, latest, target->commit_id);
+	const PmTable *latest;
+	const PmCommitRecord *record;
 
+	if (target->state == PM_COMMIT_CREATED)
+		pm_outlast_rivals(target, "snapshot", target->commit_id);
+	latest = pm_target_latest(arena, target);
+	record = pm_commit_record(arena, target, latest, target->commit_id);
 	if (pm_snapshot_id(latest) < target->commit_id)
 	{
 		/* No writer has passed our id, so it cannot have been used before. */
@@ -335,7 +352,15 @@ look_for_commit(PmTarget *target, bool may_yet_arrive)
 			target->state = PM_COMMIT_UNSENT;
 	}
 	else if (record != NULL && strcmp(record->user, target->user) != 0)
-		target->state = PM_COMMIT_UNSENT;
+		target->state = was_built_on(arena, target, latest)
+							? PM_COMMIT_PUBLISHED
+							: PM_COMMIT_UNSENT;
+	else if (record != NULL && target->state != PM_COMMIT_CREATED &&
+			 !pm_target_entry(arena, target).is_managed)
+	{
+		target->state = PM_COMMIT_CREATED;
+		look_for_commit(target, may_yet_arrive);
+	}
 	else if (record != NULL && has_fresh_id(arena, target))
 		target->state = PM_COMMIT_PUBLISHED;
 	else

@@ -87,12 +87,11 @@ pm_list_names(PmArena *arena, const PmTarget *target, const char *folder,
 {
 	const char *path = pm_sprintf(arena, "%s/%s", target->table->path, folder);
 	PmListing	listing =
-		pm_list_folder(arena, pm_target_io(arena, target), path);
+		pm_list_prefix(arena, pm_target_io(arena, target), path, prefix);
 	PmNames names = {0};
 
 	for (int i = 0; i < listing.count; i++)
-		if (pm_starts_with(listing.entries[i].name, prefix))
-			*PM_PUSH(arena, names) = listing.entries[i].name;
+		*PM_PUSH(arena, names) = listing.entries[i].name;
 	return names;
 }
 

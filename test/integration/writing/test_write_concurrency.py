@@ -4,8 +4,10 @@ A second server reaches the warehouse by a symbolic link. Its sessions share no 
 stand for another cluster's.
 """
 
+import json
 import time
-from concurrent.futures import ThreadPoolExecutor
+import uuid
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -127,3 +129,63 @@ def test_hot_rows_are_changed_without_waiting_for_cold_ones(cluster, database, d
         assert (
             other.execute("SET lock_timeout = '5s'") and other.execute("UPDATE parent SET v = 1 WHERE k = 1").rowcount
         )
+
+
+def begin_javas_commit(path, document):
+    """Java has written its temporary file, and has found the path absent. Only its rename is left."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4()}.tmp")
+    temporary.write_text(json.dumps(document))
+    return temporary
+
+
+def empty_compaction(table):
+    """The snapshot that follows the first, and has the same rows."""
+    first = json.loads((table / "snapshot/snapshot-1").read_text())
+    return first | {"id": 2, "commitUser": "another", "commitKind": "COMPACT"}
+
+
+def run_until_file_exists(pool, db, statement, path):
+    """Returns the statement's future, after giving it the time to end if it waits for nothing."""
+    running = pool.submit(db.execute, statement)
+    while not path.exists() and not running.done():
+        time.sleep(0.01)
+    wait([running], timeout=0.3)
+    return running
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "SELECT count(k + 0) FROM t", "INSERT INTO far VALUES (3)"])
+def test_a_commit_that_javas_rename_replaces_is_not_lost(cluster, database, db, cold, far, meanwhile):
+    create(db)
+    far()
+    db.execute("INSERT INTO t VALUES (1)")
+    path = cold / "made.db/t/snapshot/snapshot-2"
+    temporary = begin_javas_commit(path, empty_compaction(cold / "made.db/t"))
+    with ThreadPoolExecutor(1) as pool, cluster.connect(database) as other:
+        running = run_until_file_exists(pool, db, "INSERT INTO t VALUES (2)", path)
+        if meanwhile != "nothing":
+            other.execute(meanwhile)
+        temporary.replace(path)
+        running.result()
+    db.execute("SELECT paimon_cache_reset()")
+    assert [k for (k,) in db.rows("SELECT k FROM t ORDER BY k")] == [1, 2] + [3] * ("far" in meanwhile)
+
+
+def test_nor_is_a_new_column(db, cold):
+    create(db, columns="k int")
+    path = cold / "made.db/t/schema/schema-1"
+    temporary = begin_javas_commit(path, json.loads(path.with_name("schema-0").read_text()) | {"id": 1})
+    with ThreadPoolExecutor(1) as pool:
+        running = run_until_file_exists(pool, db, "ALTER FOREIGN TABLE t ADD COLUMN more int", path)
+        temporary.replace(path)
+        running.result()
+    db.execute("SELECT paimon_cache_reset(); INSERT INTO t VALUES (1, 2)")
+    assert contents(db) == ["(1,2)"]
+
+
+def test_a_commit_of_javas_that_has_stalled_is_made_to_fail(db, cold):
+    create(db)
+    db.execute("INSERT INTO t VALUES (1)")
+    table = cold / "made.db/t"
+    stalled, later = (begin_javas_commit(table / f"snapshot/snapshot-{n}", empty_compaction(table)) for n in (2, 20))
+    db.execute("INSERT INTO t VALUES (2)")
+    assert (stalled.exists(), later.exists(), db.value("SELECT sum(k) FROM t")) == (False, True, 3)

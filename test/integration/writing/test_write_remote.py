@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import uuid
 
 import psycopg
 import pytest
@@ -249,6 +250,33 @@ def test_a_snapshot_that_another_program_replaces_at_once(db, remote):
     remote.intercept(replace)
     db.execute("INSERT INTO t VALUES (2)")
     assert db.rows("SELECT k FROM t ORDER BY k") == [(1,), (2,)]
+
+
+@ON_S3
+@pytest.mark.parametrize("is_reply_lost", [False, True])
+def test_a_snapshot_that_another_program_replaces_later(db, remote, is_reply_lost):
+    """Java's rename is a copy of its temporary file, which it deletes afterwards."""
+    create(db)
+    db.execute("INSERT INTO t VALUES (1)")
+    first = json.loads((remote.files() / "made.db/t/snapshot/snapshot-1").read_text())
+    theirs = json.dumps(first | {"id": 2, "commitUser": "another", "commitKind": "COMPACT"}).encode()
+    folder, store, looks = f"{remote.prefix}/made.db/t/snapshot", running_store(), itertools.count(1)
+    temporary = f"{folder}/.snapshot-2.{uuid.uuid4()}.tmp"
+    store.put(temporary, theirs)
+
+    def rename_slowly(request):
+        if is_reply_lost and is_commit(request) and request.path.endswith("-2"):
+            remote.apply(request)
+            return s3_error(500, "InternalError")
+        if request.query.get("prefix", "").endswith("/.snapshot-2.") and next(looks) == 3:
+            store.put(f"{folder}/snapshot-2", theirs)
+            store.delete(temporary)
+        return None
+
+    remote.intercept(rename_slowly)
+    db.execute("INSERT INTO t VALUES (2)")
+    assert db.rows("SELECT k FROM t ORDER BY k") == [(1,), (2,)]
+    assert db.value("SELECT commit_user FROM paimon_snapshots('t') WHERE snapshot_id = 2") == "another"
 
 
 @pytest.mark.parametrize("is_applied", [False, True])
