@@ -98,6 +98,17 @@ server_option(const Rest *rest, const char *name)
 	return pm_option(&rest->config.options, name);
 }
 
+/* A token may have been copied from a header, with the name of its scheme. */
+static const char *
+bare_token(const char *token)
+{
+	static const char scheme[] = "Bearer ";
+
+	return token && strncasecmp(token, scheme, strlen(scheme)) == 0
+			   ? token + strlen(scheme)
+			   : token;
+}
+
 static bool
 has_keys(const Rest *rest)
 {
@@ -417,7 +428,7 @@ open_catalog(PmArena *arena, const PmAccess *access)
 					  "server has a REST catalog but no address for it");
 	rest->counters = access->counters;
 	rest->url = pm_url_parse(arena, server_option(rest, "uri"), "uri");
-	rest->bearer_token = server_option(rest, "bearer_token");
+	rest->bearer_token = bare_token(server_option(rest, "bearer_token"));
 	host = pm_cloud_host(arena, &rest->url);
 	rest->region = pm_either(server_option(rest, "region"), host.region);
 	rest->auth = choose_auth(rest, host);

@@ -87,8 +87,11 @@ def test_cloud_listings_are_paged_and_names_are_encoded(stores, point, mappings,
         (f"abfs://lake@{ACCOUNT}", {"sas_token": urlencode(SAS)}),
         (AZURE, {"sas_token": f"https://{ACCOUNT}.example/lake?{urlencode(SAS)}"}),
         (AZURE, {"sas_token": "?" + "&".join(f"{name}={value}" for name, value in SAS.items())}),
+        (AZURE, {"sas_token": f'"?{urlencode(SAS)}"\r\n'}),
+        (AZURE, {"sas_token": f"BlobEndpoint=https://a.example/;SharedAccessSignature={urlencode(SAS)};"}),
+        (AZURE, {"account_key": f"\u00a0'{ACCOUNT_KEY}'"}),
     ],
-    ids=["key", "sas", "sas_url", "sas_decoded"],
+    ids=["key", "sas", "sas_url", "sas_decoded", "sas_quoted", "sas_connection_string", "key_quoted"],
 )
 def test_azure_as_people_write_it(point, db, root, mapping):
     point(db, root, mapping)
@@ -112,6 +115,12 @@ def test_cloud_tokens_are_shared_and_replaced(point, mappings, identity, db, clu
     identity.tokens.clear()
     assert db.value(TOTAL) == 45
     assert len(identity.requests) == 2
+
+
+def test_google_takes_a_key_as_windows_saves_it(point, mappings, db):
+    text = mappings[GOOGLE]["service_account_key"].replace("\n", "\r\n")
+    point(db, GOOGLE, {"service_account_key": f"\ufeff{text}\r\n"})
+    assert db.value(TOTAL) == 45
 
 
 def test_google_takes_hmac_keys(db):
@@ -243,7 +252,7 @@ def test_cloud_identity_from_files(stores, identity, scratch):
         point_lake(db, GOOGLE, SERVER, endpoint=stores[GOOGLE].url)
         assert "type that is not supported" in db.error(TOTAL).message_primary
         key = clouds.make_service_account_key(scratch) | {"token_uri": f"{identity.url}/token"}
-        (scratch / "key.json").write_text(json.dumps(key))
+        (scratch / "key.json").write_text(json.dumps(key, indent=2), encoding="utf-8-sig", newline="\r\n")
         for root in (AZURE, GOOGLE):
             point_lake(db, root, SERVER, endpoint=stores[root].url)
             assert db.value(TOTAL) == 45

@@ -349,3 +349,56 @@ def test_credentials_of_a_dlf_catalog_may_be_a_roles(proxy, service, scratch, wa
         for mapping in (SERVER, mapping_of(issue_key(service.callers)) | {"role_arn": ROLE}):
             point_lake(db, catalog.name, mapping, sts_endpoint=service.url, external_locations=warehouse, **options)
             assert db.value(TOTAL) == 45
+
+
+PASTED = ['"{}"', "'{}'", "\u201c{}\u201d", "\u00a0{}\u00a0", '\ufeff "{}"\u200b \r\n']
+
+
+def test_credentials_as_they_are_pasted_into_options(proxy, service, db, warehouse):
+    mapping = mapping_of(issue_key(service.keys))
+    for form in PASTED:
+        pasted = {name: form.format(value) for name, value in mapping.items()}
+        point_lake(db, AWS, pasted, endpoint=form.format(proxy.url), region=form.format("us-east-1"))
+        assert (db.value(TOTAL), keys_used(proxy)) == (45, {mapping["access_key_id"]})
+    with RestCatalog(warehouse, f"file:{warehouse}") as catalog:
+        token = {"bearer_token": f'"Bearer {BEARER_TOKEN}"\n'}
+        point_lake(db, catalog.name, token, metastore="rest", uri=catalog.url, external_locations=warehouse)
+        assert db.value(TOTAL) == 45
+
+
+def test_credentials_files_as_they_are_saved(proxy, service, scratch):
+    def save(name, text, encoding="utf-8"):
+        (scratch / name).write_bytes(text.encode(encoding))
+        point_lake(db, AWS, SERVER, endpoint=proxy.url, region=f"fresh-{time.monotonic_ns()}")
+
+    (scratch / ".aws").mkdir()
+    with host(service, scratch, {"AWS_ENDPOINT_URL_STS": service.url}) as db:
+        for form in PASTED:
+            key = issue_key(service.keys)
+            lines = [f"aws_{name}\u00a0= {form.format(value)}" for name, value in mapping_of(key).items()]
+            text = "\r\n".join(["\ufeff[default]", *lines])
+            save(".aws/credentials", text)
+            assert (db.value(TOTAL), keys_used(proxy)) == (45, {key.id})
+        save(".aws/credentials", text, "utf-16")
+        error = db.error(TOTAL)
+        assert (error.sqlstate, "UTF-16" in error.message_detail) == ("28000", True)
+        assert key.secret not in full_text(error)
+        save(".aws/credentials", f'[default]\nrole_arn = "{ROLE}"\nweb_identity_token_file = "{scratch}/token"')
+        for form in PASTED:
+            save("token", form.format(WEB_TOKEN))
+            assert db.value(TOTAL) == 45
+
+
+def test_credentials_in_variables_as_files_of_them_leave_them(proxy, service, scratch):
+    key = issue_key(service.keys)
+    environment = {
+        "AWS_ACCESS_KEY_ID": f'"{key.id}"\r',
+        "AWS_SECRET_ACCESS_KEY": f"{key.secret}\n",
+        "AWS_SESSION_TOKEN": f"'{key.token}'",
+        "ALIBABA_CLOUD_ECS_METADATA_DISABLED": '"true"\r',
+    }
+    with host(service, scratch, environment) as db:
+        point_lake(db, AWS, SERVER, endpoint=proxy.url)
+        assert (db.value(TOTAL), keys_used(proxy)) == (45, {key.id})
+        point_lake(db, ALIBABA, SERVER, endpoint=proxy.url)
+        assert ("no credentials of its own" in db.error(TOTAL).message_primary, service.requests) == (True, [])

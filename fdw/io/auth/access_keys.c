@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #include "io/auth/host.h"
+#include "io/auth/pasted.h"
 #include "io/auth/profile.h"
 #include "io/auth/sts.h"
 #include "io/clock.h"
@@ -70,21 +71,23 @@ from_environment(const Search *search)
 {
 	const char *const *names = search->cloud->keys;
 
-	return key_pair(names, pm_environment(names[0]), pm_environment(names[1]),
-					pm_environment(names[2]));
+	return key_pair(names, pm_environment(search->arena, names[0]),
+					pm_environment(search->arena, names[1]),
+					pm_environment(search->arena, names[2]));
 }
 
 static PmCredentials
 from_web_identity(const Search *search)
 {
 	const Cloud	 *cloud = search->cloud;
-	const char	 *path = pm_environment(cloud->web_token_file);
+	const char	 *path = pm_environment(search->arena, cloud->web_token_file);
 	PmRoleRequest request = {
 		.cloud = cloud->id,
-		.role_arn = pm_environment(cloud->role_arn),
+		.role_arn = pm_environment(search->arena, cloud->role_arn),
 		.is_hosts = true,
-		.session_name = pm_environment(cloud->session_name),
-		.oidc_provider = pm_environment("ALIBABA_CLOUD_OIDC_PROVIDER_ARN")};
+		.session_name = pm_environment(search->arena, cloud->session_name),
+		.oidc_provider =
+			pm_environment(search->arena, "ALIBABA_CLOUD_OIDC_PROVIDER_ARN")};
 
 	if (path == NULL)
 		return (PmCredentials){0};
@@ -119,10 +122,10 @@ from_container(const Search *search)
 	PmArena	   *arena = search->arena;
 	bool		is_aws = search->cloud->id == PM_CLOUD_AWS;
 	const char *relative =
-		pm_environment("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+		pm_environment(arena, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
 	const char *token_file =
-		pm_environment("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
-	const char *url = pm_environment(search->cloud->container_uri);
+		pm_environment(arena, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+	const char *url = pm_environment(arena, search->cloud->container_uri);
 	PmHttpCall *call;
 
 	if (is_aws && relative != NULL && *relative == '/')
@@ -135,8 +138,9 @@ from_container(const Search *search)
 		check_container_address(arena, url, search->cloud->container_uri);
 		pm_http_header(
 			call, "Authorization",
-			token_file ? pm_read_identity_file(arena, token_file)
-					   : pm_environment("AWS_CONTAINER_AUTHORIZATION_TOKEN"));
+			token_file
+				? pm_read_identity_file(arena, token_file)
+				: pm_environment(arena, "AWS_CONTAINER_AUTHORIZATION_TOKEN"));
 	}
 	return pm_credentials_parse(arena, pm_nearby_answer(call), call->peer);
 }
@@ -145,14 +149,15 @@ static PmHttpCall *
 metadata_call(const Search *search, const char *path, const char *token)
 {
 	const Cloud *cloud = search->cloud;
-	PmUrl		 url = pm_url_parse(search->arena,
-									pm_either(pm_environment(cloud->metadata_endpoint),
-											  cloud->usual_metadata_endpoint),
-									cloud->metadata_endpoint);
-	PmHttpCall	*call = pm_nearby_call(
-		 search->arena, "instance metadata service",
-		 pm_url_text(search->arena, &url,
-					 pm_sprintf(search->arena, "/latest/%s", path)));
+	PmUrl		 url = pm_url_parse(
+			   search->arena,
+			   pm_either(pm_environment(search->arena, cloud->metadata_endpoint),
+						 cloud->usual_metadata_endpoint),
+			   cloud->metadata_endpoint);
+	PmHttpCall *call = pm_nearby_call(
+		search->arena, "instance metadata service",
+		pm_url_text(search->arena, &url,
+					pm_sprintf(search->arena, "/latest/%s", path)));
 
 	pm_http_header(call, cloud->metadata_token_header, token);
 	return call;
@@ -180,7 +185,7 @@ from_instance(const Search *search)
 	const char	*role;
 	PmHttpCall	*call;
 
-	if (pm_environment_flag(cloud->metadata_disabled))
+	if (pm_environment_flag(arena, cloud->metadata_disabled))
 		return (PmCredentials){0};
 	call = metadata_call(search, "api/token", NULL);
 	call->message.method = "PUT";
@@ -191,7 +196,7 @@ from_instance(const Search *search)
 	if (pm_nearby_probe(call) && pm_reply_succeeded(call->reply))
 		token = first_line(arena, call->reply->body);
 	else if (call->reply->fault == PM_FAULT_UNREACHABLE ||
-			 pm_environment_flag(cloud->tokenless_disabled))
+			 pm_environment_flag(arena, cloud->tokenless_disabled))
 		return (PmCredentials){0};
 
 	call = metadata_call(search, cloud->metadata_roles, token);
@@ -340,7 +345,7 @@ static PmCredentials
 from_profile(const Search *outer)
 {
 	Search		search = *outer;
-	const char *name = pm_environment(search.cloud->profile);
+	const char *name = pm_environment(search.arena, search.cloud->profile);
 	PmOptions	profile = {0};
 
 	search.credentials_file = pm_find_identity_file(
@@ -358,7 +363,8 @@ from_profile(const Search *outer)
 	{
 		search.config_file = pm_find_identity_file(
 			search.arena, "AWS_CONFIG_FILE", ".aws/config");
-		name = pm_either(name, pm_environment("AWS_DEFAULT_PROFILE"));
+		name = pm_either(name,
+						 pm_environment(search.arena, "AWS_DEFAULT_PROFILE"));
 	}
 	if (!read_profile(&search, pm_either(name, "default"), &profile) &&
 		name != NULL)

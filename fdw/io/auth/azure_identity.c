@@ -43,14 +43,28 @@ account_key(PmArena *arena, const char *text)
 	return (PmCredentials){.secret = text};
 }
 
-/* People copy a signature with or without its URL, and encoded or not. */
+/* The query within a URL or a connection string, or else all of the text. */
+static char *
+signature_query(PmArena *arena, const char *text)
+{
+	static const char member[] = "SharedAccessSignature=";
+	const char		 *named = strstr(text, member);
+	char *rest = pm_strdup(arena, named ? named + strlen(member) : text);
+	char *mark;
+
+	if (named != NULL)
+		rest[strcspn(rest, ";")] = '\0';
+	mark = strchr(rest, '?');
+	return mark ? mark + 1 : rest;
+}
+
+/* People copy a signature alone or within more text, and encoded or not. */
 static PmCredentials
 shared_signature(PmArena *arena, const char *text)
 {
-	const char *mark = strchr(text, '?');
-	char	   *rest = pm_strdup(arena, mark ? mark + 1 : text);
-	PmBuffer	query = pm_query(arena);
-	bool		is_signed = false;
+	char	*rest = signature_query(arena, text);
+	PmBuffer query = pm_query(arena);
+	bool	 is_signed = false;
 
 	while (rest != NULL)
 	{
@@ -110,26 +124,26 @@ client_token(PmArena *arena, const PmStore *store, const Cloud *cloud,
 static PmCredentials
 managed_identity(PmArena *arena, const char *client_id)
 {
-	const char *endpoint = pm_environment("IDENTITY_ENDPOINT");
-	const char *header = pm_environment("IDENTITY_HEADER");
+	const char *endpoint = pm_environment(arena, "IDENTITY_ENDPOINT");
+	const char *header = pm_environment(arena, "IDENTITY_HEADER");
 	PmBuffer	query = pm_query(arena);
 	PmUrl		url;
 	PmHttpCall *call;
 
 	if (endpoint != NULL &&
 		(header == NULL ||
-		 pm_environment("IDENTITY_SERVER_THUMBPRINT") != NULL))
+		 pm_environment(arena, "IDENTITY_SERVER_THUMBPRINT") != NULL))
 		pm_error(
 			PM_ERROR_CREDENTIALS,
 			"managed identities of Azure Arc and Service Fabric are not supported");
-	url =
-		endpoint
-			? pm_url_parse(arena, endpoint, "IDENTITY_ENDPOINT")
-			: pm_url_parse(
-				  arena,
-				  pm_either(pm_environment("AZURE_POD_IDENTITY_AUTHORITY_HOST"),
-							"http://169.254.169.254"),
-				  "AZURE_POD_IDENTITY_AUTHORITY_HOST");
+	url = endpoint
+			  ? pm_url_parse(arena, endpoint, "IDENTITY_ENDPOINT")
+			  : pm_url_parse(
+					arena,
+					pm_either(pm_environment(
+								  arena, "AZURE_POD_IDENTITY_AUTHORITY_HOST"),
+							  "http://169.254.169.254"),
+					"AZURE_POD_IDENTITY_AUTHORITY_HOST");
 	pm_query_add(&query, "api-version", endpoint ? "2019-08-01" : "2018-02-01");
 	pm_query_add(&query, "resource", RESOURCE);
 	pm_query_add(&query, "client_id", client_id);
@@ -165,18 +179,20 @@ managed_identity(PmArena *arena, const char *client_id)
 static PmCredentials
 host_token(PmArena *arena, const PmStore *store, const Cloud *cloud)
 {
-	const char *token_file = pm_environment("AZURE_FEDERATED_TOKEN_FILE");
-	Client client = {.tenant = pm_either(pm_store_option(store, "tenant_id"),
-										 pm_environment("AZURE_TENANT_ID")),
-					 .id = pm_either(pm_store_option(store, "client_id"),
-									 pm_environment("AZURE_CLIENT_ID")),
-					 .secret = pm_environment("AZURE_CLIENT_SECRET"),
-					 .authority = pm_environment("AZURE_AUTHORITY_HOST")};
+	const char *token_file =
+		pm_environment(arena, "AZURE_FEDERATED_TOKEN_FILE");
+	Client client = {
+		.tenant = pm_either(pm_store_option(store, "tenant_id"),
+							pm_environment(arena, "AZURE_TENANT_ID")),
+		.id = pm_either(pm_store_option(store, "client_id"),
+						pm_environment(arena, "AZURE_CLIENT_ID")),
+		.secret = pm_environment(arena, "AZURE_CLIENT_SECRET"),
+		.authority = pm_environment(arena, "AZURE_AUTHORITY_HOST")};
 
 	if (client.secret != NULL)
 		return client_token(arena, store, cloud, client);
-	if (pm_environment("AZURE_CLIENT_CERTIFICATE_PATH") != NULL ||
-		pm_environment("AZURE_USERNAME") != NULL)
+	if (pm_environment(arena, "AZURE_CLIENT_CERTIFICATE_PATH") != NULL ||
+		pm_environment(arena, "AZURE_USERNAME") != NULL)
 		pm_error(
 			PM_ERROR_CREDENTIALS,
 			"database host's Azure identity has a certificate or a user name, which is not supported");

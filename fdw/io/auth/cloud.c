@@ -51,10 +51,12 @@ pm_aws_address(PmArena *arena, const char *service, const char *region)
 }
 
 const char *
-pm_aws_usual_region(const PmOptions *options, const char *role_arn)
+pm_aws_usual_region(PmArena *arena, const PmOptions *options,
+					const char *role_arn)
 {
-	const char *of_host = pm_either(pm_environment("AWS_REGION"),
-									pm_environment("AWS_DEFAULT_REGION"));
+	const char *of_host =
+		pm_either(pm_environment(arena, "AWS_REGION"),
+				  pm_environment(arena, "AWS_DEFAULT_REGION"));
 
 	if (of_host != NULL && pm_uses_host_identity(options))
 		return of_host;

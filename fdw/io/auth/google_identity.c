@@ -101,12 +101,12 @@ static PmCredentials
 metadata_token(PmArena *arena)
 {
 	/* By its number, so that a host outside the cloud waits for no DNS. */
-	PmUrl url =
-		pm_url_parse(arena,
-					 pm_sprintf(arena, "http://%s",
-								pm_either(pm_environment("GCE_METADATA_HOST"),
-										  "169.254.169.254")),
-					 "GCE_METADATA_HOST");
+	PmUrl url = pm_url_parse(
+		arena,
+		pm_sprintf(arena, "http://%s",
+				   pm_either(pm_environment(arena, "GCE_METADATA_HOST"),
+							 "169.254.169.254")),
+		"GCE_METADATA_HOST");
 	PmHttpCall *call = pm_nearby_call(
 		arena, "metadata server",
 		pm_url_text(
@@ -114,7 +114,7 @@ metadata_token(PmArena *arena)
 			"/computeMetadata/v1/instance/service-accounts/default/token"));
 
 	pm_http_header(call, "Metadata-Flavor", "Google");
-	if (pm_environment_flag("NO_GCE_CHECK") || !pm_nearby_probe(call))
+	if (pm_environment_flag(arena, "NO_GCE_CHECK") || !pm_nearby_probe(call))
 		pm_report_no_identity(arena, KEY_FILE_VARIABLE
 							  ", gcloud's file or the metadata server");
 	return pm_oauth_parse(arena, pm_nearby_answer(call), call->peer);
@@ -123,7 +123,7 @@ metadata_token(PmArena *arena)
 static PmCredentials
 host_token(PmArena *arena, const PmStore *store)
 {
-	const char *path = pm_environment(KEY_FILE_VARIABLE);
+	const char *path = pm_environment(arena, KEY_FILE_VARIABLE);
 	const char *text =
 		path ? pm_read_identity_file(arena, path)
 			 : pm_find_identity_file(arena, KEY_FILE_VARIABLE, USUAL_KEY_FILE);

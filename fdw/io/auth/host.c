@@ -9,38 +9,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/auth/pasted.h"
 #include "io/clock.h"
 #include "io/store/driver.h"
 
-#define MAX_FILE_SIZE	PM_MB
-#define BLANKS			" \t\r\n"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define PROBE_ATTEMPTS	2
+#define MAX_FILE_SIZE  PM_MB
+#define PROBE_ATTEMPTS 2
 
 const char *
-pm_environment(const char *name)
+pm_environment(PmArena *arena, const char *name)
 {
-	const char *value = getenv(name);
+	const char *value =
+		pm_unquote(pm_strdup(arena, pm_either(getenv(name), "")));
 
-	return value != NULL && *value != '\0' ? value : NULL;
+	return *value != '\0' ? value : NULL;
 }
 
 bool
-pm_environment_flag(const char *name)
+pm_environment_flag(PmArena *arena, const char *name)
 {
-	return strcasecmp(pm_either(getenv(name), ""), "true") == 0;
-}
-
-char *
-pm_trim(char *text)
-{
-	size_t length;
-
-	text += strspn(text, BLANKS);
-	for (length = strlen(text); length > 0 && strchr(BLANKS, text[length - 1]);
-		 length--)
-		text[length - 1] = '\0';
-	return text;
+	return strcasecmp(pm_either(pm_environment(arena, name), ""), "true") == 0;
 }
 
 /* NULL if the file is missing, or if it cannot be read and that is allowed. */
@@ -53,7 +41,6 @@ read_file(PmArena *arena, const char *path, bool may_fail)
 								  pm_new(arena, PmIoCounters));
 	PmBytes		content;
 	struct stat status;
-	char	   *text;
 
 	if (may_fail && (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
 					 access(path, R_OK) != 0))
@@ -61,10 +48,14 @@ read_file(PmArena *arena, const char *path, bool may_fail)
 	if (!pm_fetch_content(pm_fetch_file(arena, io, path, MAX_FILE_SIZE),
 						  &content))
 		return NULL;
-	text = (char *) content.data;
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		text += strlen(BYTE_ORDER_MARK);
-	return pm_trim(text);
+
+	/* As far as its first NUL it would seem empty, and be passed over. */
+	if (memchr(content.data, '\0', content.length) != NULL)
+		pm_error_with(PM_ERROR_CREDENTIALS,
+					  "It holds a NUL, as a file in UTF-16 does.",
+					  "Save it as UTF-8.",
+					  "credentials file \"%s\" is not text in UTF-8", path);
+	return pm_unquote((char *) content.data);
 }
 
 char *
@@ -81,8 +72,8 @@ pm_read_identity_file(PmArena *arena, const char *path)
 char *
 pm_find_identity_file(PmArena *arena, const char *variable, const char *usual)
 {
-	const char *named = pm_environment(variable);
-	const char *home = pm_environment("HOME");
+	const char *named = pm_environment(arena, variable);
+	const char *home = pm_environment(arena, "HOME");
 
 	if (named != NULL && strncmp(named, "~/", 2) != 0)
 		return read_file(arena, named, false);

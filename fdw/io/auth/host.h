@@ -10,16 +10,17 @@
 
 #include "io/http/http.h"
 
-/* A variable of the environment, or NULL if it is unset or empty. */
-extern const char *pm_environment(const char *name);
+/*
+ * A variable of the environment, or NULL if it is unset or empty.  It is
+ * unquoted, since files of variables and mounted secrets often leave quotes or
+ * line ends in.
+ */
+extern const char *pm_environment(PmArena *arena, const char *name);
 
 /* Is the variable "true", in any case? */
-extern bool pm_environment_flag(const char *name);
+extern bool pm_environment_flag(PmArena *arena, const char *name);
 
-/* Cuts the blanks from both ends of some text, in place. */
-extern char *pm_trim(char *text);
-
-/* The trimmed text of a file.  Raises if it cannot be read. */
+/* The unquoted text of a file.  Raises if it cannot be read. */
 extern char *pm_read_identity_file(PmArena *arena, const char *path);
 
 /*

@@ -7,10 +7,12 @@
  *		key = value ; a comment
  *		s3 =
  *		  a line indented further than a key belongs to it, and is skipped
+ *
+ * Unlike those, we take quotes off a value, as no key or name has them.
  */
 #include "io/auth/profile.h"
 
-#include "io/auth/host.h"
+#include "io/auth/pasted.h"
 
 static void
 cut_comment(char *line)
@@ -49,7 +51,7 @@ add_property(PmArena *arena, char *line, PmOptions *properties)
 {
 	char *key = pm_trim(strsep(&line, "=:"));
 
-	if (line == NULL || *(line = pm_trim(line)) == '\0')
+	if (line == NULL || *(line = pm_unquote(line)) == '\0')
 		return;
 	for (char *at = key; *at != '\0'; at++)
 		*at = (char) (*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
@@ -70,6 +72,7 @@ pm_profile_read(PmArena *arena, const char *text, bool is_config_file,
 		char  *line = strsep(&rest, "\r\n");
 		size_t indent = strspn(line, " \t");
 
+		line = pm_trim(line);
 		cut_comment(line);
 		line = pm_trim(line);
 		if (*line == '[')

@@ -89,11 +89,11 @@ chosen_address(PmArena *arena, const PmStore *store,
 	if (chosen != NULL)
 		return chosen;
 	if (request->cloud == PM_CLOUD_ALIBABA)
-		return pm_environment("ALIBABA_CLOUD_STS_ENDPOINT");
-	if ((chosen = pm_environment("AWS_ENDPOINT_URL_STS")) != NULL)
+		return pm_environment(arena, "ALIBABA_CLOUD_STS_ENDPOINT");
+	if ((chosen = pm_environment(arena, "AWS_ENDPOINT_URL_STS")) != NULL)
 		return chosen;
 	if (request->is_hosts)
-		return pm_environment("AWS_ENDPOINT_URL");
+		return pm_environment(arena, "AWS_ENDPOINT_URL");
 
 	/*
 	 * A store such as MinIO is its own token service.  It sees only a signature
@@ -124,7 +124,8 @@ aws_region(PmArena *arena, const PmStore *store, const PmRoleRequest *request)
 					 : NULL;
 	}
 	return pm_either(pm_either(region, request->region),
-					 pm_aws_usual_region(&pm_store_config(store)->options,
+					 pm_aws_usual_region(arena,
+										 &pm_store_config(store)->options,
 										 request->role_arn));
 }
 
@@ -144,7 +145,7 @@ pm_token_service(PmArena *arena, const PmStore *store,
 	{
 		address =
 			pm_aws_address(arena, "sts", aws_region(arena, store, request));
-		service.ca_file = pm_environment("AWS_CA_BUNDLE");
+		service.ca_file = pm_environment(arena, "AWS_CA_BUNDLE");
 	}
 	service.url = pm_url_parse(arena, address, "sts_endpoint");
 

@@ -129,7 +129,7 @@ usual_address(PmArena *arena, const PmStore *store, PmCloud cloud,
 		return pm_aws_address(
 			arena, "s3",
 			region ? region
-				   : pm_aws_usual_region(&config->options,
+				   : pm_aws_usual_region(arena, &config->options,
 										 pm_store_option(store, "role_arn")));
 	if (region == NULL && config->vendor != NULL)
 		region = config->vendor->region;

@@ -16,6 +16,7 @@
 #include "utils/guc.h"
 
 #include "catalog/catalog.h"
+#include "io/auth/pasted.h"
 #include "postgres/host.h"
 #include "postgres/options/instant.h"
 #include "postgres/options/option_table.h"
@@ -501,6 +502,16 @@ store_value(const Option *option, const char *value, void *target)
 	return true;
 }
 
+/* Keys and addresses are pasted from web pages and other programs' files. */
+static const char *
+clean_value(const Option *option, const char *value)
+{
+	value = paimon_trim(value);
+	if (option->spec == NULL)
+		return value;
+	return paimon_from_utf8(pm_unquote(pstrdup(paimon_to_utf8(value))));
+}
+
 void
 paimon_apply_options(List *given, PaimonOptionPlace place, void *target)
 {
@@ -517,7 +528,7 @@ paimon_apply_options(List *given, PaimonOptionPlace place, void *target)
 					errmsg("invalid option \"%s\"", element->defname),
 					errhint("%s", hint_for_name(element->defname, place)));
 		if (!option->kind->keeps_blanks)
-			value = paimon_trim(value);
+			value = clean_value(option, value);
 		if (!store_value(option, value, target))
 			report_value(option, value);
 	}

@@ -33,8 +33,8 @@ extern char *pm_aws_address(PmArena *arena, const char *service,
  * A region to begin with where none is set: the host's if its identity is in
  * use, or else one in the partition of a role, which may be NULL.
  */
-extern const char *pm_aws_usual_region(const PmOptions *options,
-									   const char	   *role_arn);
+extern const char *pm_aws_usual_region(PmArena *arena, const PmOptions *options,
+									   const char *role_arn);
 
 /* What a host name tells. */
 typedef struct PmCloudHost
