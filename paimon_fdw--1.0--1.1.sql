@@ -76,6 +76,7 @@ DECLARE
   swap text[];
   command text;
   grantee text;
+  dependents text;
   contents constant text := 'count(*), sum(hashtextextended(ROW(%s)::text COLLATE "C", 0))';
   versions constant text := 'sum(hashtidextended(ctid, age(xmin)))';
   nrows bigint;
@@ -116,6 +117,13 @@ BEGIN
     RAISE feature_not_supported USING MESSAGE = format('partition "%s" has row security of its own', heap.relname),
       DETAIL = 'A foreign table cannot have it. That of the parent would still apply.';
   END IF;
+  IF NOT EXISTS (
+    SELECT FROM pg_foreign_server s, pg_options_to_table(s.srvoptions) o
+    WHERE s.srvname = server AND CASE o.option_name WHEN 'updatable' THEN o.option_value::boolean END
+  ) THEN
+    RAISE feature_not_supported USING MESSAGE = format('server "%s" is read-only', server),
+      HINT = 'To archive partitions to it, set its option "updatable" to ''true''.';
+  END IF;
   IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
     RAISE feature_not_supported USING MESSAGE = 'a partition can be archived only under READ COMMITTED',
       DETAIL = 'An older snapshot could miss some of its rows.';
@@ -146,7 +154,17 @@ BEGIN
       EXECUTE command;
     END LOOP;
     RAISE SQLSTATE 'PMTRY';
-  EXCEPTION WHEN SQLSTATE 'PMTRY' THEN
+  EXCEPTION
+    WHEN SQLSTATE 'PMTRY' THEN
+    WHEN dependent_objects_still_exist THEN
+      GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
+      RAISE dependent_objects_still_exist USING
+        MESSAGE = format('cannot archive partition "%s" because other objects depend on it', heap.relname),
+        DETAIL = dependents, HINT = 'Drop those objects first, and create them again afterwards.';
+    WHEN wrong_object_type THEN
+      RAISE wrong_object_type USING MESSAGE = SQLERRM,
+        DETAIL = 'An archived partition is a foreign table, which can have no primary key, unique index or foreign key.',
+        HINT = 'Move such constraints from the parent to the partitions that stay local.';
   END;
 
   SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum),

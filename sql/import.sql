@@ -63,6 +63,7 @@ SELECT userid_2, userid, name FROM folded.camelcase_2;
 -- Bad input.
 SELECT error_of('IMPORT FOREIGN SCHEMA ' || rest) FROM (VALUES
     ($$nowhere FROM SERVER lake INTO public$$),
+    ($$"sales.db" FROM SERVER lake INTO public$$),
     ($$sales FROM SERVER lake INTO shop$$),
     ($$sales FROM SERVER lake INTO public OPTIONS (lowercase 'true')$$),
     ($$sales FROM SERVER lake INTO public OPTIONS ("table" 'orders')$$),

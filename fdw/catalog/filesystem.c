@@ -104,6 +104,18 @@ list_warehouse(PmArena *arena, PmIo *io, const char *warehouse)
 	return listing;
 }
 
+static const char *
+database_hint(PmArena *arena, PmNames names, const char *database)
+{
+	const char *suffix = strrchr(database, '.');
+
+	if (names.count == 0)
+		return "A warehouse is the folder that holds the \".db\" folders, and this one holds none.";
+	if (suffix != NULL && strcmp(suffix, DATABASE_SUFFIX) == 0)
+		return "A database has the name of its folder without \".db\".";
+	return pm_either(case_hint(arena, names, database), PM_DATABASES_HINT);
+}
+
 static void
 check_database(PmArena *arena, PmIo *io, const char *warehouse,
 			   const char *database)
@@ -113,14 +125,11 @@ check_database(PmArena *arena, PmIo *io, const char *warehouse,
 
 	if (has_name(names, database))
 		return;
-	pm_error_with(
-		PM_ERROR_NO_DATABASE,
-		pm_sprintf(arena, "There is no folder \"%s\".",
-				   database_folder(arena, warehouse, database)),
-		names.count > 0
-			? case_hint(arena, names, database)
-			: "A warehouse is the folder that holds the \".db\" folders, and this one holds none.",
-		"Paimon database \"%s\" does not exist", database);
+	pm_error_with(PM_ERROR_NO_DATABASE,
+				  pm_sprintf(arena, "There is no folder \"%s\".",
+							 database_folder(arena, warehouse, database)),
+				  database_hint(arena, names, database),
+				  "Paimon database \"%s\" does not exist", database);
 }
 
 static bool

@@ -20,6 +20,9 @@ typedef struct PmCatalogWriter
 	PmCatalogChange commit;
 } PmCatalogWriter;
 
+/* The hint for a database that a catalog does not have. */
+#define PM_DATABASES_HINT "paimon_databases() lists those that exist."
+
 /* The names of the tables in a database's folder, in any order. */
 extern PmNames pm_tables_at(PmArena *arena, const PmAccess *access,
 							const char *location);

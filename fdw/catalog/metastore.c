@@ -22,7 +22,8 @@ pm_metastore_require_database(PmArena *arena, const PmAccess *access,
 			return;
 	}
 	pm_error_with(PM_ERROR_NO_DATABASE, "The metastore does not list it.",
-				  names.count == 0 ? metastore->hint_if_empty : NULL,
+				  names.count == 0 ? metastore->hint_if_empty
+								   : PM_DATABASES_HINT,
 				  "Paimon database \"%s\" does not exist", database);
 }
 

@@ -159,8 +159,8 @@ check_auth(const Rest *rest)
 		pm_error_with(
 			PM_ERROR_CREDENTIALS, NULL,
 			is_signed(rest)
-				? "Create a user mapping with \"access_key_id\" and \"secret_access_key\"."
-				: "Create a user mapping with \"bearer_token\".",
+				? "Create a user mapping for this role, or for PUBLIC, with \"access_key_id\" and \"secret_access_key\"."
+				: "Create a user mapping for this role, or for PUBLIC, with \"bearer_token\".",
 			"no credentials are given for the REST catalog");
 	if (rest->auth == AUTH_DLF && rest->region == NULL)
 		pm_error_with(
@@ -461,7 +461,8 @@ static pm_noreturn void
 raise_no_database(const char *database)
 {
 	pm_error_with(PM_ERROR_NO_DATABASE, "The REST catalog does not know it.",
-				  NULL, "Paimon database \"%s\" does not exist", database);
+				  PM_DATABASES_HINT, "Paimon database \"%s\" does not exist",
+				  database);
 }
 
 /* Adds a page's names, and returns the token of the next page, or NULL. */

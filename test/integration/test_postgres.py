@@ -49,7 +49,7 @@ def test_restore_needs_no_warehouse(cluster, database, db, scratch):
 
 
 def test_a_materialized_view_can_be_filled_after_a_restore(cluster, database, db, scratch):
-    """As docs/install.md describes for a warehouse that cannot be reached yet."""
+    """As docs/operations.md describes for a warehouse that cannot be reached yet."""
     db.attach("sales")
     db.execute("CREATE MATERIALIZED VIEW statuses AS SELECT status, count(*) FROM orders GROUP BY 1")
     db.execute(f"ALTER SERVER lake OPTIONS (SET warehouse '{scratch}')")

@@ -156,6 +156,14 @@ def test_store_refusals(store, db, cluster, warehouse, mapping, sqlstate, words,
     assert mapping.get("secret_access_key", "no secret") not in full_text(error) + cluster.log()
 
 
+def test_an_endpoint_that_ends_in_the_bucket(store, db):
+    bucket = WAREHOUSE.split("/")[2]
+    point_lake(db, WAREHOUSE, endpoint=f"{store.url}/{bucket}/")
+    for statement in (TOTAL, "SELECT * FROM paimon_databases('lake')"):
+        error = db.error(statement)
+        assert (error.sqlstate, f'Remove "/{bucket}"' in error.message_hint) == ("HV024", True)
+
+
 @pytest.mark.parametrize(
     ("fault", "sqlstate", "words"),
     [

@@ -404,7 +404,7 @@ mapping_keys(const PmStore *store)
 	if (keys.key_id == NULL || keys.secret == NULL)
 		pm_error_with(
 			PM_ERROR_CREDENTIALS, NULL,
-			"Create a user mapping with \"access_key_id\" and \"secret_access_key\", or with \"credential_provider\" set to 'anonymous' or 'server'.",
+			"Create a user mapping for this role, or for PUBLIC, with \"access_key_id\" and \"secret_access_key\", or with \"credential_provider\" set to 'anonymous' or 'server'.",
 			"no credentials are given for the object store");
 	return keys;
 }

@@ -217,7 +217,7 @@ obtain(const PmCredentialSource *source, PmArena *arena, const PmStore *store)
 	if (given != 1)
 		pm_error_with(
 			PM_ERROR_CREDENTIALS, NULL,
-			"Create a user mapping with one of \"account_key\", \"sas_token\" and \"client_secret\", or with \"credential_provider\" set to 'anonymous' or 'server'.",
+			"Create a user mapping for this role, or for PUBLIC, with one of \"account_key\", \"sas_token\" and \"client_secret\", or with \"credential_provider\" set to 'anonymous' or 'server'.",
 			given == 0
 				? "no credentials are given for Azure storage"
 				: "more than one kind of credentials is given for Azure storage");

@@ -158,7 +158,7 @@ obtain(const PmCredentialSource *source, PmArena *arena, const PmStore *store)
 	if (hmac.key_id == NULL || hmac.secret == NULL)
 		pm_error_with(
 			PM_ERROR_CREDENTIALS, NULL,
-			"Create a user mapping with \"service_account_key\", with HMAC keys as \"access_key_id\" and \"secret_access_key\", or with \"credential_provider\" set to 'anonymous' or 'server'.",
+			"Create a user mapping for this role, or for PUBLIC, with \"service_account_key\", with HMAC keys as \"access_key_id\" and \"secret_access_key\", or with \"credential_provider\" set to 'anonymous' or 'server'.",
 			"no credentials are given for Google Cloud Storage");
 	return hmac;
 }

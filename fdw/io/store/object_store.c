@@ -499,6 +499,28 @@ pm_exchange_take_page(PmExchange *exchange)
 	return exchange->page_token != NULL;
 }
 
+/* Some consoles show an address with the bucket at its end, ready to paste. */
+static bool
+endpoint_ends_in_bucket(const PmExchange *exchange)
+{
+	const char *last = strrchr(exchange->endpoint.url.path, '/');
+
+	return last != NULL && strcmp(last + 1, exchange->bucket) == 0;
+}
+
+static PmFailure
+failure_repeated_bucket(PmArena *arena, const PmExchange *exchange)
+{
+	return (PmFailure){
+		PM_ERROR_INVALID_OPTION,
+		pm_sprintf(arena,
+				   "could not %s: the endpoint ends in the bucket's name",
+				   task_of(exchange)),
+		NULL,
+		pm_sprintf(arena, "Remove \"/%s\" from the server option \"endpoint\".",
+				   exchange->bucket)};
+}
+
 static PmSequel
 take_refusal(const PmExchange *exchange)
 {
@@ -507,10 +529,13 @@ take_refusal(const PmExchange *exchange)
 
 	if (pm_exchange_remedy(exchange, &refusal, &request->remedies))
 		return PM_START_OVER;
-	if (refusal.kind == PM_REFUSAL_MISSING && exchange->page_token == NULL)
-		request->missing = true;
-	else
+	if (refusal.kind != PM_REFUSAL_MISSING || exchange->page_token != NULL)
 		request->failure = pm_exchange_failure(request->arena, exchange);
+	else if (exchange->operation == PM_OPERATION_LIST &&
+			 endpoint_ends_in_bucket(exchange))
+		request->failure = failure_repeated_bucket(request->arena, exchange);
+	else
+		request->missing = true;
 	return PM_END;
 }
 

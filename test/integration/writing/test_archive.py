@@ -74,6 +74,26 @@ def test_refusals_come_before_anything_is_written(db, cold, events, preparation,
     assert (kind(db), files_below(cold)) == ("r", set())
 
 
+@pytest.mark.parametrize(
+    ("preparation", "words", "hint"),
+    [
+        ("ALTER SERVER cold OPTIONS (SET updatable 'off')", 'server "cold" is read-only', '"updatable"'),
+        ("CREATE VIEW report AS TABLE old", "view public.report depends", "create them again"),
+        ('ALTER TABLE events ADD PRIMARY KEY (id, "Day")', "no primary key", "stay local"),
+        (
+            "CREATE TABLE ids (id int PRIMARY KEY); TRUNCATE events; ALTER TABLE events ADD FOREIGN KEY (id) REFERENCES ids",
+            "foreign key",
+            "stay local",
+        ),
+    ],
+)
+def test_an_obstacle_is_named_with_its_remedy(db, events, preparation, words, hint):
+    db.execute(preparation)
+    error = db.error(ARCHIVE)
+    assert words in f"{error.message_primary} {error.message_detail}"
+    assert hint in error.message_hint
+
+
 def test_bounds_do_not_depend_on_the_date_style(db, cold):
     """This style prints China's time as CST, which is read as that of Chicago."""
     db.execute("""
