@@ -216,13 +216,10 @@ init_paimon_scan(const PaimonNode *node)
 	PlanState *state;
 
 	copy->scan.plan.qual = copy->scan.plan.targetlist = NIL;
-	if (node->translator->is_second_copy)
-		copy->scan.plan.initPlan = NIL;
 	state = ExecInitNode(&copy->scan.plan, node->translator->estate,
 						 node->translator->eflags);
 
 	/* For EXPLAIN.  A source that expects workers has made another copy. */
-	state->plan->initPlan = node->plan->initPlan;
 	state->plan->qual = copy->scan.plan.qual = node->plan->qual;
 	state->plan->targetlist = copy->scan.plan.targetlist =
 		node->plan->targetlist;

@@ -150,7 +150,7 @@ translator_for(const PaimonTranslator *outer, const SubPlan *subplan)
 	ListCell		  *cell;
 
 	*translator = *outer;
-	translator->is_second_copy = true;
+	translator->is_top = false;
 	translator->correlation = correlation;
 	correlation->paramids = subplan->parParam;
 	foreach(cell, subplan->parParam)
@@ -287,7 +287,12 @@ subquery_node(PaimonNode *parent, const SubPlan *subplan)
 
 	*node = (PaimonNode){translator_for(parent->translator, subplan),
 						 plan_of(parent->translator, subplan), parent->request};
-	paimon_show_node(node, "Paimon Subquery");
+
+	/* The InitPlans go with the stage of the plan's own top node. */
+	node->stage =
+		paimon_stage_create(node->translator->estate, node->translator->eflags,
+							node->plan, "Paimon Subquery", false);
+	node->parent = &node->stage->css.ss.ps;
 	paimon_show_text(node->stage, "Subquery", subplan->plan_name);
 	name_params(node->stage, subplan);
 	parent->subqueries = lappend(parent->subqueries, node->stage);

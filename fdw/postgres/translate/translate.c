@@ -196,9 +196,8 @@ paimon_show_node(PaimonNode *node, const char *name)
 {
 	const PaimonTranslator *translator = node->translator;
 
-	node->stage =
-		paimon_stage_create(translator->estate, translator->eflags, node->plan,
-							name, !translator->is_second_copy);
+	node->stage = paimon_stage_create(translator->estate, translator->eflags,
+									  node->plan, name, true);
 	node->parent = &node->stage->css.ss.ps;
 }
 
@@ -393,7 +392,6 @@ translate_leaf(const PaimonTranslator *translator, Plan *plan,
 
 	Assert(!paimon_is_correlated(translator, plan));
 	if (!IsA(plan, SeqScan) || !translator->is_top ||
-		translator->is_second_copy ||
 		!paimon_is_worth_dividing(translator, plan, request))
 		return paimon_plan_leaf(translator, plan, request->targets);
 	plan = copyObject(plan);

@@ -35,11 +35,6 @@ typedef struct PaimonTranslator
 	PaimonEnabled			 enabled;
 	const PaimonCorrelation *correlation; /* or NULL */
 
-	/*
-	 * The plan is a subplan's, which PostgreSQL has set up with its InitPlans.
-	 */
-	bool is_second_copy;
-
 	bool is_top; /* of a team's plan, so that each node is set up just once */
 } PaimonTranslator;
 

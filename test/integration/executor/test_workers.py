@@ -103,6 +103,27 @@ def test_what_workers_cannot_run_keeps_them_away(team, heap, other):
     assert "Workers Planned" not in analyzed(team, sql)[0]
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "k NOT IN (SELECT k FROM keyed WHERE k > {})",
+        "k NOT IN (SELECT max(k) FROM keyed WHERE k > {} GROUP BY i)",
+        "i > (SELECT avg(i) FROM keyed g WHERE g.k = f.k AND g.k > {})",
+        "i > (SELECT count(*) FROM local l WHERE l.k = f.k AND l.k > {})",
+    ],
+)
+def test_workers_read_the_leaders_version_in_a_nested_subquery(team, heap, condition):
+    """The transaction's own rows are in no version that a worker could find for itself."""
+    sql = f"SELECT count(*) FROM facts f WHERE {condition.format('(SELECT max(k) FROM tiny)')}"
+    with team.transaction(force_rollback=True), heap.transaction(force_rollback=True):
+        for session in (team, heap):
+            session.execute("INSERT INTO tiny (k) VALUES (777)")
+        assert team.value(sql) == heap.value(sql)
+        nodes = analyzed(team, sql)
+    assert nodes[0]["Workers Launched"] > 1
+    assert [node.get("Parent Relationship") for node in nodes].count("InitPlan") == 1
+
+
 def test_a_domain_is_checked_in_the_leader(team):
     with team.transaction(force_rollback=True):
         team.execute(f"CREATE TEMP TABLE mine AS TABLE tiny; {OWN_ROWS}")
