@@ -29,6 +29,25 @@ typedef struct PaimonStage
 	PlanState  *unshown;  /* a helper that was set up during the execution */
 } PaimonStage;
 
+/* The nodes that translation may put above one of the plan's own. */
+typedef enum PaimonAddedNode
+{
+	PAIMON_ADDED_SUBQUERY,
+	PAIMON_ADDED_PROJECTION,
+	PAIMON_ADDED_GROUPING,
+	PAIMON_ADDED_KINDS
+} PaimonAddedNode;
+
+/*
+ * The plan_node_id of such a node.  Workers report their rows by that number,
+ * so it is no other node's, and is the same in every process.
+ */
+static inline int
+paimon_added_node_id(const Plan *below, PaimonAddedNode kind)
+{
+	return -1 - (below->plan_node_id * PAIMON_ADDED_KINDS + (int) kind);
+}
+
 /*
  * Makes the stage of a plan node.  Only then may it run the node's InitPlans.
  */

@@ -137,6 +137,8 @@ group_by(Plan *input, const Bitmapset *keys, List *aggrefs)
 					   .total_cost = input->total_cost,
 					   .plan_rows = input->plan_rows,
 					   .plan_width = input->plan_width,
+					   .plan_node_id =
+						   paimon_added_node_id(input, PAIMON_ADDED_GROUPING),
 					   .targetlist = paimon_references_to(input->targetlist),
 					   .lefttree = input,
 					   .extParam = input->extParam,

@@ -327,6 +327,8 @@ read_local_relation(PaimonNode *node, List *vars, List *quals)
 
 	copy->targetlist = add_to_flat_tlist(NIL, vars);
 	paimon_show_node(node, "Paimon Projection");
+	node->parent->plan->plan_node_id =
+		paimon_added_node_id(copy, PAIMON_ADDED_PROJECTION);
 	rows = paimon_plan_leaf(node->translator, copy,
 							bms_add_range(NULL, 1, list_length(vars)));
 	rows.columns = columns_of_vars(vars);

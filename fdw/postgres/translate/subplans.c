@@ -293,6 +293,8 @@ subquery_node(PaimonNode *parent, const SubPlan *subplan)
 		paimon_stage_create(node->translator->estate, node->translator->eflags,
 							node->plan, "Paimon Subquery", false);
 	node->parent = &node->stage->css.ss.ps;
+	node->parent->plan->plan_node_id =
+		paimon_added_node_id(node->plan, PAIMON_ADDED_SUBQUERY);
 	paimon_show_text(node->stage, "Subquery", subplan->plan_name);
 	name_params(node->stage, subplan);
 	parent->subqueries = lappend(parent->subqueries, node->stage);

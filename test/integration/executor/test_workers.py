@@ -124,6 +124,20 @@ def test_workers_read_the_leaders_version_in_a_nested_subquery(team, heap, condi
     assert [node.get("Parent Relationship") for node in nodes].count("InitPlan") == 1
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM local WHERE b OR k IN (SELECT k FROM facts)",
+        "SELECT count(*) FROM facts f WHERE EXISTS (SELECT FROM local l WHERE l.k = f.k AND l.i > f.i) OR b",
+        "SELECT y.s, count(*) FROM (TABLE facts UNION ALL TABLE much_overrated) x JOIN overrated y USING (k) GROUP BY 1",
+    ],
+)
+def test_each_node_counts_only_its_own_runs(team, sql):
+    nodes = analyzed(team, sql)
+    assert nodes[0]["Workers Launched"] > 1
+    assert {worker["Actual Loops"] for node in nodes for worker in node["Workers"]} == {1}
+
+
 def test_a_domain_is_checked_in_the_leader(team):
     with team.transaction(force_rollback=True):
         team.execute(f"CREATE TEMP TABLE mine AS TABLE tiny; {OWN_ROWS}")
