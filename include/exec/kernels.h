@@ -49,6 +49,9 @@ extern PM_KERNEL(pm_float_one_zero); /* makes -0 into 0 */
 /* (a, b), in double precision: the operator's character. */
 extern PM_KERNEL(pm_float_arithmetic);
 
+/* (sum, count).  Always: unlike a quotient, an average may underflow to 0. */
+extern PM_KERNEL(pm_float_average);
+
 typedef enum PmFloatFunction
 {
 	PM_FLOAT_NEGATE,

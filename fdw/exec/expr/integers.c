@@ -308,6 +308,17 @@ PM_KERNEL(pm_float_arithmetic)
 	}
 }
 
+/* The sum of an average starts from 0, and so is never -0. */
+PM_KERNEL(pm_float_average)
+{
+	int64_t *to = pm_call_numbers(call, count);
+
+	for (int i = 0; i < count; i++)
+		to[i] = pm_double_encode((pm_double_decode(args[0].int64s[i]) + 0.0) /
+								 (double) pm_max(args[1].int64s[i], 1));
+	return true;
+}
+
 static pm_always_inline double
 apply_function(PmFloatFunction function, double a, double b)
 {

@@ -586,15 +586,15 @@ finish_variance(PaimonCompiler *compiler, const PaimonRecipe *recipe, int first)
 	return name[0] == 's' ? paimon_deviation(compiler, variance) : variance;
 }
 
-/* The sum of no rows is NULL, so nothing is divided by zero. */
-static Expr *
-float_average(int sum, int count)
+static PmExpr *
+float_average(PaimonCompiler *compiler, int sum, int count)
 {
-	return paimon_call(
-		F_FLOAT8DIV, FLOAT8OID,
-		list_make2(column_of(sum, FLOAT8OID),
-				   paimon_call(F_FLOAT8_INT8, FLOAT8OID,
-							   list_make1(column_of(count, INT8OID)))));
+	PmExpr *args[] = {paimon_compile(compiler, column_of(sum, FLOAT8OID)),
+					  paimon_compile(compiler, column_of(count, INT8OID))};
+
+	return pm_expr_call(
+		&compiler->environment->executor,
+		&(PmCallSpec){args[0]->type, 2, args, pm_float_average});
 }
 
 /* A group without rows has no array, rather than one of NULLs. */
@@ -629,7 +629,8 @@ paimon_finish_aggregate(PaimonProjection *results, const PaimonRecipe *recipe,
 			results, finish_variance(compiler, recipe, first));
 	if (recipe->class == PAIMON_AGGREGATE_FLOAT_AVERAGE &&
 		recipe->count != PM_NO_COLUMN)
-		return paimon_project(results, float_average(value, count));
+		return paimon_project_compiled(results,
+									   float_average(compiler, value, count));
 	if (recipe->class == PAIMON_AGGREGATE_PERCENTILE && gives_array(aggref))
 		return paimon_project(results, percentile_array(aggref, value));
 	if (recipe->class != PAIMON_AGGREGATE_SUM && !is_average)

@@ -17,6 +17,7 @@ DIVIDED = {
     "SELECT d, count(DISTINCT k), count(DISTINCT s) FROM facts GROUP BY d": "Aggregate",
     "SELECT i, percentile_disc(0.3) WITHIN GROUP (ORDER BY n), string_agg(s, '' ORDER BY s) FROM facts GROUP BY i": "Aggregate",
     "SELECT i, negated_sum(n), bool_or(b), avg(f), sum(f), avg(t - d) FROM facts GROUP BY i": "Aggregate",
+    "SELECT b, avg(-(i * 0)::float8), avg((k = 1)::int * 5e-324::float8) FROM facts GROUP BY b": "Aggregate",
     "SELECT i, b, count(*), sum(n) FROM facts GROUP BY CUBE (i, b)": "Aggregate",
     "SELECT count(*) FROM (SELECT k FROM facts EXCEPT ALL SELECT k FROM keyed) s": "SetOp",
     "SELECT count(DISTINCT f.k), sum(DISTINCT f.n), sum(f.i) FROM facts f JOIN tiny USING (b)": "Hash Join",
