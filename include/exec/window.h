@@ -34,6 +34,7 @@ typedef struct PmWindowFunction
 	int					column; /* the argument, or PM_NO_COLUMN */
 	int64_t				number;
 	const PmComparator *comparator; /* for an extreme; or NULL */
+	bool keeps_first; /* of equal extremes, rather than the last */
 } PmWindowFunction;
 
 typedef enum PmFrameUnit

@@ -218,7 +218,6 @@ compute_extremes(const Layout *layout, const PmWindowFunction *function)
 	PmExecutor	   *executor = layout->spec->input->executor;
 	PmSortKey		key = {.type = function->type,
 						   .comparator = function->comparator};
-	int				sign = function->kind == PM_WINDOW_MIN ? 1 : -1;
 	uint32_t	   *rows = array_of(layout, sizeof(uint32_t));
 	uint32_t	   *queue = array_of(layout, sizeof(uint32_t));
 	int				head = 0;
@@ -231,9 +230,10 @@ compute_extremes(const Layout *layout, const PmWindowFunction *function)
 			if (pm_vector_is_null(argument, entered))
 				continue;
 			while (tail > head &&
-				   sign * pm_compare_values(executor, &key, argument, entered,
-											argument, (int) queue[tail - 1]) <=
-					   0)
+				   pm_displaces_extreme(
+					   function,
+					   pm_compare_values(executor, &key, argument, entered,
+										 argument, (int) queue[tail - 1])))
 				tail--;
 			queue[tail++] = (uint32_t) entered;
 		}

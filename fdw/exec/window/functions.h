@@ -46,4 +46,12 @@ pm_percent_rank(int64_t place, int64_t rows)
 	return pm_double_encode((double) place / (double) pm_max(rows - 1, 1));
 }
 
+/* Does a later value take the place of an extreme, given how they compare? */
+static inline bool
+pm_displaces_extreme(const PmWindowFunction *function, int order)
+{
+	return order == 0 ? !function->keeps_first
+					  : (order < 0) == (function->kind == PM_WINDOW_MIN);
+}
+
 #endif

@@ -243,15 +243,14 @@ extreme_row(const PmSegments *segments, const PmWindowFunction *function,
 	const PmVector *values = &segments->rows.vectors[function->column];
 	PmSortKey		key = {.type = function->type,
 						   .comparator = function->comparator};
-	int				sign = function->kind == PM_WINDOW_MIN ? 1 : -1;
 	int				best = -1;
 
 	for (int row = 0; row < count; row++)
 		if (!pm_vector_is_null(values, row) &&
 			(best < 0 ||
-			 sign * pm_compare_values(segments->spec->input->executor, &key,
-									  values, row, values, best) <=
-				 0))
+			 pm_displaces_extreme(
+				 function, pm_compare_values(segments->spec->input->executor,
+											 &key, values, row, values, best))))
 			best = row;
 	return best;
 }

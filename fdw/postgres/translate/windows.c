@@ -295,6 +295,8 @@ plan_call(Window *window, WindowFunc *call)
 										 call->inputcollid);
 			function.kind = order.descending ? PM_WINDOW_MAX : PM_WINDOW_MIN;
 			function.comparator = order.comparator;
+			function.keeps_first = call->winfnoid == F_MIN_BPCHAR ||
+								   call->winfnoid == F_MAX_BPCHAR;
 			break;
 		default:
 			break;

@@ -7,6 +7,8 @@ import pytest
 ORDERED_TINY = "(SELECT b, i FROM tiny ORDER BY b, i OFFSET 0)"
 HOT_AND_COLD = "(SELECT k, 1 AS w FROM keyed UNION ALL SELECT k, 0 FROM local WHERE k > 0)"
 SPREAD = "WITH c AS MATERIALIZED (SELECT k * 100003 AS k, i, s FROM facts, generate_series(1, 5))"
+SPELLINGS = "(SELECT k, ('a' || repeat(' ', k % 7))::bpchar AS x, round(1, k % 7) AS y FROM keyed)"
+EXTREMES = "k, min(x) OVER w, max(x) OVER w, min(y) OVER w, max(y) OVER w"
 QUERIES = {
     "cte_read_for_different_columns": f"{SPREAD} SELECT (SELECT sum(k) FROM c), (SELECT max(s) FROM c), count(*) FROM c",
     "cte_also_read_by_postgres": f"{SPREAD} SELECT sum(k), (SELECT i IS NULL FROM c WHERE i = 3 LIMIT 1) FROM c",
@@ -53,6 +55,9 @@ QUERIES = {
     "window_on_two_text_types": """
         SELECT lag(x) OVER w, max(x) OVER w FROM (SELECT k, s::varchar(50) AS x FROM keyed OFFSET 0) z
         WINDOW w AS (ORDER BY k)""",
+    "moving_extremes_of_equal_values": f"SELECT {EXTREMES} FROM {SPELLINGS} z WINDOW w AS (ORDER BY k ROWS 3 PRECEDING)",
+    "running_extremes_of_equal_values": f"""
+        SELECT {EXTREMES} FROM {SPELLINGS} z, generate_series(1, 9) WINDOW w AS (ORDER BY k)""",
     "window_on_two_float_types": """
         SELECT max(x::float8) OVER (PARTITION BY x) FROM (SELECT (k % 2 + 1)::float4 AS x FROM facts OFFSET 0) z""",
 }
