@@ -384,6 +384,23 @@ add_seeds(Grouping *grouping)
 	grouping->spec.input = pm_append(count, inputs);
 }
 
+/*
+ * A DISTINCT need not exchange its rows if its parent takes repeats, provided
+ * that nothing can tell equal keys apart.
+ */
+static bool
+may_leave_repeats(const Grouping *grouping)
+{
+	const PmAggregationSpec *spec = &grouping->spec;
+
+	for (int i = 0; i < spec->nkeys; i++)
+		if (spec->keys[i].equality != NULL)
+			return false;
+	return grouping->node->request->takes_repeats &&
+		   spec->input->distribution == PM_DIVIDED && spec->nkeys > 0 &&
+		   spec->naggregates == 0 && grouping->sets == NIL;
+}
+
 static PmOperator *
 create_operator(Grouping *grouping, const PaimonRows *rows)
 {
@@ -396,11 +413,12 @@ create_operator(Grouping *grouping, const PaimonRows *rows)
 		spec->weights = paimon_project_anew(
 			&grouping->inputs, pm_expr_integer(rows->op->executor, 1));
 	spec->input = paimon_projected(&grouping->inputs, NIL);
-	spec->is_partial =
-		IsA(grouping->node->plan, Agg) &&
-		((Agg *) grouping->node->plan)->aggsplit == PAIMON_EARLY_GROUPING;
 	spec->naggregates = grouping->aggregates.simple.count;
 	spec->aggregates = grouping->aggregates.simple.items;
+	spec->is_partial =
+		may_leave_repeats(grouping) ||
+		(IsA(grouping->node->plan, Agg) &&
+		 ((Agg *) grouping->node->plan)->aggsplit == PAIMON_EARLY_GROUPING);
 	if (grouping->sets != NIL)
 		pm_aggregate_in_part(spec);
 	if (grouping->sets != NIL)

@@ -451,6 +451,7 @@ paimon_translate_append(PaimonNode *node)
 
 	request.takes_divided = node->request->takes_divided;
 	request.restarts = node->request->restarts;
+	request.takes_repeats = node->request->takes_repeats;
 	request.takes_summaries = node->request->takes_summaries;
 	request.constant_targets = node->request->constant_targets;
 	request.extreme_targets = node->request->extreme_targets;

@@ -74,17 +74,18 @@ translate_inputs(PaimonNode *node, int *flag_resno)
 	SetOp	  *plan = (SetOp *) node->plan;
 	Bitmapset *targets =
 		bms_add_range(NULL, 1, list_length(plan->plan.lefttree->targetlist));
-	PaimonRows inputs[2];
+	PaimonRequest request = {targets, .takes_divided = true,
+							 .takes_repeats = plan->cmd == SETOPCMD_INTERSECT ||
+											  plan->cmd == SETOPCMD_EXCEPT};
+	PaimonRows	  inputs[2];
 
 	inputs[0] =
-		paimon_translate_input(node, unsorted(plan->plan.lefttree),
-							   (PaimonRequest){targets, .takes_divided = true});
+		paimon_translate_input(node, unsorted(plan->plan.lefttree), request);
 	*flag_resno = paimon_setop_flag(plan);
 	if (plan->plan.righttree == NULL)
 		return inputs[0];
 	inputs[1] =
-		paimon_translate_input(node, unsorted(plan->plan.righttree),
-							   (PaimonRequest){targets, .takes_divided = true});
+		paimon_translate_input(node, unsorted(plan->plan.righttree), request);
 	*flag_resno = bms_num_members(targets) + 1;
 	for (int i = 0; i < 2; i++)
 		inputs[i] = with_flag(node, inputs[i], *flag_resno, i);

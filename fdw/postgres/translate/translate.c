@@ -429,7 +429,8 @@ translate_projection(PaimonNode *node, Plan *input, List *gates)
 		node->request->stops_early,
 		.takes_divided = node->request->takes_divided,
 		.whole_keys = node->request->whole_keys,
-		.restarts = node->request->restarts};
+		.restarts = node->request->restarts,
+		.takes_repeats = node->request->takes_repeats};
 	PaimonAdvice advice;
 	PaimonRows	 rows;
 

@@ -52,7 +52,8 @@ typedef struct PaimonRequest
 	 */
 	bool takes_divided;
 	int	 whole_keys;
-	bool restarts; /* its scans are best left free to start again */
+	bool restarts;		/* its scans are best left free to start again */
+	bool takes_repeats; /* it makes no difference how often a row comes */
 
 	/* Of a scan, or of an Append for its own. */
 	PmAccessKind access; /* expected, or PM_ACCESS_NONE */

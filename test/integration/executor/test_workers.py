@@ -159,6 +159,24 @@ def test_one_column_with_two_equalities(team, heap):
         team.execute("DROP COLLATION any_case")
 
 
+@pytest.mark.parametrize(("operator", "exchanges"), [("INTERSECT", 1), ("EXCEPT", 1), ("EXCEPT ALL", 3)])
+def test_a_set_operation_exchanges_distinct_inputs_once(team, heap, operator, exchanges):
+    """The groups fit in memory, so what is spilled is what is exchanged."""
+    sql = f"SELECT count(*) FROM (SELECT DISTINCT k, b FROM facts {operator} SELECT DISTINCT k * 2, b FROM facts) s"
+    assert team.value(sql) == heap.value(sql)
+    team.execute("SET max_parallel_workers = 0; SET work_mem = '64kB'; SET hash_mem_multiplier = 64")
+    assert team.value(sql) == heap.value(sql)
+    assert sum(node.get("Groups Spilled", 0) > 0 for node in analyzed(team, sql)) == exchanges
+
+
+@pytest.mark.parametrize("value", ["round(1, {})", "repeat(' ', {})::bpchar", "make_interval(0, 0, 0, {0}, -24 * {0})"])
+def test_a_distinct_input_gives_one_of_its_equal_values(team, heap, value):
+    spelled = f"SELECT k, concat(x) FROM (SELECT DISTINCT k, {value.format('abs(coalesce(i, 0))')} FROM facts) s (k, x)"
+    sql = f"SELECT count(*) FROM ({spelled} EXCEPT SELECT k, s FROM nothing) z"
+    team.execute("SET work_mem = '64kB'")
+    assert team.value(sql) == heap.value(sql)
+
+
 def test_a_subquery_keeps_its_order(team, heap):
     sql = "SELECT k + 0 FROM (SELECT DISTINCT ON (k) k, s FROM facts, generate_series(1, 9) ORDER BY k, s) z"
     assert team.rows(sql) == heap.rows(sql)
