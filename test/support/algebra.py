@@ -445,7 +445,9 @@ class Generator:
 
     def limit(self, depth: int) -> Relation:
         source, x = self.relation(depth), self.alias()
-        rows, skipped = self.rng.choice([0, 1, 10, 10, 300, 5000]), self.rng.choice([0, 0, 7, 2000])
+        rows = 0 if self.chance(0.04) else self.rng.choice([1, 10, 10, 300, 5000])
+        offsets = [offset for offset in (0, 0, 7, 2000) if offset <= source.rows // 2 or self.chance(0.1)]
+        skipped = self.rng.choice(offsets)
         clause = self.fill(f"<order> LIMIT «{rows}» OFFSET «{skipped}»", x)
         if self.chance(0.1):
             rows, clause = source.rows, self.fill("<key><direction> FETCH FIRST 5 ROWS WITH TIES", x)

@@ -111,7 +111,7 @@ def check(lake, query, expected, profile, seen):
 
 @pytest.mark.parametrize("operator", EXPECTED)
 def test_operator(lake, heap, pytestconfig, operator):
-    """Goes on past the usual number of queries until the plans have shown all that they should."""
+    """Goes on past the usual number of queries until the plans have shown all that they should, and enough had rows."""
     least = pytestconfig.getoption("queries")
     profiles, seen, with_rows = list(PROFILES), set(), 0
     lake.execute("SET statement_timeout = '60s'")
@@ -123,7 +123,7 @@ def test_operator(lake, heap, pytestconfig, operator):
         for profile in sorted(chosen):
             is_watched = profile in ("small", "parallel") and not EXPECTED[operator] <= seen
             check(lake, query, expected, profile, seen if is_watched else None)
-        if number + 1 >= least and EXPECTED[operator] <= seen:
+        if number + 1 >= least and EXPECTED[operator] <= seen and with_rows > number / 3:
             break
     assert EXPECTED[operator] - seen == set()
     assert with_rows > number / 3
