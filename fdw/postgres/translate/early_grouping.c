@@ -196,8 +196,7 @@ is_costly_dimension(Plan *dimension, const Bitmapset *targets,
 		facts->plan_rows < FACTS_PER_DIMENSION_ROW * dimension->plan_rows)
 		return false;
 	for (int resno = -1; (resno = bms_next_member(targets, resno)) >= 0;)
-		if (get_typlen(
-				exprType((Node *) paimon_target_expr(dimension, resno))) < 0)
+		if (get_typlen(paimon_target_type(dimension, resno)) < 0)
 			return true;
 	return false;
 }
@@ -322,7 +321,7 @@ total_count(Parts *parts, const Aggref *aggref)
 	count->args = list_make2(
 		as_bigint(
 			total_of(parts, with_function(aggref, aggref->aggfnoid, INT8OID))),
-		makeConst(INT8OID, -1, InvalidOid, 8, Int64GetDatum(0), false, true));
+		paimon_bigint(0));
 	return (Expr *) count;
 }
 

@@ -139,8 +139,7 @@ paimon_can_translate_grouping(Plan *plan)
 		Key *key = lfirst(cell);
 
 		if (!paimon_can_hash(key->eqop,
-							 exprType((Node *) paimon_target_expr(
-								 plan->lefttree, key->resno)),
+							 paimon_target_type(plan->lefttree, key->resno),
 							 key->collation))
 			return false;
 	}
@@ -284,8 +283,7 @@ project_keys(Grouping *grouping, const PaimonRows *rows)
 		PaimonKey compiled = paimon_compile_key(
 			&inputs->compiler,
 			pm_expr_column(executor, column, rows->op->types[column]),
-			exprType((Node *) paimon_target_expr(grouping->node->plan->lefttree,
-												 key->resno)),
+			paimon_target_type(grouping->node->plan->lefttree, key->resno),
 			key->eqop, key->collation);
 
 		add_key_column(grouping, compiled.expr, compiled.hash_key);

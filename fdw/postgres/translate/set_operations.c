@@ -30,8 +30,8 @@ equality_of(const SetOp *plan, int key)
 static Oid
 type_of_key(const SetOp *plan, int key)
 {
-	return exprType((Node *) paimon_target_expr(
-		plan->plan.lefttree, paimon_setop_columns(plan)[key]));
+	return paimon_target_type(plan->plan.lefttree,
+							  paimon_setop_columns(plan)[key]);
 }
 
 bool
@@ -93,13 +93,6 @@ translate_inputs(PaimonNode *node, int *flag_resno)
 		node, inputs, 2, bms_add_member(targets, *flag_resno), *flag_resno);
 }
 
-static Expr *
-bigint(int64 number)
-{
-	return (Expr *) makeConst(INT8OID, -1, InvalidOid, 8, Int64GetDatum(number),
-							  false, true);
-}
-
 /*
  * How many times a group is given, from its rows in all and in the second
  * input.
@@ -110,8 +103,8 @@ copies(SetOpCmd command, Expr *all, Expr *second)
 	Expr *first = paimon_call(F_INT8MI, INT8OID, list_make2(all, second));
 	Expr *excess = paimon_call(F_INT8MI, INT8OID, list_make2(first, second));
 	Expr *in_both = paimon_case(
-		paimon_call(F_INT8GT, BOOLOID, list_make2(excess, bigint(0))), second,
-		first);
+		paimon_call(F_INT8GT, BOOLOID, list_make2(excess, paimon_bigint(0))),
+		second, first);
 
 	if (command == SETOPCMD_EXCEPT_ALL)
 		return excess;
@@ -120,9 +113,9 @@ copies(SetOpCmd command, Expr *all, Expr *second)
 	return paimon_case(
 		paimon_call(F_INT8GT, BOOLOID,
 					list_make2(command == SETOPCMD_INTERSECT ? in_both : second,
-							   bigint(0))),
-		bigint(command == SETOPCMD_INTERSECT),
-		bigint(command == SETOPCMD_EXCEPT));
+							   paimon_bigint(0))),
+		paimon_bigint(command == SETOPCMD_INTERSECT),
+		paimon_bigint(command == SETOPCMD_EXCEPT));
 }
 
 static int
@@ -186,7 +179,7 @@ paimon_translate_setop(PaimonNode *node)
 	flag =
 		pm_expr_column(executor, rows.columns[flag_resno - 1], PM_INTEGER_TYPE);
 	all = paimon_column_var(nkeys + count_rows(&aggregates, PM_NO_COLUMN),
-							(Node *) bigint(0));
+							(Node *) paimon_bigint(0));
 	second = paimon_column_var(
 		nkeys + count_rows(&aggregates,
 						   paimon_project_anew(
@@ -194,7 +187,7 @@ paimon_translate_setop(PaimonNode *node)
 							   pm_expr_choice(
 								   executor, flag, pm_expr_integer(executor, 1),
 								   pm_expr_null(executor, PM_INTEGER_TYPE)))),
-		(Node *) bigint(0));
+		(Node *) paimon_bigint(0));
 	node->stage->groups = pm_aggregate(&(PmAggregationSpec){
 		paimon_projected(&inputs, NIL), nkeys, keys,
 		(const int *) pm_all_rows(), aggregates.simple.count,

@@ -42,10 +42,8 @@ paimon_can_sort_by(Plan *input, int nkeys, const AttrNumber *resnos,
 				   const Oid *operators, const Oid *collations)
 {
 	for (int i = 0; i < nkeys; i++)
-		if (!paimon_can_sort(
-				operators[i],
-				exprType((Node *) paimon_target_expr(input, resnos[i])),
-				collations[i]))
+		if (!paimon_can_sort(operators[i], paimon_target_type(input, resnos[i]),
+							 collations[i]))
 			return false;
 	return true;
 }
@@ -153,10 +151,10 @@ paimon_order_of(const PaimonNode *node, const PaimonRows *rows, Plan *input,
 	{
 		int column = rows->columns[resnos[i] - 1];
 
-		keys[nparams + i] = paimon_sort_key(
-			column, rows->op->types[column],
-			exprType((Node *) paimon_target_expr(input, resnos[i])),
-			operators[i], collations[i], nulls_first && nulls_first[i]);
+		keys[nparams + i] =
+			paimon_sort_key(column, rows->op->types[column],
+							paimon_target_type(input, resnos[i]), operators[i],
+							collations[i], nulls_first && nulls_first[i]);
 	}
 	return (PmOrder){nparams + nkeys, keys};
 }
@@ -206,8 +204,7 @@ equality_of(const Sort *plan, int key)
 static Oid
 type_of_key(const Sort *plan, int key)
 {
-	return exprType((Node *) paimon_target_expr(plan->plan.lefttree,
-												plan->sortColIdx[key]));
+	return paimon_target_type(plan->plan.lefttree, plan->sortColIdx[key]);
 }
 
 /* The number of first keys by which members may divide the rows; or 0. */

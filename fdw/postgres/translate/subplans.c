@@ -489,8 +489,7 @@ check_single_rows(Application *application, PaimonRows inner)
 	paimon_project_all(&checked);
 	is_single =
 		paimon_call(F_INT8GT, BOOLOID,
-					list_make2(makeConst(INT8OID, -1, InvalidOid, 8,
-										 Int64GetDatum(2), false, true),
+					list_make2(paimon_bigint(2),
 							   makeVar(OUTER_VAR, (AttrNumber) (nparams + 2),
 									   INT8OID, -1, InvalidOid, 0)));
 	paimon_project_anew(

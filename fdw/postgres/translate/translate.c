@@ -7,6 +7,7 @@
 
 #include "postgres/compat.h"
 
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -35,6 +36,19 @@ Expr *
 paimon_target_expr(const Plan *plan, int resno)
 {
 	return list_nth_node(TargetEntry, plan->targetlist, resno - 1)->expr;
+}
+
+Oid
+paimon_target_type(const Plan *plan, int resno)
+{
+	return exprType((Node *) paimon_target_expr(plan, resno));
+}
+
+Expr *
+paimon_bigint(int64 number)
+{
+	return (Expr *) makeConst(INT8OID, -1, InvalidOid, 8, Int64GetDatum(number),
+							  false, true);
 }
 
 int *

@@ -145,6 +145,8 @@ extern PaimonRows paimon_plan_leaf(const PaimonTranslator *translator,
 								   Plan *plan, Bitmapset *targets);
 
 extern Expr *paimon_target_expr(const Plan *plan, int resno);
+extern Oid	 paimon_target_type(const Plan *plan, int resno);
+extern Expr *paimon_bigint(int64 number);
 extern int	*paimon_no_columns(int count);
 extern int	 paimon_count_params(const PaimonTranslator *translator);
 

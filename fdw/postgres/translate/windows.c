@@ -79,8 +79,8 @@ read_frame(const WindowAgg *plan, PmWindowSpec *spec)
 															 : PM_FRAME_GROUPS;
 	if (spec->unit == PM_FRAME_RANGE &&
 		(plan->ordNumCols != 1 ||
-		 !paimon_is_integer(exprType((Node *) paimon_target_expr(
-			 plan->plan.lefttree, plan->ordColIdx[0])))))
+		 !paimon_is_integer(
+			 paimon_target_type(plan->plan.lefttree, plan->ordColIdx[0]))))
 		return false;
 	return !(options & FRAMEOPTION_EXCLUSION) &&
 		   read_frame_end(options, FRAMEOPTION_START_UNBOUNDED_PRECEDING,
@@ -96,6 +96,8 @@ read_frame(const WindowAgg *plan, PmWindowSpec *spec)
 static PaimonAggregateClass
 class_of(const WindowFunc *call)
 {
+	if (!call->winagg)
+		return PAIMON_AGGREGATE_OTHER;
 	return paimon_classify_aggregate(call->winfnoid,
 									 call->args ? exprType(linitial(call->args))
 												: InvalidOid,
@@ -190,8 +192,7 @@ paimon_can_translate_window(WindowAgg *plan)
 	foreach(cell, calls)
 	{
 		WindowFunc *call = lfirst(cell);
-		PaimonAggregateClass class =
-			call->winagg ? class_of(call) : PAIMON_AGGREGATE_OTHER;
+		PaimonAggregateClass class = class_of(call);
 
 		if (class != PAIMON_AGGREGATE_COUNT && class != PAIMON_AGGREGATE_SUM &&
 			class != PAIMON_AGGREGATE_AVERAGE &&
@@ -241,8 +242,7 @@ add_function(Window *window, PmWindowFunction function, const WindowFunc *call,
 static int
 plan_call(Window *window, WindowFunc *call)
 {
-	PaimonAggregateClass class =
-		call->winagg ? class_of(call) : PAIMON_AGGREGATE_OTHER;
+	PaimonAggregateClass class = class_of(call);
 	PmWindowFunction function = {PM_WINDOW_COUNT};
 	Expr			*argument =
 		   call->args && call->winfnoid != F_NTILE ? linitial(call->args) : NULL;
@@ -561,8 +561,7 @@ paimon_translate_window(PaimonNode *node)
 	foreach(cell, scope.computed)
 	{
 		WindowFunc *call = lfirst(cell);
-		PaimonAggregateClass class =
-			call->winagg ? class_of(call) : PAIMON_AGGREGATE_OTHER;
+		PaimonAggregateClass class = class_of(call);
 		int column = spec.input->ncolumns +
 					 list_nth_int(firsts, foreach_current_index(cell));
 
