@@ -32,7 +32,9 @@ typedef struct Watcher
 {
 	NodeInstrumentation *instrument;
 	PmOperator			*filter;
-	int64				 filtered;
+	PmOperator			*join;
+	int64				 filtered; /* these two are in the instrument already */
+	int64				 rejected;
 } Watcher;
 
 List *
@@ -143,11 +145,10 @@ show_counters(PaimonStage *stage, ExplainState *es)
 {
 	if (stage->join != NULL)
 	{
-		const PmJoinCounters *counters = pm_join_counters(stage->join);
-
-		ExplainPropertyInteger("Batches", NULL, counters->tables_built, es);
-		show_count("Rows Removed by Join Filter", counters->pairs_rejected,
-				   stage, es);
+		ExplainPropertyInteger("Batches", NULL,
+							   pm_join_counters(stage->join)->tables_built, es);
+		show_count("Rows Removed by Join Filter",
+				   (int64) stage->css.ss.ps.instrument->nfiltered2, stage, es);
 	}
 	if (stage->filter != NULL)
 		show_count("Rows Removed by Filter",
@@ -256,6 +257,14 @@ paimon_stage_create(EState *estate, int eflags, Plan *plan, const char *name,
 	return stage;
 }
 
+/* Workers hand the leader their instruments, but not their operators. */
+static void
+add_increase(double *total, int64 *counted, int64 count)
+{
+	*total += (double) (count - *counted);
+	*counted = count;
+}
+
 const PmChunk *
 paimon_watch_operator(PmOperator *op)
 {
@@ -266,18 +275,17 @@ paimon_watch_operator(PmOperator *op)
 	chunk = op->methods->next(op);
 	InstrStopNode(watcher->instrument, chunk ? chunk->count : 0);
 	if (watcher->filter != NULL)
-	{
-		int64 filtered = pm_rows_filtered(watcher->filter);
-
-		watcher->instrument->nfiltered1 +=
-			(double) (filtered - watcher->filtered);
-		watcher->filtered = filtered;
-	}
+		add_increase(&watcher->instrument->nfiltered1, &watcher->filtered,
+					 pm_rows_filtered(watcher->filter));
+	if (watcher->join != NULL)
+		add_increase(&watcher->instrument->nfiltered2, &watcher->rejected,
+					 pm_join_counters(watcher->join)->pairs_rejected);
 	return chunk;
 }
 
 PmOperator *
-paimon_count_rows(PlanState *node, PmOperator *op, PmOperator *filter)
+paimon_count_rows(PlanState *node, PmOperator *op, PmOperator *filter,
+				  PmOperator *join)
 {
 	Watcher *watcher;
 
@@ -286,7 +294,7 @@ paimon_count_rows(PlanState *node, PmOperator *op, PmOperator *filter)
 	if (op->watcher != NULL)
 		op = pm_append(1, &op);
 	op->watcher = watcher = palloc(sizeof(Watcher));
-	*watcher = (Watcher){node->instrument, filter};
+	*watcher = (Watcher){node->instrument, filter, join};
 	return op;
 }
 

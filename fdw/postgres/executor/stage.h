@@ -54,9 +54,12 @@ paimon_added_node_id(const Plan *below, PaimonAddedNode kind)
 extern PaimonStage *paimon_stage_create(EState *estate, int eflags, Plan *plan,
 										const char *name, bool with_initplans);
 
-/* Has a node count and time an operator's rows, if the query is analyzed. */
+/*
+ * Has a node count and time an operator's rows, if the query is analyzed, and
+ * count those that a filter and a join below it remove.  Both may be NULL.
+ */
 extern PmOperator *paimon_count_rows(PlanState *node, PmOperator *op,
-									 PmOperator *filter);
+									 PmOperator *filter, PmOperator *join);
 
 /* PmExecutor's watch. */
 extern const PmChunk *paimon_watch_operator(PmOperator *op);

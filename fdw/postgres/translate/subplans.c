@@ -314,7 +314,7 @@ translate_subquery(PaimonNode *node, const SubPlan *subplan, bool is_joined)
 						.restarts = node->request->restarts});
 
 	node->stage->css.custom_ps = node->inputs;
-	rows.op = paimon_count_rows(node->parent, rows.op, NULL);
+	rows.op = paimon_count_rows(node->parent, rows.op, NULL, NULL);
 	return rows;
 }
 

@@ -318,7 +318,8 @@ add_to_stage(PaimonNode *node, PaimonRows *rows, PmOperator *filter)
 		rows->nodes = list_make1(stage);
 	}
 	if (node->parent != NULL)
-		rows->op = paimon_count_rows(node->parent, rows->op, filter);
+		rows->op = paimon_count_rows(node->parent, rows->op, filter,
+									 stage ? stage->join : NULL);
 }
 
 PaimonRows

@@ -139,6 +139,14 @@ def test_each_node_counts_only_its_own_runs(team, sql):
     assert {worker["Actual Loops"] for node in nodes for worker in node["Workers"]} == {1}
 
 
+def test_a_join_counts_the_pairs_that_workers_reject(team, heap):
+    pairs = "SELECT count(*) FROM facts f JOIN keyed g USING (k) WHERE f.k + f.i < g.k + g.i"
+    rejected = int(heap.value("SELECT count(*) FROM facts JOIN keyed USING (k)")) - int(heap.value(pairs))
+    join = next(node for node in analyzed(team, pairs) if "Join Filter" in node)
+    assert join["Actual Loops"] > 1
+    assert abs(join["Rows Removed by Join Filter"] - rejected / join["Actual Loops"]) <= 0.5
+
+
 def test_a_domain_is_checked_in_the_leader(team):
     with team.transaction(force_rollback=True):
         team.execute(f"CREATE TEMP TABLE mine AS TABLE tiny; {OWN_ROWS}")
