@@ -66,6 +66,7 @@ PROFILES = {
     "scroll": ({}, backwards),
     "workers": (IN_WORKERS, directly),
     "small_team": (SMALL | IN_WORKERS | {"parallel_leader_participation": "on"}, directly),
+    "partly_divided": (IN_WORKERS | {"parallel_setup_cost": 5}, directly),
     "no_workers": (PARALLEL | {"max_parallel_workers": 0}, directly),
     "row_joins": (without("hash_join", "sort") | {"enable_nestloop": "off"}, directly),
     "row_groups": (without("aggregate_pushdown", "window"), directly),
