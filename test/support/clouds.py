@@ -18,6 +18,7 @@ ACCOUNT, ACCOUNT_KEY = "lakeaccount", base64.b64encode(b"the account's key, whic
 SAS = {"sv": "2020-10-02", "se": "2099-01-01T00:00:00Z", "sp": "rl", "sig": "sig+na/ture="}
 TENANT, CLIENT, CLIENT_SECRET, FEDERATED_TOKEN = "the-tenant", "the-client", "client+secret~", "federated.token"
 IDENTITY_HEADER, SERVICE_ACCOUNT, REFRESH_TOKEN = "identity-header", "reader@project.example", "refresh/token"
+AUDIENCE = "https://oauth2.googleapis.com/token"  # whichever address an assertion is sent to
 PAGE_SIZE = 3
 
 SIGNED_HEADERS = (
@@ -62,7 +63,7 @@ class IdentityService(WebServer):
         command = ["openssl", "dgst", "-sha256", "-prverify", "key.pem", "-signature", "signature"]
         done = subprocess.run(command, input=signed.encode(), cwd=self.folder, capture_output=True, check=False)
         claims = json.loads(base64.urlsafe_b64decode(signed.split(".")[1] + "=="))
-        return done.returncode == 0 and (claims["iss"], claims["aud"]) == (SERVICE_ACCOUNT, f"{self.url}/token")
+        return done.returncode == 0 and (claims["iss"], claims["aud"]) == (SERVICE_ACCOUNT, AUDIENCE)
 
     def accepts(self, request: Request) -> bool:
         form = dict(parse_qsl(request.body.decode()))

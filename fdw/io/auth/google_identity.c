@@ -38,8 +38,9 @@ key_member(Key key, const char *name)
 	return value;
 }
 
+/* Google takes no other audience, even behind a proxy or a private address. */
 static const char *
-signed_assertion(PmArena *arena, Key key, const char *audience)
+signed_assertion(PmArena *arena, Key key)
 {
 	json_int_t now = time(NULL);
 	json_t	  *header = pm_json_pack(
@@ -48,7 +49,7 @@ signed_assertion(PmArena *arena, Key key, const char *audience)
 	json_t *claims =
 		pm_json_pack(arena, "{ss ss ss sI sI}", "iss",
 					 key_member(key, "client_email"), "scope", SCOPE, "aud",
-					 audience, "iat", now, "exp", now + ASSERTION_SECONDS);
+					 TOKEN_URL, "iat", now, "exp", now + ASSERTION_SECONDS);
 	const char *assertion = pm_sign_jwt(arena, pm_json_text(arena, header),
 										pm_json_text(arena, claims),
 										key_member(key, "private_key"));
@@ -75,7 +76,7 @@ token_for_key(PmArena *arena, const PmStore *store, Key key, const char *url)
 		request.ca_file = pm_store_option(store, "ca_file");
 	if (strcmp(type, "service_account") == 0)
 	{
-		request.secret = signed_assertion(arena, key, request.url);
+		request.secret = signed_assertion(arena, key);
 		pm_query_add(&request.form, "grant_type",
 					 "urn:ietf:params:oauth:grant-type:jwt-bearer");
 		pm_query_add(&request.form, "assertion", request.secret);
