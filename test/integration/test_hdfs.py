@@ -83,6 +83,24 @@ def test_hdfs_reads_no_name_service_from_anothers_nodes(db, name_node):
     assert name_node.requests == []
 
 
+@pytest.mark.parametrize("sign", ["=", " = ", " =", "= "])
+def test_hdfs_names_may_have_blanks_around_their_sign(db, warehouse, name_node, sign):
+    with NameNode(warehouse) as stranger:
+        point(db, f"cold{sign}{stranger.url}", f"lake{sign}{name_node.url}", mapping=TOKEN)
+        assert (db.value(TOTAL), stranger.requests) == (45, [])
+
+
+def test_hdfs_passes_over_a_name_node_that_cannot_begin_tls(db, warehouse, name_node):
+    """A balancer before a node that is down takes the connection, and then ends it."""
+    with NameNode(warehouse) as balancer:
+        balancer.verify_request = lambda *_: False
+        down = balancer.url.replace("http", "https")
+        point(db, down, name_node.url)
+        assert db.value(TOTAL) == 45
+        point(db, down)
+        assert "could not establish TLS" in hinted(db.error(TOTAL))
+
+
 def test_hdfs_follows_the_active_name_node(db, cluster, database, warehouse, name_node):
     with NameNode(warehouse) as second, cluster.connect(database) as other:
         second.refusal = STANDBY

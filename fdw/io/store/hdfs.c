@@ -19,6 +19,7 @@
 
 #define API_PATH		 "/webhdfs/v1"
 #define DEFAULT_RPC_PORT ":8020"
+#define BLANKS			 " \t\n"
 
 /* Hadoop's tokens last a day unless they are renewed. */
 #define TOKEN_MAX_AGE_MS INT64_C(3600000)
@@ -100,6 +101,17 @@ add_node(PmNameService *service, const char *address)
 	*PM_PUSH(arena, service->nodes) = url;
 }
 
+/* Steps past a name or an address in the list, and the blanks after it. */
+static PmBytes
+take_word(const char **list)
+{
+	PmBytes word = pm_bytes(*list, strcspn(*list, ",=" BLANKS));
+
+	*list += word.length;
+	*list += strspn(*list, BLANKS);
+	return word;
+}
+
 /*
  * Each entry is "name=address", or a bare address for the warehouse's name
  * service.  That serves no other, where the same path may be another file.
@@ -112,20 +124,23 @@ add_listed_nodes(PmNameService *service)
 	const char *warehouse = pm_store_warehouse(service->store);
 	bool		is_home = warehouse && pm_path_within(warehouse, service->root);
 
-	while (list != NULL && *(list += strspn(list, ", \t\n")) != '\0')
+	while (list != NULL && *(list += strspn(list, "," BLANKS)) != '\0')
 	{
-		size_t		length = strcspn(list, ", \t\n");
-		const char *entry = pm_bytes_cstring(arena, pm_bytes(list, length));
-		const char *equals = strchr(entry, '=');
-		PmBuffer	name = pm_query(arena);
+		PmBytes word = take_word(&list);
+		bool	is_wanted = is_home;
 
-		list += length;
-		if (equals != NULL)
-			append_authority(&name, pm_bytes(entry, equals - entry));
-		if (equals
-				? strcmp((char *) name.data, authority_of(service->root)) == 0
-				: is_home)
-			add_node(service, equals ? equals + 1 : entry);
+		if (*list == '=')
+		{
+			PmBuffer name = pm_query(arena);
+
+			append_authority(&name, word);
+			is_wanted =
+				strcmp((char *) name.data, authority_of(service->root)) == 0;
+			list += 1 + strspn(list + 1, BLANKS);
+			word = take_word(&list);
+		}
+		if (is_wanted)
+			add_node(service, pm_bytes_cstring(arena, word));
 	}
 }
 
@@ -280,6 +295,7 @@ pm_name_call_is_down(const PmNameCall *call)
 	if (reply->fault == PM_FAULT_NONE)
 		return reply->status / 100 == 5;
 	return reply->fault == PM_FAULT_UNREACHABLE ||
+		   reply->fault == PM_FAULT_HANDSHAKE ||
 		   reply->fault == PM_FAULT_BROKEN ||
 		   reply->fault == PM_FAULT_CUT_OFF || reply->fault == PM_FAULT_STALLED;
 }
