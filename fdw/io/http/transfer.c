@@ -80,13 +80,17 @@ on_resolve(void *resolver, void *reserved, void *argument)
 	return 0;
 }
 
+/* A write that was given up during its lookup must not be sent after all. */
 static int
 on_new_socket(void *argument, curl_socket_t socket, curlsocktype purpose)
 {
+	PmTransfer *transfer = argument;
+
 	(void) socket;
 	(void) purpose;
-	((PmTransfer *) argument)->resolving = false;
-	return CURL_SOCKOPT_OK;
+	transfer->resolving = false;
+	return transfer->orphan || transfer->ended ? CURL_SOCKOPT_ERROR
+											   : CURL_SOCKOPT_OK;
 }
 
 static size_t
