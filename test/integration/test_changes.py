@@ -111,6 +111,17 @@ def growing(db, scratch):
     return table
 
 
+@pytest.mark.parametrize("query", ["SELECT data FROM {}", "SELECT {}"])
+def test_a_table_keeps_its_columns_while_a_cursor_reads_its_changes(db, growing, query):
+    """Otherwise the rest of the rows would be made by the old types, and read by the new."""
+    change = "ALTER FOREIGN TABLE growing ALTER k TYPE text"
+    db.execute(f"BEGIN; DECLARE c CURSOR FOR {query.format('paimon_changes(NULL::growing, 0)')}; FETCH c; SAVEPOINT s")
+    assert db.error(change).sqlstate == "55006"
+    db.execute("ROLLBACK TO s")
+    assert len(db.rows("FETCH 2 c")) == 2
+    db.execute(f"CLOSE c; {change}; ROLLBACK")
+
+
 def recreate(table):
     fixtures.copy_table("effects.recreated", table.parent.parent, "effects.growing")
 

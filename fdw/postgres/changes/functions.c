@@ -48,6 +48,7 @@ typedef struct GivenSnapshot
 
 typedef struct Call
 {
+	Relation rel; /* open, so that our own session cannot alter its row type */
 	PaimonHistory	   *history;
 	PaimonChangeReader *reader;
 	const PaimonRow *pending; /* the new row of an update, which comes next */
@@ -173,7 +174,10 @@ version_argument(FunctionCallInfo fcinfo, const PaimonHistory *history,
 static void
 end_call(Datum argument)
 {
-	paimon_changes_end(((Call *) DatumGetPointer(argument))->reader);
+	Call *call = (Call *) DatumGetPointer(argument);
+
+	paimon_changes_end(call->reader);
+	table_close(call->rel, NoLock);
 }
 
 static Call *
@@ -187,8 +191,8 @@ begin_call(FunctionCallInfo fcinfo, bool takes_text)
 	PaimonVersion to;
 	int			  natts;
 
+	call->rel = rel;
 	call->history = open_history(rel);
-	table_close(rel, NoLock);
 	from = version_argument(fcinfo, call->history, 1, takes_text);
 	to = version_argument(fcinfo, call->history, 2, takes_text);
 	paimon_stats_leave(outer);
