@@ -168,6 +168,38 @@ TEST(azure_tails_are_found_without_suffix_ranges)
 	CHECK(tail->state == PM_REQUEST_ENDED && tail->file_size == 10);
 }
 
+TEST(cloud_listings_by_prefix_give_whole_names)
+{
+	static const char *const cases[][2] = {
+		{AZURE "/w",
+		 "<EnumerationResults><Blobs><Blob><Name>w/.s-2.tmp</Name></Blob></Blobs></EnumerationResults>"},
+		{"gs://b/w", "{\"items\":[{\"name\":\"w/.s-2.tmp\"}]}"}};
+	PmStore *store = store_with(arena, NULL,
+								PM_STRINGS("credential_provider", "anonymous",
+										   "endpoint", "http://127.0.0.1:1"));
+
+	for (int i = 0; i < pm_lengthof(cases); i++)
+	{
+		PmRequest  *listing = pm_new(arena, PmRequest);
+		PmHttpCall *call;
+
+		*listing =
+			(PmRequest){PM_REQUEST_LISTING, &(PmObject){.path = cases[i][0]},
+						arena, .prefix = ".s-2.",
+						.io = pm_io_create(arena, store, &(PmIoSettings){0},
+										   pm_new(arena, PmIoCounters))};
+		pm_object_store_start(store, listing);
+		call = listing->driver_state;
+		call->prepare(call);
+		CHECK(strstr(call->message.url, "&prefix=w%2F.s-2.") != NULL);
+		call->reply =
+			&(PmReply){.status = 200, .body = pm_cstring_bytes(cases[i][1])};
+		call->finish(call);
+		CHECK_EQUAL(listing->entries.count, 1);
+		CHECK_TEXT(listing->entries.items[0].name, ".s-2.tmp");
+	}
+}
+
 TEST(google_listings_must_be_whole)
 {
 	static const char *const unfit[] = {"", "[]", "{\"items\":[{}]}",
