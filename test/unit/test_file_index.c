@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "data_file.h"
+#include "folder.h"
 #include "slow_store.h"
 #include "table/index/indexes.h"
 #include "unit.h"
@@ -92,6 +93,94 @@ TEST(file_index_is_fetched_once)
 	for (int i = 0; i < 3; i++)
 		prune(data_access(arena, true), &file, &file.row->fields[3], leaf);
 	CHECK_EQUAL(slow_store.requests, 1);
+}
+
+/* Too large to come with the head. */
+#define FILTER_SIZE (20 * PM_KB)
+
+static void
+append_be32(PmBuffer *out, uint32_t number)
+{
+	number = __builtin_bswap32(number);
+	pm_buffer_append(out, &number, sizeof(number));
+}
+
+/*
+ * Writes the index of a file with a Bloom filter for each letter of "columns".
+ * That of the column "filled" holds every value, and the others hold none.
+ */
+static void
+write_filters(Folder *folder, const char *columns, char filled)
+{
+	PmBuffer out = pm_buffer(folder->arena);
+	int		 count = (int) strlen(columns);
+
+	pm_buffer_append(&out, "\0\5\x4e\x4e\xd0\x1a\x35\xae", 8);
+	append_be32(&out, 1);
+	append_be32(&out, FILTER_SIZE);
+	append_be32(&out, count);
+	for (int i = 0; i < count; i++)
+	{
+		pm_buffer_append(&out, (char[]){0, 1, columns[i]}, 3);
+		append_be32(&out, 1);
+		pm_buffer_append(&out, "\0\14bloom-filter", 14);
+		append_be32(&out, (i + 1) * FILTER_SIZE);
+		append_be32(&out, FILTER_SIZE);
+	}
+	pm_buffer_pad_to(&out, FILTER_SIZE);
+	for (int i = 0; i < count; i++)
+	{
+		append_be32(&out, 1);
+		pm_buffer_fill(&out, columns[i] == filled ? 0xff : 0, FILTER_SIZE - 4);
+	}
+	folder_write(folder, "part.index", pm_buffer_bytes(&out));
+}
+
+/* Does that index keep the rows of a data file that was created then? */
+static bool
+keeps_rows(Folder *folder, int64_t creation_ms, const char *column)
+{
+	PmValue	 value = pm_number_value(7);
+	DataFile file = {{.path = folder_path(folder, "part"), .row_count = 9},
+					 .details = {.name = "part.parquet",
+								 .index_name = "part.index",
+								 .creation_ms = creation_ms}};
+
+	return prune(data_access(folder->arena, true), &file,
+				 &(PmField){0, column, pm_type_simple(PM_BIGINT)},
+				 pm_equals(folder->arena, 0, PM_STORAGE_INT64, &value, false))
+			   .count > 0;
+}
+
+/* Paimon's rewrite_file_index does this on a branch, or after a rollback. */
+TEST(file_index_may_be_written_again_under_its_name)
+{
+	Folder *folder = folder_create(arena);
+
+	unit_use_caches(true);
+	write_filters(folder, "ab", 'b');
+	CHECK(!keeps_rows(folder, 1, "a"));
+	write_filters(folder, "bac", 'b');
+	for (int i = 0; i < 2; i++)
+	{
+		CHECK(keeps_rows(folder, 1, "b"));
+		CHECK(!keeps_rows(folder, 1, "a"));
+	}
+}
+
+/* The files of a table that was migrated from Hive have names that recur. */
+TEST(file_index_of_an_earlier_file_of_that_name_is_not_used)
+{
+	Folder *folder = folder_create(arena);
+
+	unit_use_caches(true);
+	write_filters(folder, "ab", 'b');
+	CHECK(!keeps_rows(folder, 1, "a"));
+	slow_store = (SlowStore){0};
+	CHECK(!keeps_rows(folder, 1, "a"));
+	CHECK_EQUAL(slow_store.requests, 0);
+	write_filters(folder, "ab", 'a');
+	CHECK(keeps_rows(folder, 2, "a"));
 }
 
 static void

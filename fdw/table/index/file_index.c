@@ -6,6 +6,10 @@
  * magic number, a version, the length of its head and a count of columns.  Each
  * column has a name and a count of indexes, and each of those a kind, an offset
  * and a length.  The head and each index are cached apart, as they are stored.
+ *
+ * Unlike Paimon's other files, this one may be written again under its name,
+ * with other indexes in other places.  What is cached of the old one is still
+ * true of the data file.  But only a head from the file can say where to read.
  */
 #include "table/index/file_index.h"
 #include "table/bounds.h"
@@ -39,9 +43,13 @@ struct PmFileIndex
 	int64_t		row_count;
 	bool		is_orc;
 
-	PmBytes		   embedded; /* or else the rest describes a file */
-	PmFile		  *file;
+	PmBytes head; /* empty until it is loaded; all of an embedded index */
+
+	PmFile		  *file; /* NULL if it is embedded */
 	PmPins		  *pins;
+	PmCacheKey	   key;			   /* of the head */
+	bool		   is_head_cached; /* and so perhaps not the file's */
+	bool		   must_read_head;
 	PM_ARRAY(Part) parts;
 };
 
@@ -72,54 +80,39 @@ pm_file_index_open(PmArena *arena, PmIo *io, const char *data_path,
 	index->path = data_path;
 	index->row_count = row_count;
 	index->is_orc = pm_data_format(file->name) == PM_FORMAT_ORC;
-	index->embedded = file->embedded_index;
-	if (index->embedded.length == 0)
+	index->head = file->embedded_index;
+	if (index->head.length == 0)
 	{
 		index->path = pm_sibling_path(arena, data_path, file->index_name);
 		index->file = pm_file_open(arena, io, index->path, -1);
 		index->pins = pm_pins_create(arena);
+		index->key = pm_key_numbered(pm_store_key(pm_io_store(io), index->path),
+									 file->size, file->creation_ms);
 	}
 	return index;
 }
 
-static PmCacheKey
-part_key(const PmFileIndex *index, int64_t offset)
-{
-	return pm_key_numbered(pm_store_key(pm_io_store(index->io), index->path),
-						   MAGIC, (uint64_t) offset);
-}
-
 static bool
-find_part(PmFileIndex *index, int64_t offset, PmBytes *bytes)
+find_cached(PmFileIndex *index, PmCacheKey key, PmBytes *bytes)
 {
 	PmCacheEntry entry;
 
-	for (int i = 0; i < index->parts.count; i++)
-	{
-		*bytes = index->parts.items[i].bytes;
-		if (index->parts.items[i].offset == offset)
-			return true;
-	}
-	if (!pm_cache_find(index->pins, PM_PAGE_CACHE, part_key(index, offset),
-					   PM_PRIORITY_HIGH, &entry))
+	if (!pm_cache_find(index->pins, PM_PAGE_CACHE, key, PM_PRIORITY_HIGH,
+					   &entry))
 		return false;
 	*bytes = pm_bytes(entry.data, entry.size);
-	*PM_PUSH(index->arena, index->parts) = (Part){offset, *bytes};
 	return true;
 }
 
 static PmBytes
-keep_part(PmFileIndex *index, int64_t offset, PmBytes bytes)
+keep_part(PmFileIndex *index, PmCacheKey key, PmBytes bytes)
 {
 	PmCacheEntry entry;
 
-	if (pm_cache_insert(index->pins, PM_PAGE_CACHE, part_key(index, offset),
-						PM_PRIORITY_HIGH, &bytes, 1, &entry))
-		bytes.data = entry.data;
-	else
-		bytes = pm_bytes_copy(index->arena, bytes);
-	*PM_PUSH(index->arena, index->parts) = (Part){offset, bytes};
-	return bytes;
+	if (pm_cache_insert(index->pins, PM_PAGE_CACHE, key, PM_PRIORITY_HIGH,
+						&bytes, 1, &entry))
+		return pm_bytes(entry.data, entry.size);
+	return pm_bytes_copy(index->arena, bytes);
 }
 
 static bool
@@ -138,41 +131,84 @@ read_preamble(PmCursor *head, bool *is_known)
 	return pm_read_be32(head);
 }
 
-/* Each of these two returns false while waiting. */
+/* Returns false while waiting. */
 static bool
-load_head(PmFileIndex *index, PmBytes *head)
+load_head(PmFileIndex *index)
 {
 	PmCursor cursor;
+	PmBytes	 head;
 	int64_t	 size;
 	bool	 is_known;
 
-	*head = index->embedded;
-	if (index->file == NULL || find_part(index, 0, head))
+	if (index->head.length > 0)
+		return true;
+	index->is_head_cached =
+		!index->must_read_head && find_cached(index, index->key, &index->head);
+	if (index->is_head_cached)
 		return true;
 	if (!pm_file_size(index->file, &size) ||
-		!read_part(index, 0, pm_min(size, HEAD_GUESS), head))
+		!read_part(index, 0, pm_min(size, HEAD_GUESS), &head))
 		return false;
-	cursor = pm_cursor(*head);
+	cursor = pm_cursor(head);
 	size = read_preamble(&cursor, &is_known);
 	if (is_known && size > HEAD_GUESS &&
-		!read_part(index, 0, pm_min(size, MAX_INDEX_SIZE), head))
+		!read_part(index, 0, pm_min(size, MAX_INDEX_SIZE), &head))
 		return false;
-	*head = keep_part(index, 0, *head);
+
+	/* The cache keeps an older head if it has one, so we need our own copy. */
+	pm_cache_insert(index->pins, PM_PAGE_CACHE, index->key, PM_PRIORITY_HIGH,
+					&head, 1, NULL);
+	index->head = pm_bytes_copy(index->arena, head);
 	return true;
 }
 
+static void
+forget_head(PmFileIndex *index)
+{
+	index->head.length = 0;
+	index->parts.count = 0;
+	index->must_read_head = true;
+}
+
+/* Returns false while waiting, or if the head has to be loaded again. */
 static bool
-load_index(PmFileIndex *index, PmBytes head, PmByteRange place, PmBytes *bytes)
+load_part(PmFileIndex *index, PmByteRange place, PmBytes *bytes)
+{
+	PmCacheKey key = pm_key_numbered(pm_key_named(index->key, index->head),
+									 place.offset, place.length);
+
+	if (find_cached(index, key, bytes))
+		return true;
+	if (index->is_head_cached)
+	{
+		forget_head(index);
+		return false;
+	}
+	if (!read_part(index, place.offset, place.length, bytes))
+		return false;
+	*bytes = keep_part(index, key, *bytes);
+	return true;
+}
+
+/* Returns as load_part does. */
+static bool
+load_index(PmFileIndex *index, PmByteRange place, PmBytes *bytes)
 {
 	if (index->file == NULL ||
-		(size_t) (place.offset + place.length) <= head.length)
-		*bytes = pm_bytes_slice(head, place.offset, place.length);
-	else if (!find_part(index, place.offset, bytes))
+		(size_t) (place.offset + place.length) <= index->head.length)
 	{
-		if (!read_part(index, place.offset, place.length, bytes))
-			return false;
-		*bytes = keep_part(index, place.offset, *bytes);
+		*bytes = pm_bytes_slice(index->head, place.offset, place.length);
+		return true;
 	}
+	for (int i = 0; i < index->parts.count; i++)
+	{
+		*bytes = index->parts.items[i].bytes;
+		if (index->parts.items[i].offset == place.offset)
+			return true;
+	}
+	if (!load_part(index, place, bytes))
+		return false;
+	*PM_PUSH(index->arena, index->parts) = (Part){place.offset, *bytes};
 	return true;
 }
 
@@ -244,20 +280,19 @@ static bool
 prune(PmFileIndex *index, const PmField *field, const PmPredicate *leaf,
 	  PmRows *rows)
 {
-	PmBytes head;
-
-	if (!load_head(index, &head))
+	if (!load_head(index))
 		return false;
 	for (int kind = 0; kind < pm_lengthof(kinds) && rows->count > 0; kind++)
 	{
-		PmByteRange place = find_index(head, field->name, kinds[kind].name);
-		PmBytes		bytes;
+		PmByteRange place =
+			find_index(index->head, field->name, kinds[kind].name);
+		PmBytes bytes;
 
 		if (place.length == 0 ||
 			!can_answer(kinds[kind].is_exact, field->type, leaf))
 			continue;
-		if (!load_index(index, head, place, &bytes))
-			return false;
+		if (!load_index(index, place, &bytes))
+			return index->head.length == 0 && prune(index, field, leaf, rows);
 		if (apply_index(index, kind, bytes, field->type, leaf, rows) &&
 			kinds[kind].is_exact)
 			break;
