@@ -202,6 +202,23 @@ def test_it_moves_to_another_directory(server: Cluster, scratch: Path) -> None:
         assert list(scratch.glob("pgsql_tmp.paimon_fdw.*/segment-*"))
 
 
+def test_a_directory_that_was_left_during_a_restart_is_emptied(server: Cluster, scratch: Path) -> None:
+    places = {"": server.data / "base", scratch / "first": scratch / "first", scratch / "second": scratch / "second"}
+    for place in list(places.values())[1:]:
+        place.mkdir()
+        if SERVER_USER:
+            shutil.chown(place, SERVER_USER)
+
+    def places_in_use(**settings: object) -> list[Path]:
+        restart(server, **settings).execute(QUERIES[0])
+        return [place for place in places.values() if list(place.glob("pgsql_tmp.paimon_fdw*/*"))]
+
+    for directory in [*places, "", scratch / "first"]:
+        assert places_in_use(disk_cache_directory=directory) == [places[directory]]
+    assert sources(restart(server).scan(QUERIES[0]))[1:] == (True, False)
+    assert places_in_use(disk_cache_directory="", disk_cache_size=0) == []
+
+
 def test_backups_and_checksums_pass_over_it(server: Cluster) -> None:
     answers(server.connect())
     server.run("pg_basebackup", "-D", server.folder / "backup", "--checkpoint=fast", "--no-sync")

@@ -396,6 +396,16 @@ pm_disk_clear(PmDisk *disk)
 	disk->unlock();
 }
 
+void
+pm_disk_remove(const char *folder)
+{
+	PmDiskState abandoned = {0};
+
+	if (snprintf(abandoned.folder, PM_DISK_PATH_SIZE, "%s", folder) <
+		PM_DISK_PATH_SIZE)
+		read_folder(&abandoned, false);
+}
+
 /* Descriptors */
 
 static void

@@ -10,16 +10,23 @@
 
 #include "postgres/compat.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "access/parallel.h"
 #include "access/xlog.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 #include "utils/timestamp.h"
 
 #include "postgres/cache/shared.h"
 #include "postgres/options/settings.h"
 
 #define FOLDER_NAME "pgsql_tmp.paimon_fdw"
+
+/* Holds the last disk_cache_directory.  It is absent while that is empty. */
+#define DIRECTORY_NOTE "base/" FOLDER_NAME ".directory"
 
 static PaimonSharedDisk *shared_disk;
 
@@ -39,15 +46,59 @@ static PmDisk disk = {.lock = lock_disk, .unlock = unlock_disk};
 
 /* Clusters that are given the same directory each get a folder of their own. */
 static void
-choose_folder(char *folder, size_t size)
+choose_folder(const char *directory, char *folder, size_t size)
 {
-	if (*paimon_disk_cache_directory == '\0')
+	if (*directory == '\0')
 		strlcpy(folder, "base/" FOLDER_NAME, size);
 	else
 		snprintf(
-			folder, size, "%s/" FOLDER_NAME ".%08x",
-			paimon_disk_cache_directory,
+			folder, size, "%s/" FOLDER_NAME ".%08x", directory,
 			hash_bytes((const unsigned char *) DataDir, (int) strlen(DataDir)));
+}
+
+static void
+read_directory_note(char *directory, size_t size)
+{
+	int		file = BasicOpenFile(DIRECTORY_NOTE, O_RDONLY | PG_BINARY);
+	ssize_t length = file >= 0 ? read(file, directory, size - 1) : 0;
+
+	directory[Max(length, 0)] = '\0';
+	if (file >= 0)
+		close(file);
+}
+
+static void
+write_directory_note(const char *directory)
+{
+	int file;
+
+	if (*directory == '\0')
+	{
+		(void) unlink(DIRECTORY_NOTE);
+		return;
+	}
+	file =
+		BasicOpenFile(DIRECTORY_NOTE, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
+	if (file < 0 || write(file, directory, strlen(directory)) < 0)
+		ereport(LOG, errcode_for_file_access(),
+				errmsg("could not write to file \"%s\": %m", DIRECTORY_NOTE));
+	if (file >= 0)
+		close(file);
+}
+
+/* Shared memory knows only the folders that were used since the last start. */
+static void
+empty_former_folder(void)
+{
+	char directory[PM_DISK_PATH_SIZE];
+	char folder[PM_DISK_PATH_SIZE + 1];
+
+	read_directory_note(directory, sizeof(directory));
+	if (strcmp(directory, paimon_disk_cache_directory) == 0)
+		return;
+	choose_folder(directory, folder, sizeof(folder));
+	pm_disk_remove(folder);
+	write_directory_note(paimon_disk_cache_directory);
 }
 
 static void
@@ -57,8 +108,10 @@ configure(void)
 		paimon_page_cache_size > 0 ? paimon_disk_cache_size * PM_KB : 0;
 	char folder[PM_DISK_PATH_SIZE + 1];
 
+	empty_former_folder();
+	choose_folder(paimon_disk_cache_directory, folder, sizeof(folder));
+
 	/* WAL may outgrow max_wal_size, which is only a soft limit. */
-	choose_folder(folder, sizeof(folder));
 	if (!pm_disk_configure(&disk, folder, capacity,
 						   2 * PM_MB * max_wal_size_mb))
 		ereport(

@@ -96,6 +96,10 @@ extern void pm_disk_visit(PmDisk *disk,
 /* Drops every entry, and removes the files. */
 extern void pm_disk_clear(PmDisk *disk);
 
+/* Removes the files that a tier has left in a folder, which it no longer uses.
+ */
+extern void pm_disk_remove(const char *folder);
+
 /* Closes this process's descriptors.  The handle stays usable. */
 extern void pm_disk_close(PmDisk *disk);
 
