@@ -30,7 +30,7 @@ def name_node(warehouse, data_node):
 
 
 def point(db, *addresses, mapping=USER, warehouse="hdfs://lake", **options):
-    point_lake(db, warehouse, mapping, hdfs_namenodes=", ".join(addresses), **options)
+    point_lake(db, warehouse, mapping, hdfs_namenodes=",\r\n\t".join(addresses), **options)
 
 
 def nowhere(host="127.0.0.1"):

@@ -65,7 +65,7 @@ def test_hive_names_only_places_that_the_server_may_read(db, hive, warehouse, sc
 
 
 def test_hive_connections_are_kept_and_replaced(db, hive, warehouse):
-    point_lake(db, warehouse, {}, metastore="hive", uri=f"thrift://127.0.0.1:{free_port()}, {hive.uri}/")
+    point_lake(db, warehouse, {}, metastore="hive", uri=f"thrift://127.0.0.1:{free_port()},\n  {hive.uri}/")
     assert db.value(TOTAL) == db.value(TOTAL) == 45
     assert len(hive.sockets) == 1
     hive.hang_up()

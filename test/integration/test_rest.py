@@ -195,7 +195,7 @@ def test_rest_gets_no_secret_by_naming_its_own_host(catalog, lending, db, secret
 
 
 def test_rest_paths_stay_within_the_servers_places(catalog, db, warehouse, scratch):
-    use(db, catalog, external_locations=scratch)
+    use(db, catalog, external_locations=f"/nowhere,\n  {scratch}")
     assert db.error(TOTAL).sqlstate == "42501"
     catalog.name = str(warehouse)
     use(db, catalog, external_locations=scratch)

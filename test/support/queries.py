@@ -99,7 +99,7 @@ class Generator:
         ]
         return Query(
             [
-                f"CREATE UNLOGGED TABLE public.probe ({names}) AS VALUES {values}",
+                f"CREATE TABLE public.probe ({names}) AS VALUES {values}",
                 *self.sometimes(0.7, "ANALYZE probe").splitlines(),
                 rng.choice(forms),
             ]

@@ -62,7 +62,10 @@ identify(Node *node, PmCacheKey *key)
 
 	*key = pm_key_numbered(*key, nodeTag(node), exprType(node));
 	if (IsA(node, Var))
+	{
+		*key = pm_key_numbered(*key, exprTypmod(node), 0);
 		return true;
+	}
 	if (IsA(node, Const))
 		return identify_constant((Const *) node, key);
 	if (IsA(node, RelabelType))

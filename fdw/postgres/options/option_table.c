@@ -66,6 +66,17 @@ parse_text(const char *value, void *field)
 	return true;
 }
 
+/* A long list may go on in the next line after a comma. */
+static bool
+parse_list(const char *value, void *field)
+{
+	char *list = pstrdup(value);
+
+	for (char *at = list; (at = strchr(at, ',')) != NULL; at++)
+		memset(at + 1, ' ', strspn(at + 1, " \t\r\n"));
+	return parse_text(list, field);
+}
+
 bool
 paimon_is_plain_name(const char *name)
 {
@@ -97,7 +108,7 @@ parse_document(const char *value, void *field)
 static bool
 parse_address(const char *value, void *field)
 {
-	return *value != '\0' && parse_text(value, field);
+	return *value != '\0' && parse_list(value, field);
 }
 
 static bool
@@ -233,6 +244,8 @@ static const ValueKind plain_name = {
 	"Give a name, not a path. The option \"location\" names a folder."};
 static const ValueKind line = {parse_text,
 							   "The value must not hold control characters."};
+static const ValueKind list = {parse_list,
+							   "A line may be broken only after a comma."};
 static const ValueKind location = {parse_location};
 static const ValueKind address = {
 	parse_address,
@@ -274,7 +287,7 @@ static const ValueKind *const kinds_of_specs[] = {
 static const Option own_options[] = {
 	{"warehouse", SERVER, &name, STORE(root)},
 	{"metastore", SERVER, &metastore, FIELD(catalog.kind)},
-	{"external_locations", SERVER, &line, STORE(external_locations)},
+	{"external_locations", SERVER, &list, STORE(external_locations)},
 
 	{"database", PAIMON_ON_TABLE, &plain_name, FIELD(request.database)},
 	{"table", PAIMON_ON_TABLE, &plain_name, FIELD(request.table)},
