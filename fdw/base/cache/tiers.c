@@ -19,6 +19,9 @@
 /* A small read from disk pays for moving this many bytes to memory. */
 #define BYTES_MOVED_PER_READ 1024
 
+/* A scan takes a page up to this size from disk in one read, not by batches. */
+#define MOST_BYTES_READ_WHOLE (128 * PM_KB)
+
 typedef struct Parts
 {
 	const PmBytes *items;
@@ -108,6 +111,20 @@ move_to_memory(PmPins *pins, const PmDiskEntry *place, PmCachePriority priority,
 }
 
 static bool
+copy_privately(PmPins *pins, const PmDiskEntry *place, PmCacheEntry *found)
+{
+	void *copy = pm_alloc(pm_pins_arena(pins), place->size + PM_BUFFER_SLACK);
+
+	if (!fill_from_disk(place, copy))
+	{
+		pm_free(copy);
+		return false;
+	}
+	*found = (PmCacheEntry){copy, place->size, PRIVATE_COPY};
+	return true;
+}
+
+static bool
 insert_in_memory(PmPins *pins, PmCache cache, PmCacheKey key,
 				 PmCachePriority priority, Parts parts, PmCacheEntry *found)
 {
@@ -134,24 +151,14 @@ pm_cache_find(PmPins *pins, PmCache cache, PmCacheKey key,
 			  PmCachePriority priority, PmCacheEntry *found)
 {
 	PmDiskEntry place;
-	void	   *copy;
 
 	if (pm_memory_find(pins, cache, key, priority, found))
 		return true;
 	if (!find_on_disk(cache, key, priority, &place) ||
 		place.size > PM_MAX_ALLOCATION - PM_BUFFER_SLACK)
 		return false;
-	if (move_to_memory(pins, &place, PM_PRIORITY_HIGH, found))
-		return true;
-
-	copy = pm_alloc(pm_pins_arena(pins), place.size + PM_BUFFER_SLACK);
-	if (!fill_from_disk(&place, copy))
-	{
-		pm_free(copy);
-		return false;
-	}
-	*found = (PmCacheEntry){copy, place.size, PRIVATE_COPY};
-	return true;
+	return move_to_memory(pins, &place, PM_PRIORITY_HIGH, found) ||
+		   copy_privately(pins, &place, found);
 }
 
 bool
@@ -206,6 +213,9 @@ pm_cached_page_use(PmCachedPage *page, bool in_bulk)
 		move_to_memory(page->pins, &page->place, page->priority, &page->entry);
 	else if (in_bulk && !page->is_offered)
 		move_to_memory(page->pins, &page->place, PM_PRIORITY_LOW, &page->entry);
+	if (page->entry.data == NULL && in_bulk && !page->is_offered &&
+		page->place.size <= MOST_BYTES_READ_WHOLE)
+		copy_privately(page->pins, &page->place, &page->entry);
 	page->is_offered |= in_bulk;
 }
 

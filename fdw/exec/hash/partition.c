@@ -17,6 +17,9 @@
 /* A larger buffer would leave the CPU's caches, and gain nothing. */
 #define MOST_BUFFER ((size_t) (8 * PM_MB))
 
+/* Rows are ordered as so many stretches, side by side. */
+#define LANES 4
+
 #define NULL_HASH 0x5bd1e995
 
 typedef struct PmPartitionWriter
@@ -143,22 +146,51 @@ choose_runs(PmPartitions *partitions, const PmRowStore *store, int first,
 			(uint8_t) ((hashes[i] >> 32) * partitions->count >> 32);
 }
 
+/*
+ * Lists the rows run by run, and sets where each run ends in that list.  Rows
+ * that follow each other often share a key, and with a single set of counters
+ * each would wait for the one before.  The last lane takes the odd rows.
+ */
+static void
+order_by_run(const uint8_t *targets, int count, int nruns,
+			 uint32_t *restrict order, int *ends)
+{
+	int places[LANES][MOST_RUNS] = {{0}};
+	int length = count / LANES;
+
+	for (int i = 0; i < length; i++)
+		for (int lane = 0; lane < LANES; lane++)
+			places[lane][targets[lane * length + i]]++;
+	for (int row = LANES * length; row < count; row++)
+		places[LANES - 1][targets[row]]++;
+
+	for (int run = 0, end = 0; run < nruns; ends[run++] = end)
+		for (int lane = 0; lane < LANES; lane++)
+		{
+			int size = places[lane][run];
+
+			places[lane][run] = end;
+			end += size;
+		}
+
+	for (int i = 0; i < length; i++)
+		for (int lane = 0, row = i; lane < LANES; lane++, row += length)
+			order[places[lane][targets[row]]++] = (uint32_t) row;
+	for (int row = LANES * length; row < count; row++)
+		order[places[LANES - 1][targets[row]]++] = (uint32_t) row;
+}
+
 void
 pm_partitions_add_store(PmPartitions *partitions, const PmRowStore *store)
 {
 	PmPartitionWriter *writer = partitions->writer;
 	uint8_t			  *targets = pm_room(&writer->targets, store->count, 1);
 	uint32_t *order = pm_room(&writer->order, store->count, sizeof(uint32_t));
-	int		  ends[MOST_RUNS + 1] = {0};
+	int		  ends[MOST_RUNS];
 
 	for (int first = 0; first < store->count; first += PM_BATCH_ROWS)
 		choose_runs(partitions, store, first, targets);
-	for (int i = 0; i < store->count; i++)
-		ends[targets[i] + 1]++;
-	for (int run = 1; run < partitions->count; run++)
-		ends[run] += ends[run - 1];
-	for (int i = 0; i < store->count; i++)
-		order[ends[targets[i]]++] = (uint32_t) i;
+	order_by_run(targets, store->count, partitions->count, order, ends);
 	for (int run = 0, start = 0; run < partitions->count; start = ends[run++])
 		pm_spill_write(partitions->file, &partitions->runs[run], store->vectors,
 					   order + start, ends[run] - start);

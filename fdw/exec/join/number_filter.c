@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "exec/join/number_filter.h"
+#include "predicate/kernels.h"
 
 #define BLOOM_BITS_PER_KEY 16
 
@@ -24,16 +25,21 @@
 #define LINE_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define BITS_FACTOR UINT64_C(0xd6e8feb86659fd93)
 
-/* Returns the place of a number's word, and sets its bits in that. */
-static inline uint64_t
-bloom_place(uint64_t offset, int shift, uint64_t *bits)
+/* Where a number lies in a Bloom filter. */
+typedef struct BloomPlace
+{
+	uint64_t word;
+	uint64_t bits[3];
+} BloomPlace;
+
+static inline BloomPlace
+bloom_place(uint64_t offset, int shift)
 {
 	uint64_t line = offset / NUMBERS_PER_LINE * LINE_FACTOR;
 	uint64_t hash = (offset ^ line >> 32) * BITS_FACTOR;
 
-	*bits = UINT64_C(1) << (hash >> 58) | UINT64_C(1) << (hash >> 52 & 63) |
-			UINT64_C(1) << (hash >> 46 & 63);
-	return line >> shift ^ (hash >> 43) % WORDS_PER_LINE;
+	return (BloomPlace){line >> shift ^ (hash >> 43) % WORDS_PER_LINE,
+						{hash >> 58, hash >> 52 & 63, hash >> 46 & 63}};
 }
 
 static uint64_t
@@ -70,8 +76,6 @@ pm_number_filter_add(PmNumberFilter *filter, const PmVector *vector, int count)
 	for (int i = 0; i < count; i++)
 	{
 		uint64_t offset = (uint64_t) vector->int64s[i] - (uint64_t) filter->low;
-		uint64_t bits;
-		uint64_t place;
 
 		if (pm_vector_is_null(vector, i))
 			continue;
@@ -79,8 +83,11 @@ pm_number_filter_add(PmNumberFilter *filter, const PmVector *vector, int count)
 			filter->words[offset / 64] |= UINT64_C(1) << offset % 64;
 		else
 		{
-			place = bloom_place(offset, filter->shift, &bits);
-			filter->words[place] |= bits;
+			BloomPlace place = bloom_place(offset, filter->shift);
+
+			filter->words[place.word] |= UINT64_C(1) << place.bits[0] |
+										 UINT64_C(1) << place.bits[1] |
+										 UINT64_C(1) << place.bits[2];
 		}
 	}
 }
@@ -95,51 +102,62 @@ pm_number_filter_hash(const PmNumberFilter *filter)
 								pm_hash_mix(filter->low) + filter->high);
 }
 
-static pm_always_inline int
-select_rows(const PmNumberFilter *filter, const int64_t *numbers, int64_t epoch,
-			const uint16_t *rows, int count, bool is_bitmap, uint16_t *out)
+/*
+ * These two set a flag for each place in the selection.  No step depends on the
+ * one before, so the reads of a large filter wait for memory together.
+ */
+
+static pm_kernel void
+flag_in_bitmap(const PmNumberFilter *filter, const int64_t *numbers,
+			   uint64_t low, PmSelection selection, uint8_t *restrict flags)
 {
 	const uint64_t *words = filter->words;
-	uint64_t		low = (uint64_t) filter->low + (uint64_t) epoch;
 	uint64_t		span = (uint64_t) filter->high - (uint64_t) filter->low;
-	int				shift = filter->shift;
-	int				kept = 0;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < selection.count; i++)
 	{
-		int		 row = rows ? rows[i] : i;
-		uint64_t offset = (uint64_t) numbers[row] - low;
-		uint64_t bits;
+		uint64_t offset = (uint64_t) numbers[pm_selected(selection, i)] - low;
 
-		out[kept] = (uint16_t) row;
-		if (is_bitmap)
-			kept += (int) (words[pm_min(offset, span) / 64] >> offset % 64 &
-						   (offset <= span));
-		else
-		{
-			uint64_t word = words[bloom_place(offset, shift, &bits)];
-
-			kept += (~word & bits) == 0;
-		}
+		flags[i] =
+			words[pm_min(offset, span) / 64] >> offset % 64 & (offset <= span);
 	}
-	return kept;
 }
 
-static pm_kernel int
-select_numbers(const PmNumberFilter *filter, const int64_t *numbers,
-			   int64_t epoch, const uint16_t *rows, int count, uint16_t *out)
+static pm_kernel void
+flag_in_bloom(const PmNumberFilter *filter, const int64_t *numbers,
+			  uint64_t low, PmSelection selection, uint8_t *restrict flags)
 {
-	if (filter->shift != 0)
-		return select_rows(filter, numbers, epoch, rows, count, false, out);
-	if (rows == NULL)
-		return select_rows(filter, numbers, epoch, NULL, count, true, out);
-	return select_rows(filter, numbers, epoch, rows, count, true, out);
+	const uint64_t *words = filter->words;
+	int				shift = filter->shift;
+
+	for (int i = 0; i < selection.count; i++)
+	{
+		BloomPlace place = bloom_place(
+			(uint64_t) numbers[pm_selected(selection, i)] - low, shift);
+		uint64_t word = words[place.word];
+
+		flags[i] = word >> place.bits[0] & word >> place.bits[1] &
+				   word >> place.bits[2] & 1;
+	}
 }
 
 int
 pm_number_filter_select(const PmNumberFilter *filter, const int64_t *numbers,
 						int64_t epoch, PmSelection selection, uint16_t *out)
 {
-	return select_numbers(filter, numbers, epoch, selection.rows,
-						  selection.count, out);
+	uint64_t low = (uint64_t) filter->low + (uint64_t) epoch;
+	uint8_t	 flags[PM_BATCH_ROWS];
+	uint16_t places[PM_SELECTION_ROOM];
+	int		 kept;
+
+	pm_assert(selection.count <= PM_BATCH_ROWS);
+	if (filter->shift == 0)
+		flag_in_bitmap(filter, numbers, low, selection, flags);
+	else
+		flag_in_bloom(filter, numbers, low, selection, flags);
+	kept =
+		pm_select_flagged(flags, true, (PmSelection){selection.count}, places);
+	for (int i = 0; i < kept; i++)
+		out[i] = (uint16_t) pm_selected(selection, places[i]);
+	return kept;
 }
