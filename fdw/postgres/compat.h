@@ -200,6 +200,16 @@ extern PGDLLEXPORT void _PG_init(void);
 		 : GetUserId())
 #endif
 
+/* The columns that a query's text reads from an entry; NULL if not recorded. */
+#if PG_VERSION_NUM >= 160000
+#define paimon_selected_columns(query, rte) \
+	((rte)->perminfoindex == 0 \
+		 ? NULL \
+		 : getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols)
+#else
+#define paimon_selected_columns(query, rte) ((rte)->selectedCols)
+#endif
+
 /* Gives the next Datum of a sort, as a copy in the current memory context. */
 #if PG_VERSION_NUM >= 160000
 #define paimon_tuplesort_next_copy(state, datum, isnull) \

@@ -151,6 +151,23 @@ start_scan(ForeignScanState *node, RowScan *scan)
 	scan->started = true;
 }
 
+/*
+ * All rows would show the same ctid, so a query that tells rows apart by it
+ * could delete them all.  A partition that yields no row does no such harm.
+ */
+static void
+refuse_ctid(ForeignScanState *node)
+{
+	const ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
+
+	if (plan->fsSystemCol &&
+		boolVal(list_nth(plan->fdw_private, PAIMON_SCAN_NAMES_CTID)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("rows of foreign table \"%s\" have no ctid",
+					   RelationGetRelationName(node->ss.ss_currentRelation)),
+				errhint("Identify the rows by their columns."));
+}
+
 static pg_noinline bool
 next_batch(ForeignScanState *node, RowScan *scan)
 {
@@ -160,6 +177,8 @@ next_batch(ForeignScanState *node, RowScan *scan)
 		return false;
 	scan->batch = paimon_source_next(scan->source);
 	scan->ended = scan->batch == NULL;
+	if (!scan->ended)
+		refuse_ctid(node);
 	scan->next = 0;
 	scan->count = scan->ended ? 0 : scan->batch->selection.count;
 	scan->nblocked = scan->count > FEW_ROWS ? scan->neager : 0;

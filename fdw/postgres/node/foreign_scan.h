@@ -16,7 +16,8 @@ typedef enum PaimonScanItem
 	PAIMON_SCAN_OUTPUTS, /* its attribute numbers */
 	PAIMON_SCAN_TESTED,	 /* Integer: the node's qual reads the first so many */
 	PAIMON_SCAN_ROWS_WANTED, /* Integer: as for pm_scan_start */
-	PAIMON_SCAN_REFUSAL /* String: PaimonRel's aggregate_refusal, or NULL */
+	PAIMON_SCAN_REFUSAL,   /* String: PaimonRel's aggregate_refusal, or NULL */
+	PAIMON_SCAN_NAMES_CTID /* Boolean: the query's text uses the column */
 } PaimonScanItem;
 
 /* Fills in the callbacks that plan, run, explain and analyze a table's scan. */

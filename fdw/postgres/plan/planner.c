@@ -6,6 +6,7 @@
 
 #include "postgres/compat.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_proc.h"
@@ -17,6 +18,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
+#include "parser/parse_relation.h"
 #include "utils/rel.h"
 
 #include "postgres/expr/clause.h"
@@ -452,6 +454,23 @@ paimon_get_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	add_parameterized_paths(root, prel);
 }
 
+/*
+ * Does the query name the ctid of the table, or of a parent?  The planner also
+ * adds that column, to lock and change rows, but asks no privilege for it.
+ */
+static bool
+names_ctid(PlannerInfo *root, Index relid)
+{
+	const AppendRelInfo *link =
+		root->append_rel_array ? root->append_rel_array[relid] : NULL;
+
+	return bms_is_member(SelfItemPointerAttributeNumber -
+							 FirstLowInvalidHeapAttributeNumber,
+						 paimon_selected_columns(
+							 root->parse, root->simple_rte_array[relid])) ||
+		   (link != NULL && names_ctid(root, link->parent_relid));
+}
+
 /* How many rows will do, if the query stops early, as EXISTS does; else 0. */
 static int
 rows_wanted(PlannerInfo *root, Path *path)
@@ -504,6 +523,7 @@ paimon_get_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid,
 		refusal = makeString(pstrdup(prel->aggregate_refusal));
 	private = list_make5(source, request.outputs, makeInteger(ntested),
 						 makeInteger(rows_wanted(root, &path->path)), refusal);
+	private = lappend(private, makeBoolean(names_ctid(root, rel->relid)));
 
 	/* Only a query with row marks can come to EvalPlanQual. */
 	if (root->rowMarks != NIL)

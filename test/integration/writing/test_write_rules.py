@@ -39,6 +39,47 @@ def test_nothing_is_written_unless_updatable(db, cold):
     assert_refused(db, cold, '"updatable" is not set')
 
 
+@pytest.fixture
+def duplicates(db):
+    db.execute("""
+        CREATE TABLE parent (year int, id int) PARTITION BY LIST (year);
+        CREATE TABLE past PARTITION OF parent FOR VALUES IN (2025) PARTITION BY LIST (year);
+        CREATE TABLE old PARTITION OF past FOR VALUES IN (2025);
+        CREATE TABLE new PARTITION OF parent FOR VALUES IN (2026);
+        INSERT INTO parent SELECT year, id FROM unnest(ARRAY[2025, 2026]) year, unnest(ARRAY[1, 1, 2]) id;
+        CREATE VIEW placed AS SELECT ctid AS place, * FROM parent""")
+    db.execute("SELECT paimon_archive_partition('old', 'cold')")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM old WHERE ctid NOT IN (SELECT min(ctid) FROM old GROUP BY id)",
+        "DELETE FROM old a USING old b WHERE a.id = b.id AND a.ctid > b.ctid",
+        "DELETE FROM parent WHERE (tableoid, ctid) NOT IN (SELECT tableoid, min(ctid) FROM parent GROUP BY 1, id)",
+        "DELETE FROM placed WHERE place > '(0,1)'",
+        "UPDATE old SET id = 3 WHERE ctid = '(0,1)'",
+        "UPDATE parent SET id = 3 RETURNING ctid",
+        "SELECT count(DISTINCT ctid) FROM old",
+        "SELECT place FROM placed",
+        "SELECT * FROM (SELECT ctid FROM new UNION ALL SELECT ctid FROM old) AS places",
+        "SELECT (SELECT count(*) FROM new WHERE new.ctid = old.ctid) FROM old",
+    ],
+)
+def test_ctid_is_refused(db, duplicates, statement):
+    error = db.error(statement)
+    assert (error.sqlstate, error.message_primary) == ("0A000", 'rows of foreign table "old" have no ctid')
+    assert db.value("SELECT sum(id) FROM parent") == 8
+
+
+def test_only_a_use_of_ctid_on_the_lakes_rows_is_refused(db, duplicates):
+    assert db.value("SELECT sum(id) FROM placed") == 8
+    assert db.value("SELECT count(DISTINCT tableoid) FROM (SELECT tableoid FROM parent FOR UPDATE) AS locked") == 2
+    assert db.value("SELECT count(DISTINCT ctid) FROM parent WHERE year = (SELECT 2026)") == 3
+    db.execute("DELETE FROM parent WHERE id = 2")
+    assert db.value("SELECT sum(id) FROM parent") == 4
+
+
 def test_privileges(db, cold):
     create(db)
     db.execute("GRANT USAGE ON FOREIGN SERVER cold TO pg_read_server_files")
