@@ -9,6 +9,10 @@
 #include "exec/join/probe.h"
 #include "base/host.h"
 
+/* Where one match will do: the rows that are tried first, and their growth. */
+#define FIRST_ROUND	 2
+#define ROUND_GROWTH 4
+
 /* Rows of the two sides, taken pairwise.  A side is NULL if it has no list. */
 typedef struct Pairs
 {
@@ -22,6 +26,7 @@ struct PmProbe
 	const PmRightSide *right;
 	PmJoinCounters	  *counters;
 	bool			   gives_pairs;
+	bool			   one_will_do; /* a left row needs no second match */
 
 	int				  build;
 	const PmRowStore *rows;
@@ -30,6 +35,7 @@ struct PmProbe
 	PmBuffer		  row_ids;
 	PmBuffer		  starts; /* of each key's rows in the next */
 	PmBuffer		  rows_by_key;
+	PmBuffer		  ends; /* of those, where matched rows are dropped */
 	PmBuffer		  build_matched; /* by row; by key without pairs to test */
 	int				  next_lone;
 
@@ -39,6 +45,11 @@ struct PmProbe
 	PmBuffer		matched;
 	int				next_row;
 	uint32_t		next_match; /* among those of that row */
+
+	/* The places among its key's rows that each row of the chunk now tries. */
+	uint32_t round_start;
+	uint64_t round_end;
+	bool	 has_next_round;
 
 	PmVector  *keys;
 	PmBuffer   null_keys;
@@ -74,11 +85,12 @@ pm_probe_create(PmArena *arena, const PmJoinSpec *spec,
 	probe->right = right;
 	probe->counters = counters;
 	probe->gives_pairs = spec->type <= PM_JOIN_FIRST;
+	probe->one_will_do = spec->type >= PM_JOIN_FIRST;
 	probe->table = pm_hash_create(arena, spec->nkeys, spec->keys,
 								  spec->inputs[0]->executor->hash_memory);
 	probe->row_ids = probe->starts = probe->rows_by_key = probe->build_matched =
 		probe->ids = probe->matched = probe->null_keys = probe->pair_rows[0] =
-			probe->pair_rows[1] = probe->passed = probe->firsts =
+			probe->pair_rows[1] = probe->passed = probe->firsts = probe->ends =
 				pm_buffer(arena);
 	probe->keys = pm_new_array(arena, PmVector, spec->nkeys);
 	probe->tested = pm_new_array(arena, PmVector, spec->ntested);
@@ -110,7 +122,7 @@ pm_probe_size(const PmProbe *probe)
 {
 	return pm_hash_size(probe->table, 0) + probe->row_ids.length +
 		   probe->starts.length + probe->rows_by_key.length +
-		   probe->build_matched.length;
+		   probe->ends.length + probe->build_matched.length;
 }
 
 /* If not, a match is a matter of the key alone. */
@@ -144,6 +156,9 @@ list_rows_by_key(PmProbe *probe, const uint32_t *ids, int count)
 	pm_check_interrupts();
 	for (int i = 0; i < count; i++)
 		rows[starts[ids[i] + 1]++] = (uint32_t) i;
+	if (probe->one_will_do && probe->build == PM_LEFT)
+		memcpy(pm_room(&probe->ends, nkeys, sizeof(uint32_t)), starts + 1,
+			   nkeys * sizeof(uint32_t));
 }
 
 void
@@ -210,7 +225,9 @@ pm_probe_start(PmProbe *probe, const PmChunk *chunk)
 	probe->columns[side] = chunk->columns;
 	probe->count = count;
 	probe->next_row = 0;
-	probe->next_match = 0;
+	probe->next_match = probe->round_start = 0;
+	probe->round_end = FIRST_ROUND;
+	probe->has_next_round = false;
 	pm_hash_lookup(probe->table, keys_of(probe, side, chunk->columns, 0), count,
 				   ids);
 	for (int i = 0; unmatchable != NULL && i < count; i++)
@@ -257,9 +274,8 @@ find_unique_pairs(PmProbe *probe)
 	return pairs;
 }
 
-/* Where pairs are not given, a row that has found a match needs no other. */
 static Pairs
-find_pairs(PmProbe *probe)
+find_all_pairs(PmProbe *probe)
 {
 	const uint32_t *ids = (const uint32_t *) probe->ids.data;
 	const uint32_t *starts = (const uint32_t *) probe->starts.data;
@@ -267,8 +283,6 @@ find_pairs(PmProbe *probe)
 	Pairs			pairs = room_for_pairs(probe, PM_BATCH_ROWS);
 	uint32_t *restrict own = pairs.rows[!probe->build];
 	uint32_t *restrict built = pairs.rows[probe->build];
-	bool one_will_do =
-		probe->spec->type >= PM_JOIN_FIRST && probe->build == PM_RIGHT;
 	int row = probe->next_row;
 
 	for (; row < probe->count; row++, probe->next_match = 0)
@@ -276,7 +290,7 @@ find_pairs(PmProbe *probe)
 		uint32_t at;
 		uint32_t end;
 
-		if (ids[row] == PM_NO_ID || (one_will_do && probe->matched.data[row]))
+		if (ids[row] == PM_NO_ID)
 			continue;
 		at = starts[ids[row]] + probe->next_match;
 		end = starts[ids[row] + 1];
@@ -293,6 +307,112 @@ find_pairs(PmProbe *probe)
 	}
 	probe->next_row = row;
 	return pairs;
+}
+
+/*
+ * Pairs each left row of the chunk with a few of its key's rows, and those that
+ * are still unmatched with more in each round.  The key's rows are taken from
+ * both ends in turn: they are often sorted, and then an inequality that holds
+ * for any of them holds at one end.
+ */
+static Pairs
+find_pairs_in_rounds(PmProbe *probe)
+{
+	const uint32_t *ids = (const uint32_t *) probe->ids.data;
+	const uint32_t *starts = (const uint32_t *) probe->starts.data;
+	const uint32_t *rows = (const uint32_t *) probe->rows_by_key.data;
+	Pairs			pairs = room_for_pairs(probe, PM_BATCH_ROWS);
+	uint32_t *restrict own = pairs.rows[PM_LEFT];
+	uint32_t *restrict built = pairs.rows[PM_RIGHT];
+	uint32_t at = probe->next_match;
+
+	for (int row = probe->next_row; row < probe->count;
+		 row++, at = probe->round_start)
+	{
+		uint32_t first;
+		uint32_t length;
+		uint32_t end;
+
+		if (ids[row] == PM_NO_ID || probe->matched.data[row])
+			continue;
+		first = starts[ids[row]];
+		length = starts[ids[row] + 1] - first;
+		end = (uint32_t) pm_min((uint64_t) length, probe->round_end);
+		for (; at < end && pairs.count < PM_BATCH_ROWS; at++, pairs.count++)
+		{
+			own[pairs.count] = (uint32_t) row;
+			built[pairs.count] =
+				rows[first + (at % 2 ? length - 1 - at / 2 : at / 2)];
+		}
+		if (at < end)
+		{
+			probe->next_row = row;
+			probe->next_match = at;
+			return pairs;
+		}
+		probe->has_next_round |= end < length;
+	}
+	probe->next_row = probe->has_next_round ? 0 : probe->count;
+	probe->next_match = probe->round_start = (uint32_t) probe->round_end;
+	probe->round_end *= ROUND_GROWTH;
+	probe->has_next_round = false;
+	return pairs;
+}
+
+/* Pairs right rows with built left rows, and unlists those that have a match.
+ */
+static Pairs
+find_unmatched_pairs(PmProbe *probe)
+{
+	const uint32_t *ids = (const uint32_t *) probe->ids.data;
+	const uint32_t *starts = (const uint32_t *) probe->starts.data;
+	const uint8_t  *matched = probe->build_matched.data;
+	uint32_t	   *ends = (uint32_t *) probe->ends.data;
+	uint32_t	   *rows = (uint32_t *) probe->rows_by_key.data;
+	Pairs			pairs = room_for_pairs(probe, PM_BATCH_ROWS);
+	uint32_t *restrict own = pairs.rows[PM_RIGHT];
+	uint32_t *restrict built = pairs.rows[PM_LEFT];
+	int row = probe->next_row;
+
+	for (; row < probe->count; row++, probe->next_match = 0)
+	{
+		uint32_t at;
+		uint32_t end;
+
+		if (ids[row] == PM_NO_ID)
+			continue;
+		at = starts[ids[row]] + probe->next_match;
+		end = ends[ids[row]];
+		while (at < end && pairs.count < PM_BATCH_ROWS)
+		{
+			if (matched[rows[at]])
+				rows[at] = rows[--end];
+			else
+			{
+				own[pairs.count] = (uint32_t) row;
+				built[pairs.count++] = rows[at++];
+			}
+		}
+		ends[ids[row]] = end;
+		if (at < end)
+		{
+			probe->next_match = at - starts[ids[row]];
+			break;
+		}
+	}
+	probe->next_row = row;
+	return pairs;
+}
+
+static Pairs
+find_pairs(PmProbe *probe)
+{
+	if (probe->is_unique)
+		return find_unique_pairs(probe);
+	if (!probe->one_will_do)
+		return find_all_pairs(probe);
+	return probe->build == PM_RIGHT ? find_pairs_in_rounds(probe)
+									: find_unmatched_pairs(probe);
 }
 
 static void
@@ -383,8 +503,7 @@ pm_probe_pairs(PmProbe *probe)
 
 	while (probe->next_row < probe->count)
 	{
-		Pairs pairs =
-			probe->is_unique ? find_unique_pairs(probe) : find_pairs(probe);
+		Pairs pairs = find_pairs(probe);
 
 		pm_check_interrupts();
 		if (spec->condition != NULL && pairs.count > 0)
