@@ -5,8 +5,8 @@
  * It takes the place of PostgreSQL's own joins, rather than competing with
  * them: an estimate of one row, as over a CTE or an anti join, makes a nested
  * loop look cheapest, and that is fatal when it is wrong.  Cost still decides
- * between it and a loop that has a local index to use, or that gives a LIMIT
- * its rows in order.
+ * between it and a loop that has a local index to use, that searches a table
+ * where the join has nothing to hash, or that gives a LIMIT its rows in order.
  */
 #include "postgres.h"
 
@@ -43,6 +43,13 @@
  * times as many as expected.
  */
 #define ROWS_PER_PROBE 300
+
+/*
+ * Without keys, the join tests each outer row against all the inner rows.  A
+ * search that costs at most this for each of those rows is about as good,
+ * however many the outer rows turn out to be.
+ */
+#define PAIR_COST NANOSECONDS(10)
 
 typedef struct JoinOffer
 {
@@ -240,35 +247,64 @@ create_path(const JoinOffer *offer, Path **inputs)
 	return paimon_executor_path(offer->root, offer->joinrel, path, advice);
 }
 
-/*
- * Is a nested loop the only good way to find a parameterized path's rows?
- */
-static bool
-needs_loop(PlannerInfo *root, const Path *path, double probes)
-{
-	ListCell *cell;
-
-	if (IsA(path, MemoizePath))
-		return needs_loop(root, ((const MemoizePath *) path)->subpath, probes);
-	if (paimon_rel(path->parent) != NULL)
-		return !can_narrow(path->parent);
-	if (!IsA(path, AppendPath))
-		return !paimon_rel_reads_lake(root, path->parent) &&
-			   (!IS_SIMPLE_REL(path->parent) ||
-				path->parent->fdwroutine != NULL ||
-				probes * ROWS_PER_PROBE < path->parent->tuples);
-	foreach(cell, ((const AppendPath *) path)->subpaths)
-		if (needs_loop(root, lfirst(cell), probes))
-			return true;
-	return false;
-}
-
 static double
 expected_probes(const PlannerInfo *root, const JoinPath *loop)
 {
 	return rows_wanted(root) > 0
 			   ? Min(loop->outerjoinpath->rows, rows_wanted(root))
 			   : loop->outerjoinpath->rows;
+}
+
+static bool
+has_hashable_clause(List *rinfos)
+{
+	ListCell *cell;
+
+	foreach(cell, rinfos)
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+		Expr		 *operands[2];
+		bool		  is_exact;
+
+		if (rinfo->can_join &&
+			paimon_join_operands(rinfo->clause, operands, &is_exact))
+			return true;
+	}
+	return false;
+}
+
+/* Does a loop's search of a Paimon table save testing all the pairs? */
+static bool
+saves_pairs(const JoinPath *loop, const Path *search)
+{
+	return search->param_info != NULL &&
+		   !has_hashable_clause(search->param_info->ppi_clauses) &&
+		   !has_hashable_clause(loop->joinrestrictinfo) &&
+		   search->total_cost <= search->parent->rows * PAIR_COST;
+}
+
+/*
+ * Is a nested loop the only good way to find a parameterized path's rows?
+ */
+static bool
+needs_loop(PlannerInfo *root, const JoinPath *loop, const Path *path)
+{
+	ListCell *cell;
+
+	if (IsA(path, MemoizePath))
+		return needs_loop(root, loop, ((const MemoizePath *) path)->subpath);
+	if (paimon_rel(path->parent) != NULL)
+		return !can_narrow(path->parent) || saves_pairs(loop, path);
+	if (!IsA(path, AppendPath))
+		return !paimon_rel_reads_lake(root, path->parent) &&
+			   (!IS_SIMPLE_REL(path->parent) ||
+				path->parent->fdwroutine != NULL ||
+				expected_probes(root, loop) * ROWS_PER_PROBE <
+					path->parent->tuples);
+	foreach(cell, ((const AppendPath *) path)->subpaths)
+		if (needs_loop(root, loop, lfirst(cell)))
+			return true;
+	return false;
 }
 
 /* Does a loop look up one key for one row of a local table? */
@@ -297,8 +333,7 @@ deserves_keeping(const JoinOffer *offer, const Path *path)
 	if (inner != NULL && is_single_lookup(offer->root, (const JoinPath *) path))
 		return true;
 	if (inner != NULL && inner->param_info != NULL &&
-		needs_loop(offer->root, inner,
-				   expected_probes(offer->root, (const JoinPath *) path)))
+		needs_loop(offer->root, (const JoinPath *) path, inner))
 		return true;
 
 	/*

@@ -182,8 +182,8 @@ paimon_keys_and(PaimonKeys a, PaimonKeys b)
 	return (PaimonKeys){a.fields | b.fields, a.count * b.count};
 }
 
-static PaimonKeys
-keys_of_test(PlannerInfo *root, PaimonRel *prel, PaimonTest *test)
+PaimonKeys
+paimon_keys_of_test(PlannerInfo *root, PaimonRel *prel, PaimonTest *test)
 {
 	PaimonKeys keys =
 		test->kind == PAIMON_TEST_OR ? (PaimonKeys){PG_UINT64_MAX, 0} : NO_KEYS;
@@ -202,7 +202,7 @@ keys_of_test(PlannerInfo *root, PaimonRel *prel, PaimonTest *test)
 	}
 	foreach(cell, test->children)
 	{
-		PaimonKeys more = keys_of_test(root, prel, lfirst(cell));
+		PaimonKeys more = paimon_keys_of_test(root, prel, lfirst(cell));
 
 		if (test->kind == PAIMON_TEST_AND)
 			keys = paimon_keys_and(keys, more);
@@ -321,8 +321,9 @@ collect_keys(PlannerInfo *root, PaimonRel *prel)
 	prel->keys = NO_KEYS;
 	forboth(rinfo, prel->rel->baserestrictinfo, test, prel->tests)
 	{
-		PaimonKeys keys =
-			lfirst(test) ? keys_of_test(root, prel, lfirst(test)) : NO_KEYS;
+		PaimonKeys keys = lfirst(test)
+							  ? paimon_keys_of_test(root, prel, lfirst(test))
+							  : NO_KEYS;
 
 		if (keys.fields == 0)
 			others = lappend(others, lfirst(rinfo));

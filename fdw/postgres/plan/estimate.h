@@ -23,6 +23,10 @@ extern void paimon_estimate_rows(PlannerInfo *root, PaimonRel *prel);
 extern PaimonKeys paimon_keys_of_attributes(PaimonRel *prel, List *attnums,
 											double count);
 
+/* What a test says of the key. */
+extern PaimonKeys paimon_keys_of_test(PlannerInfo *root, PaimonRel *prel,
+									  PaimonTest *test);
+
 /* What two conditions that both hold say of the key. */
 extern PaimonKeys paimon_keys_and(PaimonKeys a, PaimonKeys b);
 

@@ -20,6 +20,7 @@
 #include "optimizer/restrictinfo.h"
 #include "parser/parse_relation.h"
 #include "utils/rel.h"
+#include "utils/selfuncs.h"
 
 #include "postgres/expr/clause.h"
 #include "postgres/expr/comparison.h"
@@ -45,6 +46,14 @@ typedef struct Sizing
 	List		  *attnums;
 	bool		   is_current; /* the store is asked for the newest version */
 } Sizing;
+
+/* What the join clauses of a parameterized path ask of each start. */
+typedef struct Search
+{
+	List  *keyed;	 /* attributes that are held to a list of values */
+	double keys;	 /* the tuples of those that are in the primary key */
+	bool   is_range; /* the key's first column lies between two values */
+} Search;
 
 /* Finds the join equalities on one attribute after another. */
 typedef struct MemberSearch
@@ -238,30 +247,82 @@ paimon_is_pushed(PaimonRel *prel, RestrictInfo *rinfo, PaimonTest *test)
 										  rinfo->clause));
 }
 
-/* The attribute that a join clause holds to a value, or to a list; or 0. */
-static AttrNumber
-keyed_attribute(PaimonRel *prel, RestrictInfo *rinfo)
-{
-	PaimonTest *test = paimon_test_of(prel, rinfo);
-
-	return test != NULL && paimon_test_is_keyed(test) ? test->attnum
-													  : InvalidAttrNumber;
-}
-
+/* The attributes that a test, which may be NULL, holds to a list of values. */
 static List *
-keyed_attributes(PaimonRel *prel, ParamPathInfo *param_info)
+attributes_keyed_by(const PaimonTest *test)
 {
 	List	 *attnums = NIL;
 	ListCell *cell;
 
-	foreach(cell, param_info ? param_info->ppi_clauses : NIL)
+	if (test == NULL)
+		return NIL;
+	if (paimon_test_is_keyed(test))
+		return list_make1_int(test->attnum);
+	foreach(cell, test->children)
 	{
-		AttrNumber attnum = keyed_attribute(prel, lfirst(cell));
+		List *more = attributes_keyed_by(lfirst(cell));
 
-		if (attnum != InvalidAttrNumber)
-			attnums = list_append_unique_int(attnums, attnum);
+		attnums =
+			test->kind == PAIMON_TEST_OR && foreach_current_index(cell) > 0
+				? list_intersection_int(attnums, more)
+				: list_concat_unique_int(attnums, more);
 	}
 	return attnums;
+}
+
+/* PM_LESS or PM_GREATER if a test bounds the first column of the key; or 0. */
+static int
+key_bound(PaimonRel *prel, const PaimonTest *test)
+{
+	int side = test != NULL ? test->outcomes & ~PM_EQUAL : 0;
+
+	if ((side != PM_LESS && side != PM_GREATER) ||
+		test->kind != PAIMON_TEST_COMPARISON || test->inexact != NULL ||
+		paimon_binding_place(prel->binding, test->attnum,
+							 prel->binding->table->schema->key) != 0)
+		return 0;
+	return side;
+}
+
+static Search
+search_of(PlannerInfo *root, PaimonRel *prel, ParamPathInfo *param_info)
+{
+	Search	   search = {NIL};
+	PaimonKeys keys = paimon_keys_of_attributes(prel, NIL, 1);
+	int		   bounds = 0;
+	ListCell  *cell;
+
+	foreach(cell, param_info ? param_info->ppi_clauses : NIL)
+	{
+		PaimonTest *test = paimon_test_of(prel, lfirst(cell));
+
+		if (test == NULL)
+			continue;
+		search.keyed =
+			list_concat_unique_int(search.keyed, attributes_keyed_by(test));
+		keys = paimon_keys_and(keys, paimon_keys_of_test(root, prel, test));
+		bounds |= key_bound(prel, test);
+	}
+	search.keys = keys.count;
+	search.is_range = bounds == (PM_LESS | PM_GREATER);
+	return search;
+}
+
+/*
+ * The cost of one start.  PostgreSQL takes two bounds in join clauses for
+ * unrelated, so a range gets the share that it would have between parameters.
+ */
+static PaimonCost
+search_cost(PlannerInfo *root, PaimonRel *prel, List *outputs, Search search)
+{
+	PaimonRel part = *prel;
+
+	if (search.is_range)
+	{
+		part.key_share *= DEFAULT_RANGE_INEQ_SEL;
+		part.rows_read = clamp_row_est(part.rows_read * DEFAULT_RANGE_INEQ_SEL);
+	}
+	return paimon_source_cost(root, &part, outputs, search.keyed, search.keys);
 }
 
 /* The join clauses that the node has to check itself. */
@@ -299,8 +360,8 @@ make_path(PlannerInfo *root, PaimonRel *prel, Relids outer, int workers,
 	ParamPathInfo *param_info = get_baserel_parampathinfo(root, rel, outer);
 	int			   ntested;
 	List		  *outputs = scan_outputs(prel, prel->local, &ntested);
-	List		  *keyed = keyed_attributes(prel, param_info);
-	PaimonCost	   cost = paimon_source_cost(root, prel, outputs, keyed, 1);
+	Search		   search = search_of(root, prel, param_info);
+	PaimonCost	   cost = search_cost(root, prel, outputs, search);
 	double		   rows = param_info ? param_info->ppi_rows : rel->rows;
 	double		   divisor = paimon_parallel_divisor(workers);
 	Cost per_row = cpu_tuple_cost + paimon_datums_cost(prel, outputs) +
@@ -308,13 +369,16 @@ make_path(PlannerInfo *root, PaimonRel *prel, Relids outer, int workers,
 	QualCost joined;
 	Path	*path;
 
+	if (search.is_range)
+		rows = param_info->ppi_rows = clamp_row_est(Min(rows, cost.rows));
 	cost_qual_eval(&joined, local_join_clauses(prel, param_info), root);
 	cost.startup += joined.startup;
 	cost.total += joined.startup + joined.per_tuple * Max(cost.rows, rows);
-	if (keyed != NIL && cost.access == PM_ACCESS_KEY_LOOKUP)
+	if (search.keyed != NIL && cost.access == PM_ACCESS_KEY_LOOKUP)
 	{
 		PaimonKeys keys = paimon_keys_and(
-			prel->keys, paimon_keys_of_attributes(prel, keyed, 1));
+			prel->keys,
+			paimon_keys_of_attributes(prel, search.keyed, search.keys));
 
 		rows = param_info->ppi_rows = clamp_row_est(
 			Min(rows, keys.count * paimon_keys_partitions(prel, keys)));
@@ -409,16 +473,24 @@ add_parameterized_paths(PlannerInfo *root, PaimonRel *prel)
 	foreach(cell, movable_join_clauses(root, rel))
 	{
 		RestrictInfo *rinfo = lfirst(cell);
+		PaimonTest	 *test = paimon_test_of(prel, rinfo);
 		Relids		  outer =
 			bms_del_member(bms_union(rinfo->clause_relids, rel->lateral_relids),
 						   (int) rel->relid);
 
 		if (!bms_is_empty(outer) &&
-			keyed_attribute(prel, rinfo) != InvalidAttrNumber)
+			(attributes_keyed_by(test) != NIL || key_bound(prel, test) != 0))
 			outers = add_parameterization(outers, outer);
 	}
 	foreach(cell, outers)
-		add_path(rel, make_path(root, prel, lfirst(cell), 0, NIL));
+	{
+		Search search = search_of(
+			root, prel, get_baserel_parampathinfo(root, rel, lfirst(cell)));
+
+		/* One bound alone leaves too much of the table. */
+		if (search.keyed != NIL || search.is_range)
+			add_path(rel, make_path(root, prel, lfirst(cell), 0, NIL));
+	}
 }
 
 static void
@@ -490,9 +562,9 @@ paimon_get_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid,
 	PaimonRel		   *prel = rel->fdw_private;
 	PaimonSourceRequest request = {.key_order = path->fdw_private,
 								   .is_divided = path->path.parallel_aware};
-	List			   *keyed = keyed_attributes(prel, path->path.param_info);
-	List			   *source;
-	List			   *exprs;
+	List *keyed = search_of(root, prel, path->path.param_info).keyed;
+	List *source;
+	List *exprs;
 	List *private;
 	List	 *recheck = NIL;
 	String	 *refusal = NULL;
