@@ -48,6 +48,18 @@ CREATE EVENT TRIGGER paimon_follow_columns ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE')
 EXECUTE FUNCTION paimon_follow_columns();
 
+CREATE FUNCTION paimon_guard_rows() RETURNS event_trigger
+AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE EVENT TRIGGER paimon_guard_rows_before ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE')
+EXECUTE FUNCTION paimon_guard_rows();
+
+-- Event triggers fire in the order of their names, so this one finds a new column in Paimon.
+CREATE EVENT TRIGGER paimon_guard_rows_after ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER DOMAIN')
+EXECUTE FUNCTION paimon_guard_rows();
+
 -- The copy is published just before the swap commits. A failure between the two leaves the heap partition
 -- in place, and a Paimon table that nothing reads. An option names the partition that such a table was
 -- made for, and its snapshot names this server, so that the next call may empty it and use it again, and
@@ -75,6 +87,7 @@ DECLARE
   creation text;
   swap text[];
   command text;
+  attribute record;
   grantee text;
   dependents text;
   contents constant text := 'count(*), sum(hashtextextended(ROW(%s)::text COLLATE "C", 0))';
@@ -146,6 +159,32 @@ BEGIN
            pg_get_expr(heap.relpartbound, rel), link),
     format('ALTER FOREIGN TABLE %s OWNER TO %s', qualified, heap.relowner::regrole),
     format('COMMENT ON FOREIGN TABLE %s IS %L', qualified, obj_description(rel, 'pg_class'))];
+
+  -- The new partition would get its parent's defaults and generation expressions, which need not be its own.
+  FOR attribute IN
+    SELECT a.attname, a.attgenerated <> '' AS is_generated, pg_get_expr(d.adbin, rel) AS expression
+    FROM pg_attribute a
+    JOIN pg_attribute pa ON pa.attrelid = parent AND pa.attname = a.attname
+    JOIN pg_attrdef d ON d.adrelid = rel AND d.adnum = a.attnum
+    LEFT JOIN pg_attrdef pd ON pd.adrelid = parent AND pd.adnum = pa.attnum
+    WHERE a.attrelid = rel AND pg_get_expr(d.adbin, rel) IS DISTINCT FROM pg_get_expr(pd.adbin, parent)
+  LOOP
+    IF attribute.is_generated THEN
+      RAISE feature_not_supported USING
+        MESSAGE = format('partition "%s" generates column "%s" in another way than its parent', heap.relname,
+                         attribute.attname);
+    END IF;
+    swap := swap || format('ALTER FOREIGN TABLE %s ALTER COLUMN %I SET DEFAULT %s', qualified, attribute.attname,
+                           attribute.expression);
+  END LOOP;
+
+  -- The same goes for whether it fires each of its parent's triggers.
+  swap := swap || ARRAY(
+    SELECT format('ALTER FOREIGN TABLE %s %s TRIGGER %I', qualified,
+                  CASE t.tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA'
+                                   ELSE 'ENABLE' END, t.tgname)
+    FROM pg_trigger t JOIN pg_trigger p ON p.oid = t.tgparentid
+    WHERE t.tgrelid = rel AND NOT p.tgisinternal AND t.tgenabled <> p.tgenabled);
 
   -- A dependent view or a unique index on the parent should not come to light only after the copy.
   BEGIN

@@ -236,6 +236,23 @@ extern PGDLLEXPORT void _PG_init(void);
 #define paimon_stop_eager_aggregation(root) ((void) 0)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define paimon_sets_expression(command) ((command)->subtype == AT_SetExpression)
+#else
+#define paimon_sets_expression(command) false
+#endif
+
+/* From 18, NOT NULL has a row in pg_constraint.  Other rows give column 0. */
+#define PAIMON_HAS_NOT_NULL_CONSTRAINTS (PG_VERSION_NUM >= 180000)
+#if PAIMON_HAS_NOT_NULL_CONSTRAINTS
+#define paimon_not_null_column(tuple) \
+	(((Form_pg_constraint) GETSTRUCT(tuple))->contype == CONSTRAINT_NOTNULL \
+		 ? extractNotNullColumn(tuple) \
+		 : InvalidAttrNumber)
+#else
+#define paimon_not_null_column(tuple) InvalidAttrNumber
+#endif
+
 /* A jsonb under construction.  The push that completes it gives the value. */
 #if PG_VERSION_NUM >= 190000
 typedef struct JsonbInState PaimonJsonbState;

@@ -30,6 +30,7 @@
 #include "postgres/commands/owner.h"
 #include "postgres/copy/copy.h"
 #include "postgres/host.h"
+#include "postgres/modify/transaction.h"
 #include "postgres/options/relation.h"
 #include "postgres/subtransaction.h"
 
@@ -64,6 +65,22 @@ open_source(Oid source)
 	return history;
 }
 
+/* A copy holds a snapshot, and the transaction's changes are not yet one. */
+static PaimonHistory *
+open_unchanged_source(Oid source)
+{
+	PaimonHistory *history = open_source(source);
+
+	if (paimon_has_changed(history->current.table))
+		ereport(
+			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+			errmsg(
+				"cannot copy foreign table \"%s\" in a transaction that has changed it",
+				get_rel_name(source)),
+			errhint("Commit the changes first."));
+	return history;
+}
+
 /* Returns 0 if it has none. */
 static TimestampTz
 commit_time(PaimonVersion version)
@@ -92,7 +109,7 @@ paimon_create_copy(PG_FUNCTION_ARGS)
 	TimestampTz		 began = GetCurrentTimestamp();
 	PaimonCopy		 copy = {.source = PG_GETARG_OID(0),
 							 .function = fcinfo->flinfo->fn_oid};
-	PaimonHistory	*history = open_source(copy.source);
+	PaimonHistory	*history = open_unchanged_source(copy.source);
 	PaimonCopyCounts counts;
 
 	paimon_copy_create_table(&copy, history,
@@ -196,7 +213,7 @@ refresh_copy(Refresh *refresh)
 	PaimonCopy		   *copy = refresh->copy;
 	PaimonColumnChanges changes;
 
-	refresh->history = open_source(copy->source);
+	refresh->history = open_unchanged_source(copy->source);
 	if (refresh->reload_reason == NULL)
 		refresh->reload_reason = find_reload_reason(copy, refresh->history);
 	changes = paimon_copy_follow_columns(copy, refresh->history);

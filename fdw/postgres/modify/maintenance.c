@@ -30,6 +30,7 @@
 #include "postgres/commands/import.h"
 #include "postgres/commands/owner.h"
 #include "postgres/host.h"
+#include "postgres/modify/maintenance.h"
 #include "postgres/modify/targets.h"
 #include "postgres/modify/transaction.h"
 #include "postgres/modify/values.h"
@@ -280,8 +281,8 @@ paimon_expire_snapshots(PG_FUNCTION_ARGS)
 
 typedef struct Lookup
 {
-	Oid			   relid;
-	const PmTable *table;
+	Oid		 relid;
+	PmTable *table;
 } Lookup;
 
 static void
@@ -295,12 +296,8 @@ look_up(void *argument)
 	lookup->table = open_newest(options);
 }
 
-/*
- * The Paimon table of one of our foreign tables, if we made it; else NULL.  One
- * that is read-only is seldom ours, so a failure to open it stops no command.
- */
-static const PmTable *
-made_table(Relation rel)
+PmTable *
+paimon_made_table(Relation rel, const char *hint)
 {
 	Lookup	   lookup = {RelationGetRelid(rel)};
 	ErrorData *error = paimon_try(look_up, &lookup);
@@ -314,23 +311,19 @@ made_table(Relation rel)
 	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
 		paimon_is_updatable(lookup.relid))
 		ReThrowError(error);
-	ereport(
-		WARNING, errcode(error->sqlerrcode),
-		errmsg("could not read the Paimon columns of foreign table \"%s\"",
-			   RelationGetRelationName(rel)),
-		errdetail_internal("%s", error->message),
-		errhint(
-			"Where Paimon has another name for a column, set the column option \"column_name\"."));
+	ereport(WARNING, errcode(error->sqlerrcode),
+			errmsg("could not read the Paimon columns of foreign table \"%s\"",
+				   RelationGetRelationName(rel)),
+			errdetail_internal("%s", error->message), errhint("%s", hint));
 	return NULL;
 }
 
-/* The Paimon table of a relation, if it is one that we made and may change. */
-static const PmTable *
-own_table(Relation rel)
+PmTable *
+paimon_own_table(Relation rel)
 {
 	Oid					 relid = RelationGetRelid(rel);
 	const PaimonOptions *options;
-	const PmTable		*table;
+	PmTable				*table;
 
 	if (!paimon_is_our_table(rel) || !paimon_is_updatable(relid))
 		return NULL;
@@ -340,7 +333,7 @@ own_table(Relation rel)
 
 	/* This raises while paimon_fdw.as_of is set. */
 	(void) paimon_write_options(relid, GetUserId());
-	table = made_table(rel);
+	table = paimon_made_table(rel, NULL);
 	return table != NULL && !table->branch ? table : NULL;
 }
 
@@ -393,8 +386,7 @@ refuse_column(Relation rel, Form_pg_attribute attribute, const char *detail,
  * Is a new attribute one that Paimon lacks?  Raises if its rows would be wrong.
  */
 static bool
-is_to_be_added(Relation rel, AttrNumber attnum, int old_natts,
-			   const PmTable *table)
+is_to_be_added(Relation rel, AttrNumber attnum, int old_natts, PmTable *table)
 {
 	Form_pg_attribute attribute =
 		TupleDescAttr(RelationGetDescr(rel), attnum - 1);
@@ -402,10 +394,22 @@ is_to_be_added(Relation rel, AttrNumber attnum, int old_natts,
 		paimon_column_options(RelationGetRelid(rel), attnum);
 	const char *name = field_name(rel, attribute);
 	bool		exists = pm_field_by_name(table->schema->row, name) >= 0;
+	bool		has_rows = table->snapshot != NULL || paimon_has_changed(table);
 
-	if (paimon_is_virtual(attribute) || options.field_path != NULL ||
-		(exists && attribute->attislocal))
+	if (paimon_is_virtual(attribute) || options.field_path != NULL)
 		return false;
+	if (exists && attribute->attislocal)
+	{
+		if (options.column_name == NULL && has_rows &&
+			may_be_former_name(rel, old_natts, table, name))
+			ereport(
+				WARNING,
+				errmsg(
+					"column \"%s\" of foreign table \"%s\" shows the values that Paimon already holds under that name",
+					NameStr(attribute->attname), RelationGetRelationName(rel)),
+				errhint("For an empty column, choose another name."));
+		return false;
+	}
 	if (exists && may_be_former_name(rel, old_natts, table, name))
 		refuse_column(
 			rel, attribute,
@@ -413,10 +417,18 @@ is_to_be_added(Relation rel, AttrNumber attnum, int old_natts,
 			"Choose another name.");
 	if ((attribute->atthasdef || attribute->attnotnull ||
 		 get_typdefault(attribute->atttypid) != NULL) &&
-		(table->snapshot != NULL || paimon_has_changed(table)))
+		has_rows)
 		refuse_column(
 			rel, attribute, "The rows that Paimon holds would show NULL in it.",
 			"Add the column without a default or NOT NULL, and then set the default.");
+	if (has_rows && get_typtype(attribute->atttypid) == TYPTYPE_DOMAIN)
+		domain_check((Datum) 0, true, attribute->atttypid, NULL, NULL);
+
+	/* A rollback may have left the column in Paimon, with another type. */
+	if (exists)
+		paimon_binding_create(
+			rel, paimon_declared_options(RelationGetRelid(rel), GetUserId()),
+			table, list_make1_int(attnum));
 	return !exists;
 }
 
@@ -424,7 +436,7 @@ is_to_be_added(Relation rel, AttrNumber attnum, int old_natts,
 static List *
 missing_attributes(Relation rel, List *added)
 {
-	const PmTable *table = own_table(rel);
+	PmTable *table = paimon_own_table(rel);
 	int	  old_natts = RelationGetNumberOfAttributes(rel) - list_length(added);
 	List *attnums = NIL;
 	ListCell *cell;
@@ -526,7 +538,9 @@ has_lost_its_field(Relation rel, const RenameStmt *command)
 	options = paimon_column_options(RelationGetRelid(rel), attnum);
 	if (options.column_name != NULL || options.field_path != NULL)
 		return false;
-	table = made_table(rel);
+	table = paimon_made_table(
+		rel,
+		"Where Paimon has another name for a column, set the column option \"column_name\".");
 	return table != NULL &&
 		   pm_field_by_name(table->schema->row,
 							paimon_to_utf8(command->subname)) >= 0;
@@ -559,16 +573,21 @@ follow_renaming(const RenameStmt *command)
 	}
 }
 
+const EventTriggerData *
+paimon_trigger_event(FunctionCallInfo fcinfo)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function was not called as an event trigger"));
+	return (EventTriggerData *) fcinfo->context;
+}
+
 /* The event trigger that ends ALTER TABLE. */
 Datum
 paimon_follow_columns(PG_FUNCTION_ARGS)
 {
-	Node *command;
+	Node *command = paimon_trigger_event(fcinfo)->parsetree;
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function was not called as an event trigger"));
-	command = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (IsA(command, AlterTableStmt))
 		follow_additions((AlterTableStmt *) command);
 	else if (IsA(command, RenameStmt) &&

@@ -14,6 +14,7 @@
 #include "postgres/compat.h"
 
 #include "catalog/pg_type.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -345,6 +346,39 @@ refuse_upsert_under_policies(const Modification *modification)
 				"Its Paimon table has a primary key, so a new row could replace one that a policy protects."));
 }
 
+/*
+ * We are not told which action of a MERGE gave a row, so each of them counts.
+ */
+static bool
+may_perform(const ModifyTableState *node, CmdType command)
+{
+	ListCell *cell;
+
+	if (node->operation != CMD_MERGE)
+		return node->operation == command;
+	foreach(cell,
+			linitial(castNode(ModifyTable, node->ps.plan)->mergeActionLists))
+		if (lfirst_node(MergeAction, cell)->commandType == command)
+			return true;
+	return false;
+}
+
+/* Nobody expects an UPDATE to leave fewer rows. */
+static void
+refuse_upsert_by_move(const Modification *modification)
+{
+	if (paimon_changed_table()->schema->key.count > 0 &&
+		may_perform(modification->node, CMD_UPDATE))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"cannot move a row into foreign table \"%s\"",
+				RelationGetRelationName(modification->target->ri_RelationDesc)),
+			errdetail(
+				"Its Paimon table has a primary key, so the row could replace another."),
+			errhint("Delete the row, and insert it with its new values."));
+}
+
 /* For the first row that is inserted, or moved here. */
 static void
 begin_insertions(Modification *modification)
@@ -352,6 +386,7 @@ begin_insertions(Modification *modification)
 	if (modification->statement == NULL)
 		begin_changes(modification, CMD_INSERT);
 	refuse_upsert_under_policies(modification);
+	refuse_upsert_by_move(modification);
 	modification->has_inserted = true;
 }
 
@@ -379,23 +414,6 @@ is_within(ExprState *bounds, TupleTableSlot *row, EState *estate)
 
 	context->ecxt_scantuple = row;
 	return ExecQual(bounds, context);
-}
-
-/*
- * We are not told which action of a MERGE gave a row, so each of them counts.
- */
-static bool
-may_perform(const ModifyTableState *node, CmdType command)
-{
-	ListCell *cell;
-
-	if (node->operation != CMD_MERGE)
-		return node->operation == command;
-	foreach(cell,
-			linitial(castNode(ModifyTable, node->ps.plan)->mergeActionLists))
-		if (lfirst_node(MergeAction, cell)->commandType == command)
-			return true;
-	return false;
 }
 
 static void
@@ -460,6 +478,24 @@ refuse_lossy_row(const Modification *modification, AttrNumber attnum)
 				: "Use a foreign table that IMPORT FOREIGN SCHEMA made."));
 }
 
+/* PostgreSQL fires such a trigger before we can say that the row is done. */
+static void
+refuse_second_firing(const Modification *modification)
+{
+	const TriggerDesc *triggers = modification->target->ri_TrigDesc;
+
+	if (triggers != NULL && (modification->command == CMD_UPDATE
+								 ? triggers->trig_update_before_row
+								 : triggers->trig_delete_before_row))
+		ereport(
+			ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			errmsg(
+				"command found a row of foreign table \"%s\" a second time",
+				RelationGetRelationName(modification->target->ri_RelationDesc)),
+			errdetail("Its BEFORE trigger would fire twice for that row."),
+			errhint("Ensure that the join matches each row at most once."));
+}
+
 /*
  * Claims the row that the plan has found, and loads it.  Returns false if a
  * join has found it before, since a command changes each row once.
@@ -480,10 +516,13 @@ claim_row(Modification *modification, TupleTableSlot *plan_row)
 		refuse_lossy_row(modification,
 						 (AttrNumber) ItemPointerGetBlockNumber(ctid));
 	ExecStoreHeapTupleDatum(whole, modification->old_row);
-	return paimon_claim_row(
-		modification->statement,
-		(PmRowId){ItemPointerGetBlockNumber(ctid),
-				  ItemPointerGetOffsetNumber(ctid) - FirstOffsetNumber});
+	if (paimon_claim_row(
+			modification->statement,
+			(PmRowId){ItemPointerGetBlockNumber(ctid),
+					  ItemPointerGetOffsetNumber(ctid) - FirstOffsetNumber}))
+		return true;
+	refuse_second_firing(modification);
+	return false;
 }
 
 /*

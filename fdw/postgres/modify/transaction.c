@@ -9,7 +9,8 @@
  * A statement sees the changes that were made before it started, and never its
  * own.  An UPDATE or a DELETE names rows by their places in that version's
  * files, so no other statement, such as a trigger's, may change the table until
- * it has found all its rows.
+ * it has found all its rows.  Nor may one read it, as it would miss the changes
+ * so far.
  */
 #include "postgres.h"
 
@@ -72,7 +73,8 @@ typedef struct Changes
 	PmWriter *writer; /* NULL if there is none */
 	Oid		  server; /* these two stand for the credentials */
 	Oid		  mapping;
-	List	 *levels; /* the nesting level of each savepoint, innermost last */
+	List	 *levels;  /* the nesting level of each savepoint, innermost last */
+	int64	  flushed; /* a position of the writer that can be previewed */
 } Changes;
 
 static Changes	  changes;
@@ -105,6 +107,14 @@ static bool
 has_changes(void)
 {
 	return changes.writer != NULL && pm_writer_position(changes.writer) > 0;
+}
+
+/* Fixes the changes that a statement sees, as all those made so far. */
+static void
+show_changes_to(PaimonStatement *statement)
+{
+	changes.flushed = pm_writer_flush(changes.writer);
+	statement->position = statement->visible = changes.flushed;
 }
 
 static void
@@ -155,6 +165,7 @@ roll_back_savepoint(void)
 	dlist_iter iter;
 
 	pm_writer_rollback(changes.writer);
+	changes.flushed = 0;
 	changes.levels = list_delete_last(changes.levels);
 
 	/* A trigger's subtransaction may have removed an outer statement's rows. */
@@ -389,6 +400,32 @@ refuse_stale_worker(const PmTable *table)
 			errhint("Mark the function as PARALLEL RESTRICTED."));
 }
 
+/*
+ * The statement whose view a query has: that which has called it through a
+ * STABLE function, or else its own.
+ */
+static PaimonStatement *
+viewer_of(EState *estate)
+{
+	dlist_iter iter;
+
+	dlist_reverse_foreach(
+		iter, &statements) if (statement_at(iter)->estate->es_snapshot ==
+							   estate->es_snapshot) return statement_at(iter);
+	return statement_of(estate);
+}
+
+static pm_noreturn void
+report_midway_read(const char *hint)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg(
+			"a function cannot read Paimon table \"%s\" while the calling statement is changing it",
+			paimon_printable(paimon_changed_table()->name)),
+		errhint("%s", hint));
+}
+
 PmTable *
 paimon_with_own_changes(EState *estate, const PaimonOptions *options,
 						PmTable *table, PmIoCounters *counters)
@@ -411,11 +448,18 @@ paimon_with_own_changes(EState *estate, const PaimonOptions *options,
 		table = paimon_use_version(fresh, counters);
 	}
 	statement =
-		estate ? statement_of(estate) : &(PaimonStatement){.visible = UNKNOWN};
+		estate ? viewer_of(estate) : &(PaimonStatement){.visible = UNKNOWN};
 	unfinished = complete_others(statement);
 	if (statement->visible == UNKNOWN)
-		statement->position = statement->visible =
-			unfinished ? unfinished->visible : pm_writer_flush(changes.writer);
+	{
+		if (unfinished != NULL)
+			report_midway_read(
+				"Use an AFTER trigger, or mark the function as STABLE to read the rows as they were before the statement.");
+		if (statement->is_writing)
+			report_midway_read(
+				"Commit the earlier changes first, or mark the function as VOLATILE to read the new rows too.");
+		show_changes_to(statement);
+	}
 	return pm_writer_preview(paimon_arena(CurrentMemoryContext), changes.writer,
 							 table, statement->visible);
 }
@@ -510,9 +554,13 @@ prepare_others(const PaimonStatement *own)
 	{
 		PaimonStatement *statement = statement_at(iter);
 
-		if (statement->may_read && statement->visible == UNKNOWN)
-			statement->position = statement->visible =
-				pm_writer_flush(changes.writer);
+		/* Its functions may read too, but a flush for that would cost a file.
+		 */
+		bool is_free = statement == own && !own->is_writing &&
+					   pm_writer_position(changes.writer) == changes.flushed;
+
+		if (statement->visible == UNKNOWN && (statement->may_read || is_free))
+			show_changes_to(statement);
 	}
 }
 

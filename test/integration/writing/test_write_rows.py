@@ -351,8 +351,9 @@ def test_triggers(db, key):
                   INSERT INTO t VALUES (NEW.k + 100); RETURN NEW; END $$""")
     db.execute("CREATE TRIGGER a BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION look()")
     db.execute("CREATE TRIGGER b AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION look()")
-    db.execute("UPDATE t SET v = 1 WHERE k <= 2")
-    assert db.rows("TABLE seen") == [(4, 0), (4, 0), (4, 2), (4, 2)]
+    assert db.error("UPDATE t SET v = 1 WHERE k <= 2").sqlstate == "0A000"
+    db.execute("UPDATE t SET v = 1 WHERE k = 1; DROP TRIGGER a ON t; UPDATE t SET v = 1 WHERE k <= 2")
+    assert db.rows("TABLE seen") == [(4, 0), (4, 1), (4, 2), (4, 2)]
 
     db.execute("CREATE OR REPLACE TRIGGER b AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION add()")
     db.execute("UPDATE t SET v = 2 WHERE k <= 2")
@@ -380,6 +381,11 @@ def test_through_a_partitioned_parent(db, key):
     create(db, "u", f"{COLUMNS}, CONSTRAINT parent_v_check CHECK (v >= 0)", key=key)
     db.execute("ALTER TABLE parent ATTACH PARTITION u FOR VALUES FROM (0) TO (100)")
     db.execute(f"INSERT INTO parent {series(91, 99)}")
+    if key:
+        assert db.error("UPDATE parent SET k = 10 WHERE k = 110").sqlstate == "0A000"
+        db.execute(
+            "WITH moved AS (DELETE FROM parent WHERE k = 110 RETURNING p) INSERT INTO parent SELECT 10, p FROM moved"
+        )
     assert db.execute("UPDATE parent SET v = 5, k = CASE k WHEN 110 THEN 10 ELSE k END").rowcount == 20
     assert db.rows("SELECT count(*), sum(v), min(k) FROM u") == [(10, 50, 10)]
     assert db.error("UPDATE parent SET k = 200 WHERE k = 10").sqlstate == "23514"
