@@ -19,8 +19,10 @@
 
 #define REORDER_EVERY 8 /* batches */
 
-/* Fewer than a row in so many are picked out, rather than all unpacked or
- * tested. */
+/*
+ * Fewer than a row in so many are picked out, rather than all unpacked or
+ * tested.
+ */
 #define SPARSE_FOR_UNPACKING 3
 #define SPARSE_FOR_TESTING	 10
 

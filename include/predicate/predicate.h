@@ -55,8 +55,10 @@ typedef struct PmKeySet
 	const int	   *columns;
 	const PmVector *keys; /* without codes */
 
-	/* Of a dense set of INT64, or NULL.  It holds from the first key to the
-	 * last. */
+	/*
+	 * Of a dense set of INT64, or NULL.  It holds from the first key to the
+	 * last.
+	 */
 	const PmKeyBitmap *bitmap;
 } PmKeySet;
 

@@ -136,9 +136,10 @@ def test_hdfs_turns_to_another_data_node(db, name_node, data_node):
         (STANDBY, "08006", "name node is on standby"),
         (thrown(403, "AccessControlException", "Permission denied: /StandbyException"), "42501", "access was denied"),
         (thrown(403, "InvalidToken", f"{TOKEN['delegation_token']} is expired"), "28000", "token was rejected"),
+        (thrown(500, "NegativeArraySizeException", "-5"), "28000", "token was rejected"),
         (Response(404, b"It looks like you are making an HTTP request to a Hadoop IPC port."), "08006", "not one of"),
     ],
-    ids=["standby", "denied", "token", "rpc_port"],
+    ids=["standby", "denied", "token", "garbled_token", "rpc_port"],
 )
 def test_hdfs_refusals(db, name_node, refusal, sqlstate, words):
     name_node.refusal = refusal

@@ -138,8 +138,10 @@ TEST(avro_reads_what_java_never_writes)
 	PmColumn *named;
 	PmCursor  items;
 
-	/* The null branch is second, and the array's runs are -2 with a size,
-	 * and 1. */
+	/*
+	 * The null branch is second, and the array's runs are -2 with a size, and
+	 * 1.
+	 */
 	put_block(&file, 0, &rows);
 	pm_buffer_append(&rows,
 					 "xy\0zw\3\4\16\20\2\22\0"

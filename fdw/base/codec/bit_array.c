@@ -224,8 +224,10 @@ load_wide(const WideLanes *lanes, const uint8_t *group)
 							 lanes->shifts);
 }
 
-/* Leaves at least one group, since it loads from the next.  Returns the numbers
- * done. */
+/*
+ * Leaves at least one group, since it loads from the next.  Returns the numbers
+ * done.
+ */
 static avx2 int
 unpack_wide_by_lanes(PmBitArray array, int count, int64_t *out)
 {

@@ -24,7 +24,8 @@
 #define ADDRESSES_PER_ROW 64
 #define FREE_ADDRESS_BITS 10
 
-/* Beyond so many, each costs a share of a page fault, so they must be denser.
+/*
+ * Beyond so many, each costs a share of a page fault, so they must be denser.
  */
 #define CACHED_ADDRESS_BITS	  20
 #define FAR_ADDRESSES_PER_ROW 8

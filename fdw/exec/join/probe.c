@@ -359,8 +359,7 @@ find_pairs_in_rounds(PmProbe *probe)
 	return pairs;
 }
 
-/* Pairs right rows with built left rows, and unlists those that have a match.
- */
+/* Pairs right rows with built left rows, and unlists those with a match. */
 static Pairs
 find_unmatched_pairs(PmProbe *probe)
 {

@@ -5,7 +5,8 @@
 #include "format/orc/stream.h"
 #include "base/host.h"
 
-/* Below this ratio to the most it may hold, a chunk is taken to be a short one.
+/*
+ * Below this ratio to the most it may hold, a chunk is taken to be a short one.
  */
 #define SHORT_CHUNK_RATIO 64
 
@@ -85,7 +86,8 @@ load_chunk(OrcStream *stream)
 	stream->chunk = stream->next_chunk;
 	stream->next_chunk += size;
 
-	/* Decompressing reserves a full chunk, which a small file has no use for.
+	/*
+	 * Decompressing reserves a full chunk, which a small file has no use for.
 	 */
 	if (size * SHORT_CHUNK_RATIO < footer->chunk_size)
 	{

@@ -94,7 +94,8 @@ azure_source(const char *root)
 	return source ? source : pm_azure_credentials(USUAL_DOMAIN);
 }
 
-/* The portal offers an account's Data Lake address beside its Blob service's.
+/*
+ * The portal offers an account's Data Lake address beside its Blob service's.
  */
 static PmUrl
 blob_service_at(PmArena *arena, const char *endpoint)

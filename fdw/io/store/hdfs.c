@@ -352,7 +352,10 @@ pm_name_call_fail_over(PmNameCall *call)
 	return pause >= 0;
 }
 
-/* HttpFS rejects a token with a page of HTML. */
+/*
+ * HttpFS rejects a token with a page of HTML.  A name node believes the lengths
+ * in a garbled one, and may trip over them.
+ */
 static bool
 rejects_token(const PmNameCall *call)
 {
@@ -362,6 +365,7 @@ rejects_token(const PmNameCall *call)
 		   (reply->status == 401 || pm_name_call_threw(call, "InvalidToken") ||
 			has_exception(call, "SecurityException") ||
 			has_exception(call, "AuthenticationException") ||
+			has_exception(call, "NegativeArraySizeException") ||
 			(reply->status == 403 && *thrown(call, "exception") == '\0'));
 }
 

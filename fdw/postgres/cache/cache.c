@@ -88,8 +88,10 @@ free_entry(PaimonCache *cache, dsa_pointer pointer)
 	dsa_free(cache->area, pointer);
 }
 
-/* Frees an entry of a queue unless it is pinned, in which case "force" hides
- * it. */
+/*
+ * Frees an entry of a queue unless it is pinned, in which case "force" hides
+ * it.
+ */
 static bool
 remove_entry(PaimonCache *cache, dsa_pointer pointer, bool force)
 {

@@ -269,8 +269,10 @@ check_not_replacement(void *argument, const PmSystemRow *row)
 					"The table was replaced.");
 }
 
-/* A replaced table uses field ids again, so its old rows cannot be read by
- * them. */
+/*
+ * A replaced table uses field ids again, so its old rows cannot be read by
+ * them.
+ */
 static void
 check_not_replaced(const PaimonHistory *history, PmTable *opened)
 {

@@ -192,8 +192,10 @@ change_rows(void *argument)
 		refresh->counts = paimon_copy_reload(refresh->copy, refresh->history);
 }
 
-/* A restore of the schema alone empties a copy, as a crash does an unlogged
- * one. */
+/*
+ * A restore of the schema alone empties a copy, as a crash does an unlogged
+ * one.
+ */
 static const char *
 find_reload_reason(const PaimonCopy *copy, const PaimonHistory *history)
 {

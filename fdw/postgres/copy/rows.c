@@ -459,8 +459,10 @@ load_some(Relation rel, PaimonChangeReader *reader, TupleTableSlot **slots,
 	return count;
 }
 
-/* No one else can see the table yet, so its rows go in frozen, as by COPY
- * FREEZE. */
+/*
+ * No one else can see the table yet, so its rows go in frozen, as by COPY
+ * FREEZE.
+ */
 static int64
 load_directly(Relation rel, const PaimonHistory *history)
 {

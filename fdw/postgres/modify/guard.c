@@ -90,38 +90,38 @@ family_of(Oid relid, const RangeVar *name, LOCKMODE lock)
 
 /* Does the new modifier of a type leave each value of the old one as it is? */
 static bool
-is_wider_modifier(Oid type, int32 old, int32 new)
+is_wider_modifier(Oid type, int32 from, int32 to)
 {
-	if (old == new || (new < 0 && type != BPCHAROID))
+	if (from == to || (to < 0 && type != BPCHAROID))
 		return true;
-	if (old < 0)
+	if (from < 0)
 		return false;
 
 	/* The precision is in the upper half, and the scale in the lower. */
 	if (type == NUMERICOID)
-		return new > old && (uint16) new == (uint16) old;
-	return new > old && (type == VARCHAROID || type == TIMEOID ||
+		return to > from && (uint16) to == (uint16) from;
+	return to > from && (type == VARCHAROID || type == TIMEOID ||
 						 type == TIMESTAMPOID || type == TIMESTAMPTZOID);
 }
 
 /* Are stored values read in the new type as PostgreSQL would convert them? */
 static bool
-is_widening(Oid old, int32 old_modifier, Oid new, int32 new_modifier)
+is_widening(Oid from, int32 from_modifier, Oid to, int32 to_modifier)
 {
-	if (old != new &&paimon_domain_has_constraints(new))
+	if (from != to && paimon_domain_has_constraints(to))
 		return false;
-	old = getBaseTypeAndTypmod(old, &old_modifier);
-	new = getBaseTypeAndTypmod(new, &new_modifier);
-	if (type_is_array(old) && type_is_array(new))
-		return is_widening(get_element_type(old), old_modifier,
-						   get_element_type(new), new_modifier);
-	old = old == TEXTOID ? VARCHAROID : old;
-	new = new == TEXTOID ? VARCHAROID : new;
-	if (old == new)
-		return is_wider_modifier(old, old_modifier, new_modifier);
-	return (old == INT2OID && new == INT4OID) ||
-		   ((old == INT2OID || old == INT4OID) && new == INT8OID) ||
-		   (old == FLOAT4OID && new == FLOAT8OID);
+	from = getBaseTypeAndTypmod(from, &from_modifier);
+	to = getBaseTypeAndTypmod(to, &to_modifier);
+	if (type_is_array(from) && type_is_array(to))
+		return is_widening(get_element_type(from), from_modifier,
+						   get_element_type(to), to_modifier);
+	from = from == TEXTOID ? VARCHAROID : from;
+	to = to == TEXTOID ? VARCHAROID : to;
+	if (from == to)
+		return is_wider_modifier(from, from_modifier, to_modifier);
+	return (from == INT2OID && to == INT4OID) ||
+		   ((from == INT2OID || from == INT4OID) && to == INT8OID) ||
+		   (from == FLOAT4OID && to == FLOAT8OID);
 }
 
 static void

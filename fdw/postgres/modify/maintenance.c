@@ -347,8 +347,10 @@ field_name(Relation rel, Form_pg_attribute attribute)
 							   : paimon_to_utf8(NameStr(attribute->attname));
 }
 
-/* Could one of the first attributes have had that name, until it was dropped or
- * renamed? */
+/*
+ * Could one of the first attributes have had that name, until it was dropped or
+ * renamed?
+ */
 static bool
 may_be_former_name(Relation rel, int natts, const PmTable *table,
 				   const char *name)

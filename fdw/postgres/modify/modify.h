@@ -24,7 +24,8 @@ typedef struct PaimonRowIdentifier PaimonRowIdentifier;
 extern PaimonRowIdentifier *paimon_row_identifier(ForeignScanState *node,
 												  List			   *attnums);
 
-/* Sets the ctid of a slot, which holds all those attributes of a batch's row.
+/*
+ * Sets the ctid of a slot, which holds all those attributes of a batch's row.
  */
 extern void paimon_identify_row(PaimonRowIdentifier *identifier,
 								const PmBatch *batch, int row,

@@ -409,9 +409,9 @@ viewer_of(EState *estate)
 {
 	dlist_iter iter;
 
-	dlist_reverse_foreach(
-		iter, &statements) if (statement_at(iter)->estate->es_snapshot ==
-							   estate->es_snapshot) return statement_at(iter);
+	dlist_reverse_foreach(iter, &statements)
+		if (statement_at(iter)->estate->es_snapshot == estate->es_snapshot)
+			return statement_at(iter);
 	return statement_of(estate);
 }
 
@@ -554,8 +554,7 @@ prepare_others(const PaimonStatement *own)
 	{
 		PaimonStatement *statement = statement_at(iter);
 
-		/* Its functions may read too, but a flush for that would cost a file.
-		 */
+		/* Its functions may read too, but flushing for that costs a file. */
 		bool is_free = statement == own && !own->is_writing &&
 					   pm_writer_position(changes.writer) == changes.flushed;
 

@@ -64,7 +64,8 @@ extern PaimonSource *paimon_source_create(PlanState *node, List *plan,
 extern void paimon_source_adapt(PaimonSource *source, List *outputs,
 								Bitmapset *dropped, PmAccessKind access);
 
-/* Is it free of an order, a limit and a key lookup, so that it may be divided?
+/*
+ * Is it free of an order, a limit and a key lookup, so that it may be divided?
  */
 extern bool paimon_source_can_divide(const PaimonSource *source);
 

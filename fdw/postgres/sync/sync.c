@@ -152,8 +152,10 @@ recall_import_options(Oid relid)
 	return given;
 }
 
-/* Lists the database as the import did, and as the role that would answer for
- * it. */
+/*
+ * Lists the database as the import did, and as the role that would answer for
+ * it.
+ */
 static void
 begin_import(Job *job, Oid serverid, const char *database, const char *schema,
 			 Oid model)

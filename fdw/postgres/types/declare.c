@@ -84,8 +84,10 @@ paimon_local_names(const char *const *names, int count, bool lower_case,
 	return chosen;
 }
 
-/* Are they the same but for case and punctuation, as en_US.UTF-8 and
- * en_us.utf8? */
+/*
+ * Are they the same but for case and punctuation, as en_US.UTF-8 and
+ * en_us.utf8?
+ */
 static bool
 names_same_locale(const char *a, const char *b)
 {

@@ -96,7 +96,8 @@ extern void pm_disk_visit(PmDisk *disk,
 /* Drops every entry, and removes the files. */
 extern void pm_disk_clear(PmDisk *disk);
 
-/* Removes the files that a tier has left in a folder, which it no longer uses.
+/*
+ * Removes the files that a tier has left in a folder, which it no longer uses.
  */
 extern void pm_disk_remove(const char *folder);
 

@@ -142,8 +142,8 @@ def test_each_node_counts_only_its_own_runs(team, sql):
 def test_a_join_counts_the_pairs_that_workers_reject(team, heap):
     pairs = "SELECT count(*) FROM facts f JOIN keyed g USING (k) WHERE f.k + f.i < g.k + g.i"
     rejected = int(heap.value("SELECT count(*) FROM facts JOIN keyed USING (k)")) - int(heap.value(pairs))
-    join = next(node for node in analyzed(team, pairs) if "Join Filter" in node)
-    assert join["Actual Loops"] > 1
+    joins = (node for _ in range(200) for node in analyzed(team, pairs) if "Join Filter" in node)
+    join = next(join for join in joins if join["Actual Loops"] > 1)  # one worker may finish before the next starts
     assert abs(join["Rows Removed by Join Filter"] - rejected / join["Actual Loops"]) <= 0.5
 
 
