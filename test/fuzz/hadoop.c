@@ -121,6 +121,10 @@ fuzz_metastore(PmArena *arena, PmBytes stream)
 	(void) RAISES(pm_jdbc_catalog.check_uri(arena, uri));
 }
 
+/* Messages name the data node that a reply chose, and no host can have a "~".
+ */
+#define TOKEN "sec~ret"
+
 /* A line is a status, a blank, and a body that is also the Location header. */
 static void
 answer(PmArena *arena, PmHttpCall *call, char *line)
@@ -154,7 +158,7 @@ ask_hdfs(PmArena *parent, PmBytes replies, PmRequestKind kind)
 
 	pm_option_set(arena, &config.options, "hdfs_namenodes",
 				  "http://a,http://b");
-	pm_option_set(arena, &config.options, "delegation_token", "secret");
+	pm_option_set(arena, &config.options, "delegation_token", TOKEN);
 	request.io = pm_io_create(arena, pm_store_open(arena, &config),
 							  &fuzz_settings, &counters);
 	request.data = pm_alloc(arena, RANGE_LENGTH);
@@ -164,7 +168,7 @@ ask_hdfs(PmArena *parent, PmBytes replies, PmRequestKind kind)
 	while (request.driver_state != NULL && lines != NULL)
 		answer(arena, request.driver_state, strsep(&lines, "\n"));
 	CHECK(request.failure.detail == NULL ||
-		  strstr(request.failure.detail, "secret") == NULL);
+		  strstr(request.failure.detail, TOKEN) == NULL);
 	pm_arena_delete(arena);
 }
 
@@ -197,7 +201,7 @@ fuzz_webhdfs(PmArena *arena, PmBytes replies)
 #define REDIRECT "307 http://d:1/webhdfs/v1/a?op=OPEN\n"
 #define THROWN(status, name) \
 	status " {\"RemoteException\":{\"exception\":\"" name \
-		   "\",\"message\":\"Offset=secret\"}}\n"
+		   "\",\"message\":\"Offset=" TOKEN "\"}}\n"
 #define STATUSES \
 	"{\"FileStatuses\":{\"FileStatus\":[{\"pathSuffix\":\"a\",\"type\":\"FILE\"}]}}"
 

@@ -41,7 +41,7 @@ unit_fail(const char *file, int line, const char *format, ...)
 	vfprintf(stderr, format, arguments);
 	va_end(arguments);
 	fputc('\n', stderr);
-	_exit(1);
+	abort(); /* so that libFuzzer keeps the input */
 }
 
 void
