@@ -121,8 +121,7 @@ fuzz_metastore(PmArena *arena, PmBytes stream)
 	(void) RAISES(pm_jdbc_catalog.check_uri(arena, uri));
 }
 
-/* Messages name the data node that a reply chose, and no host can have a "~".
- */
+/* Messages name the data node that a reply chose, but no host has a "~". */
 #define TOKEN "sec~ret"
 
 /* A line is a status, a blank, and a body that is also the Location header. */
