@@ -274,12 +274,18 @@ find_unique_pairs(PmProbe *probe)
 	return pairs;
 }
 
-static Pairs
-find_all_pairs(PmProbe *probe)
+/*
+ * Pairs each row of the chunk with all its key's rows.  With "unlists", built
+ * rows that have a match leave their key's list instead.
+ */
+static pm_always_inline Pairs
+find_listed_pairs(PmProbe *probe, bool unlists)
 {
 	const uint32_t *ids = (const uint32_t *) probe->ids.data;
 	const uint32_t *starts = (const uint32_t *) probe->starts.data;
-	const uint32_t *rows = (const uint32_t *) probe->rows_by_key.data;
+	const uint8_t  *matched = probe->build_matched.data;
+	uint32_t	   *ends = (uint32_t *) probe->ends.data;
+	uint32_t	   *rows = (uint32_t *) probe->rows_by_key.data;
 	Pairs			pairs = room_for_pairs(probe, PM_BATCH_ROWS);
 	uint32_t *restrict own = pairs.rows[!probe->build];
 	uint32_t *restrict built = pairs.rows[probe->build];
@@ -293,12 +299,19 @@ find_all_pairs(PmProbe *probe)
 		if (ids[row] == PM_NO_ID)
 			continue;
 		at = starts[ids[row]] + probe->next_match;
-		end = starts[ids[row] + 1];
-		for (; at < end && pairs.count < PM_BATCH_ROWS; pairs.count++)
+		end = unlists ? ends[ids[row]] : starts[ids[row] + 1];
+		while (at < end && pairs.count < PM_BATCH_ROWS)
 		{
-			own[pairs.count] = (uint32_t) row;
-			built[pairs.count] = rows[at++];
+			if (unlists && matched[rows[at]])
+				rows[at] = rows[--end];
+			else
+			{
+				own[pairs.count] = (uint32_t) row;
+				built[pairs.count++] = rows[at++];
+			}
 		}
+		if (unlists)
+			ends[ids[row]] = end;
 		if (at < end)
 		{
 			probe->next_match = at - starts[ids[row]];
@@ -359,59 +372,15 @@ find_pairs_in_rounds(PmProbe *probe)
 	return pairs;
 }
 
-/* Pairs right rows with built left rows, and unlists those with a match. */
-static Pairs
-find_unmatched_pairs(PmProbe *probe)
-{
-	const uint32_t *ids = (const uint32_t *) probe->ids.data;
-	const uint32_t *starts = (const uint32_t *) probe->starts.data;
-	const uint8_t  *matched = probe->build_matched.data;
-	uint32_t	   *ends = (uint32_t *) probe->ends.data;
-	uint32_t	   *rows = (uint32_t *) probe->rows_by_key.data;
-	Pairs			pairs = room_for_pairs(probe, PM_BATCH_ROWS);
-	uint32_t *restrict own = pairs.rows[PM_RIGHT];
-	uint32_t *restrict built = pairs.rows[PM_LEFT];
-	int row = probe->next_row;
-
-	for (; row < probe->count; row++, probe->next_match = 0)
-	{
-		uint32_t at;
-		uint32_t end;
-
-		if (ids[row] == PM_NO_ID)
-			continue;
-		at = starts[ids[row]] + probe->next_match;
-		end = ends[ids[row]];
-		while (at < end && pairs.count < PM_BATCH_ROWS)
-		{
-			if (matched[rows[at]])
-				rows[at] = rows[--end];
-			else
-			{
-				own[pairs.count] = (uint32_t) row;
-				built[pairs.count++] = rows[at++];
-			}
-		}
-		ends[ids[row]] = end;
-		if (at < end)
-		{
-			probe->next_match = at - starts[ids[row]];
-			break;
-		}
-	}
-	probe->next_row = row;
-	return pairs;
-}
-
 static Pairs
 find_pairs(PmProbe *probe)
 {
 	if (probe->is_unique)
 		return find_unique_pairs(probe);
 	if (!probe->one_will_do)
-		return find_all_pairs(probe);
+		return find_listed_pairs(probe, false);
 	return probe->build == PM_RIGHT ? find_pairs_in_rounds(probe)
-									: find_unmatched_pairs(probe);
+									: find_listed_pairs(probe, true);
 }
 
 static void

@@ -404,17 +404,6 @@ validates_domain(const AlterDomainStmt *command)
 			!castNode(Constraint, command->def)->skip_validation);
 }
 
-static bool
-has_option(List *options, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, options)
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return true;
-	return false;
-}
-
 /*
  * Without the option, a local name stands for Paimon's, and two tables that
  * trade names would trade rows.  So it is recorded before the name changes.
@@ -425,14 +414,16 @@ keep_name(const RangeVar *name, bool is_schema)
 	const char *option = is_schema ? "database" : "table";
 	Oid			relid = RangeVarGetRelid(name, NoLock, true);
 	Relation	rel;
+	List	   *given;
 	bool		is_needed;
 
 	if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE ||
 		!paimon_owns_relation(relid, GetUserId()))
 		return;
 	rel = relation_open(relid, AccessExclusiveLock);
-	is_needed = !has_option(GetForeignTable(relid)->options, option) &&
-				!has_option(GetForeignTable(relid)->options, "location") &&
+	given = GetForeignTable(relid)->options;
+	is_needed = paimon_given_option(given, option) == NULL &&
+				paimon_given_option(given, "location") == NULL &&
 				paimon_own_table(rel) != NULL;
 	relation_close(rel, NoLock);
 	if (is_needed)

@@ -13,7 +13,6 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
-#include "commands/defrem.h"
 #include "common/hashfn.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
@@ -46,12 +45,9 @@ static List *open_targets;
 static const char *
 option_value(List *options, const char *name)
 {
-	ListCell *cell;
+	const char *value = paimon_given_option(options, name);
 
-	foreach(cell, options)
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return paimon_trim(defGetString(lfirst(cell)));
-	return NULL;
+	return value ? paimon_trim(value) : NULL;
 }
 
 static bool

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -148,6 +149,17 @@ paimon_choose_snapshot(PaimonOptions *options, int64 id)
 	options->request.snapshot_id = id;
 	options->request.tag = NULL;
 	options->request.has_as_of = false;
+}
+
+char *
+paimon_given_option(List *given, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, given)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return defGetString(lfirst_node(DefElem, cell));
+	return NULL;
 }
 
 PaimonColumnOptions

@@ -64,4 +64,7 @@ extern PaimonColumnOptions paimon_column_options(Oid relid, AttrNumber attnum);
 extern PaimonOptions *paimon_import_options(Oid serverid, const char *database,
 											List *given);
 
+/* The value of an option in a list of DefElems, as it was typed; or NULL. */
+extern char *paimon_given_option(List *given, const char *name);
+
 #endif

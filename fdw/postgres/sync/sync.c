@@ -56,17 +56,6 @@ paimon_sync_report(PaimonSync *sync, const char *column, const char *action,
 	sync->lines = lappend(sync->lines, line);
 }
 
-static const char *
-option_value(List *options, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, options)
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return defGetString(lfirst_node(DefElem, cell));
-	return NULL;
-}
-
 /* The schema's foreign tables that read the database, oldest first. */
 static List *
 find_tables(Oid serverid, const char *database, const char *schema)
@@ -86,8 +75,8 @@ find_tables(Oid serverid, const char *database, const char *schema)
 		if (table->ftserver != serverid ||
 			get_rel_namespace(table->ftrelid) != schemaid)
 			continue;
-		its_database =
-			option_value(GetForeignTable(table->ftrelid)->options, "database");
+		its_database = paimon_given_option(
+			GetForeignTable(table->ftrelid)->options, "database");
 		if (strcmp(its_database ? its_database : schema, database) == 0)
 			relids = lappend_oid(relids, table->ftrelid);
 	}
@@ -118,7 +107,7 @@ find_model(List *relids)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		if (option_value(GetForeignTable(relid)->options, "schema_id") ==
+		if (paimon_given_option(GetForeignTable(relid)->options, "schema_id") ==
 				NULL ||
 			!paimon_owns_relation(relid, GetUserId()))
 			continue;
